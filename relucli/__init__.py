@@ -1,0 +1,1 @@
+"""Compile a function into a small ReLU network, with a proof of its error."""

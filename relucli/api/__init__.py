@@ -1,0 +1,1 @@
+"""The verbs: read, compile, run in onnxruntime, write."""

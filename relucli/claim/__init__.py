@@ -1,0 +1,1 @@
+"""What a file promises: domain, targets, tolerances, and hints for the proof."""

@@ -1,0 +1,1 @@
+"""Ways to approximate a function by ReLUs. Nothing trusts them: the proof checks."""

@@ -1,0 +1,1 @@
+"""Expressions: parsing, one table of functions, float and ball evaluation."""

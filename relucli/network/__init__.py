@@ -1,0 +1,1 @@
+"""Circuits, layered networks and their calculus. Ranges are given here, never proved."""

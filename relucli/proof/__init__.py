@@ -1,0 +1,1 @@
+"""Rigorous bounds on a network and on its distance to a target."""

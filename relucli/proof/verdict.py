@@ -1,0 +1,53 @@
+"""What a proof finds."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from relucli.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges:
+    """Proved bounds on the pre-activations of each layer, in exact arithmetic."""
+
+    low: tuple[Floats, ...]  # an array for each hidden layer, then one for the outputs
+    high: tuple[Floats, ...]
+
+    @property
+    def unstable(self) -> int:
+        """Hidden neurons that are not proved to stay on one side of 0."""
+        hidden = zip(self.low[:-1], self.high[:-1], strict=True)
+        return sum(int(np.sum(~((low >= 0) | (high <= 0)))) for low, high in hidden)
+
+
+@dataclass(frozen=True)
+class ErrorBound:
+    """low <= output − target <= high, in exact and in float runs. For L² claims, ± the RMS."""
+
+    low: float
+    high: float
+    rounding: float = 0.0  # the share that is due to float arithmetic
+    ratio: float | None = None  # bounds |error| / (eps + rel·|target|), for relative claims
+
+    @property
+    def size(self) -> float:
+        return float(np.max([-self.low, self.high]))  # np.max keeps a NaN
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    status: str  # "proved", "refuted" or "undecided"
+    errors: tuple[ErrorBound, ...] = ()  # one for each output; none if no bound was reached
+    ranges: Ranges | None = None
+    suspects: Floats = field(default_factory=lambda: np.empty((0, 0)))  # the worst inputs, as rows
+    witness: tuple[float, ...] | None = None  # an input at which the claim is false
+    reason: str = ""  # why it is not proved
+
+    @property
+    def proved(self) -> bool:
+        return self.status == "proved"
+
+    @property
+    def error_bound(self) -> float | None:
+        return float(np.max([error.size for error in self.errors])) if self.errors else None
