@@ -1,0 +1,125 @@
+"""Fourier sums with whole frequencies, as data nodes of an expression."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from relucli.arrays import Floats, Ints
+from relucli.errors import BadInput
+from relucli.expression.node import Expr, apply, var
+
+MAX_FREQUENCY = 2**40  # keeps k, and k times any multiple that we form, exact in int64 and float64
+CHUNK = 2**18  # points times terms evaluated at once
+
+
+def input_names(count: int) -> tuple[str, ...]:
+    return ("x",) if count == 1 else tuple(f"x{i + 1}" for i in range(count))
+
+
+def orientation(k: Ints) -> Ints:
+    """The sign of the first nonzero entry of each row."""
+    return np.sign(k[np.arange(len(k)), np.argmax(k != 0, axis=1)])
+
+
+def merged(k: Any, even: Any, odd: Any) -> tuple[Ints, Floats, Floats]:
+    """Rows with k turned positive, repeats added up, and rows of zeros left out.
+
+    `even` and `odd` are the coefficients of an even and an odd function of k·x.
+    """
+    k, even, odd = np.asarray(k), np.asarray(even, dtype=float), np.asarray(odd, dtype=float)
+    k = k[:, None] if k.ndim == 1 else k
+    if k.ndim != 2 or not k.shape[1] or not even.shape == odd.shape == k.shape[:1]:
+        raise BadInput("give one row of k, and one coefficient of each kind, for every term")
+    if not np.all((k == np.round(k)) & (k <= MAX_FREQUENCY) & (k >= -MAX_FREQUENCY)):
+        raise BadInput(f"frequencies must be whole numbers of size at most {MAX_FREQUENCY}")
+    k = k.astype(np.int64)
+    sign = orientation(k)
+    k, row = np.unique(k * sign[:, None], axis=0, return_inverse=True)
+    even, odd = (np.bincount(row.ravel(), each, len(k)) for each in (even, odd * sign))
+    if not np.all(np.isfinite(even) & np.isfinite(odd)):
+        raise BadInput("coefficients must be finite")
+    present = (even != 0) | (odd != 0)
+    return k[present], even[present], odd[present]
+
+
+def split_directions(k: Ints) -> tuple[Ints, Ints, Ints]:
+    """(directions, index, multiple) with k[i] = multiple[i]·directions[index[i]]; no k is 0."""
+    multiple = np.gcd.reduce(np.abs(k), axis=1)
+    directions, index = np.unique(k // multiple[:, None], axis=0, return_inverse=True)
+    return directions, index.ravel(), multiple
+
+
+@dataclass(frozen=True, eq=False)
+class FourierSum:
+    """Σ cos[i]·cos(2π k[i]·x) + sin[i]·sin(2π k[i]·x), with exactly these float64 coefficients.
+
+    Any rows may be given. They are stored sorted and merged, each k with a positive first nonzero
+    entry; a row of zeros holds the constant.
+
+    >>> f = FourierSum([[-1, 2], [1, -2], [0, 0]], cos=[1, 1, 0.5], sin=[3, 0, 0])
+    >>> f.k.tolist(), f.cos.tolist(), f.sin.tolist()
+    ([[0, 0], [1, -2]], [0.5, 2.0], [0.0, -3.0])
+    >>> float(f(0.5, 0.25))
+    2.5
+    """
+
+    k: Ints
+    cos: Floats
+    sin: Floats
+    kind: ClassVar[str] = "fourier"
+
+    def __post_init__(self) -> None:
+        for name, array in zip(self.arrays, merged(self.k, self.cos, self.sin), strict=True):
+            object.__setattr__(self, name, array)
+
+    @property
+    def arrays(self) -> dict[str, Any]:
+        return {"k": self.k, "cos": self.cos, "sin": self.sin}
+
+    @cached_property
+    def digest(self) -> bytes:
+        numbers = b"".join(array.tobytes() for array in self.arrays.values())
+        return hashlib.blake2b(b"%d;%b" % (self.inputs, numbers), digest_size=24).digest()
+
+    @property
+    def inputs(self) -> int:
+        return self.k.shape[1]
+
+    @property
+    def mean(self) -> float:
+        return float(self.cos[~self.k.any(axis=1)].sum())
+
+    @property
+    def amplitudes(self) -> Floats:
+        return np.hypot(self.cos, self.sin)
+
+    def only(self, rows: Any) -> FourierSum:
+        return FourierSum(self.k[rows], self.cos[rows], self.sin[rows])
+
+    @cached_property
+    def varying(self) -> FourierSum:
+        """The sum without its constant."""
+        return self.only(self.k.any(axis=1))
+
+    def node(self, names: Sequence[str] | None = None) -> Expr:
+        return apply(self, *map(var, names or input_names(self.inputs)))
+
+    def __call__(self, *columns: Any) -> Floats:
+        """Values at the points whose coordinates are given, one array for each input."""
+        points = np.stack(np.broadcast_arrays(*columns), axis=-1).astype(float)
+        rows = points.reshape(-1, self.inputs)
+        frequencies = self.k.T.astype(float)
+        amplitudes, phases = self.amplitudes, np.arctan2(self.sin, self.cos)
+        values = np.empty(len(rows))
+        step = max(1, CHUNK // max(1, len(self.k)))
+        for start in range(0, len(rows), step):
+            turns = rows[start : start + step] @ frequencies
+            angles = 2 * np.pi * (turns - np.rint(turns)) - phases
+            values[start : start + step] = np.cos(angles) @ amplitudes
+        return values.reshape(points.shape[:-1])
