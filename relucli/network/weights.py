@@ -1,0 +1,115 @@
+"""Bounded weights: shrink the neurons until the weights fit, then amplify the outputs.
+
+σ(s·t) = s·σ(t) for s > 0, so any neuron may be scaled if its readers undo that. Every factor here
+is a power of two, so the function stays exactly the same.
+
+Source: Elbrächter, Perekrestenko, Grohs, Bölcskei (2021). They divide each layer by its largest
+weight; we scale each neuron by itself, which leaves far less to amplify.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from relucli.arrays import Floats
+from relucli.network.layers import Layer, Network
+
+MOST_GROWTH = 16  # bits by which a neuron may grow, so that its readers need smaller weights
+MOST_COPIES = 256  # of one output in an amplifier
+
+
+def shrink(network: Network, bound: float) -> tuple[Network, list[Floats], int]:
+    """(network·2⁻ᴷ with no weight or bias above the bound, each hidden neuron's factor, K).
+
+    K is the least that scaling allows, and then each factor is as near to 1 as it can be.
+
+    >>> hat = Network((Layer([[1], [1]], [0, -0.5]), Layer([[2, -4]], [0])))
+    >>> small, factors, lost = shrink(hat, 1)
+    >>> small.layers[-1].weight, lost
+    (array([[ 0.5, -1. ]]), 2)
+    """
+    room = [_spare_bits(layer.weight, bound) for layer in network.layers]
+    most = [np.zeros(network.inputs)]
+    for layer, spare in zip(network.layers, room, strict=True):
+        by_weights = (spare + most[-1]).min(axis=1, initial=MOST_GROWTH)
+        most.append(np.minimum(by_weights, _spare_bits(layer.bias, bound)))
+    lost = -int(most[-1].min(initial=0))
+    bits = [np.full(network.outputs, -float(lost))]
+    for spare, limit in zip(room[:0:-1], most[-2:0:-1], strict=True):
+        needed = (bits[-1][:, None] - spare).max(axis=0, initial=0)
+        bits.append(np.minimum(needed, limit))
+    factors = [np.exp2(each) for each in (most[0], *reversed(bits))]
+    layers = (
+        Layer(layer.weight * (own[:, None] / read), layer.bias * own)
+        for layer, read, own in zip(network.layers, factors, factors[1:], strict=False)
+    )
+    return Network(tuple(layers)), factors[1:-1], lost
+
+
+def _spare_bits(numbers: Floats, bound: float) -> Floats:
+    """The largest k with |number|·2ᵏ <= bound."""
+    fraction, exponent = np.frexp(np.abs(numbers))
+    top_fraction, top_exponent = math.frexp(bound)
+    return np.where(numbers == 0, np.inf, top_exponent - exponent - (fraction > top_fraction))
+
+
+@dataclass(frozen=True, eq=False)
+class _Doubler:
+    """A state that holds p = σ(y) and q = σ(−y), and a layer that multiplies it by 2^bits."""
+
+    enter: Floats  # the state from (p, q)
+    step: Floats
+    bits: int
+    leave: Floats  # y·2^leave_bits from the state
+    leave_bits: int
+
+
+def _doublers() -> Iterator[_Doubler]:
+    # (p, p + q, q) doubles with three neurons, since p + (p + q) − q = 2p.
+    triple = np.array([[1.0, 1, -1], [1, 1, 1], [-1, 1, 1]])
+    yield _Doubler(np.array([[1.0, 0], [1, 1], [0, 1]]), triple, 1, np.array([[1.0, 0, -1]]), 0)
+    for bits in range(MOST_COPIES.bit_length()):
+        enter = np.repeat(np.eye(2), 2**bits, axis=0)
+        yield _Doubler(enter, enter @ enter.T, bits, np.array([[1.0, -1]]) @ enter.T, bits)
+
+
+def amplifiers(bits: int, bound: float) -> Iterator[Network]:
+    """Networks, deep or wide, for y ↦ 2^bits·y on all of R with no weight above the bound.
+
+    >>> narrow = next(amplifiers(5, 1))
+    >>> narrow.width, narrow.depth, narrow.max_weight, narrow(np.array([[-3.0]]))
+    (3, 7, 1.0, array([[-96.]]))
+    """
+    free = math.frexp(bound)[1] - 1  # the bits that each layer gains by the size of its weights
+    split = np.array([[1.0], [-1.0]])
+    if bits <= free:
+        yield _scaled([(split, 0), (split.T, 0)], bits, free)
+        return
+    for doubler in _doublers():
+        gain = doubler.bits + free
+        if gain:
+            steps = max(0, math.ceil((bits - doubler.leave_bits - 2 * free) / gain))
+            middle = [(doubler.step, doubler.bits)] * steps
+            maps = [(split, 0), (doubler.enter, 0), *middle, (doubler.leave, doubler.leave_bits)]
+            yield _scaled(maps, bits, free)
+
+
+def _scaled(maps: list[tuple[Floats, int]], bits: int, free: int) -> Network:
+    """Maps that each gain some bits as they are, scaled by at most 2^free to gain `bits` in all."""
+    missing = bits - sum(gain for _, gain in maps)
+    layers = [Layer(maps[0][0], np.zeros(2))]  # it is fused with a map that may be at the bound
+    for weight, _ in maps[1:]:
+        extra = min(free, missing)
+        layers.append(Layer(weight * 2.0**extra, np.zeros(len(weight))))
+        missing -= extra
+    return Network(tuple(layers))
+
+
+def on_each_output(network: Network, outputs: int) -> Network:
+    """Copies of a network side by side, each on an input of its own."""
+    copies = np.eye(outputs)
+    return Network(
+        tuple(Layer(np.kron(copies, a.weight), np.tile(a.bias, outputs)) for a in network.layers)
+    )
