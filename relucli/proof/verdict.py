@@ -1,10 +1,12 @@
 """What a proof finds."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.claim.claim import Claim, Output
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,3 +53,29 @@ class Verdict:
     @property
     def error_bound(self) -> float | None:
         return float(np.max([error.size for error in self.errors])) if self.errors else None
+
+    def suspecting(self, rows: Floats) -> "Verdict":
+        return replace(self, suspects=rows)
+
+
+def judged(claim: Claim, errors: Sequence[ErrorBound], ranges: Ranges | None) -> Verdict:
+    """Compare proved bounds with the claim. This is the one place where "proved" is decided."""
+    pairs = zip(errors, claim.outputs, strict=True)
+    failed = [output.name for error, output in pairs if not _holds(claim, output, error)]
+    if errors and not failed:
+        return Verdict("proved", tuple(errors), ranges)
+    reason = (
+        f"the best bound that could be proved for {', '.join(failed[:3])} exceeds the tolerance"
+    )
+    return Verdict("undecided", tuple(errors), ranges, reason=reason)
+
+
+def _holds(claim: Claim, output: Output, error: ErrorBound) -> bool:
+    # A float and a Fraction compare exactly, and every comparison with NaN is false.
+    bottom, top = claim.band
+    low, high = float(error.low), float(error.high)
+    if not ((bottom or low >= 0) and (top or high <= 0)):
+        return False
+    if claim.rel_eps and error.ratio is not None and error.ratio <= 1:
+        return True
+    return -output.eps <= low and high <= output.eps
