@@ -15,6 +15,7 @@ from relucli.errors import BadInput
 from relucli.expression.node import Expr, apply, var
 
 MAX_FREQUENCY = 2**40  # keeps k, and k times any multiple that we form, exact in int64 and float64
+MAX_COEFFICIENT = 1e100  # so that sums of squares stay finite
 CHUNK = 2**18  # points times terms evaluated at once
 
 
@@ -42,8 +43,8 @@ def merged(k: Any, even: Any, odd: Any) -> tuple[Ints, Floats, Floats]:
     sign = orientation(k)
     k, row = np.unique(k * sign[:, None], axis=0, return_inverse=True)
     even, odd = (np.bincount(row.ravel(), each, len(k)) for each in (even, odd * sign))
-    if not np.all(np.isfinite(even) & np.isfinite(odd)):
-        raise BadInput("coefficients must be finite")
+    if not np.all(np.abs([even, odd]) <= MAX_COEFFICIENT):
+        raise BadInput(f"coefficients must be numbers of size at most {MAX_COEFFICIENT:g}")
     present = (even != 0) | (odd != 0)
     return k[present], even[present], odd[present]
 
