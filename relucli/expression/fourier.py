@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from flint import acb, arb, arb_series
 
 from relucli.arrays import Floats, Ints
 from relucli.errors import BadInput
+from relucli.expression.arb_tools import compose, precise, round_down, round_up
+from relucli.expression.harmonics import Harmonics
 from relucli.expression.node import Expr, apply, var
 
 MAX_FREQUENCY = 2**40  # keeps k, and k times any multiple that we form, exact in int64 and float64
@@ -56,6 +60,22 @@ def split_directions(k: Ints) -> tuple[Ints, Ints, Ints]:
     return directions, index.ravel(), multiple
 
 
+class Ray(NamedTuple):
+    """The terms whose k is n·direction, by increasing n."""
+
+    direction: Ints
+    n: Ints
+    cos: Floats
+    sin: Floats
+
+    @property
+    def terms(self) -> list[tuple[int, acb]]:
+        """Exactly, as `Harmonics` takes them."""
+        return list(
+            zip(self.n.tolist(), map(acb, self.cos.tolist(), (-self.sin).tolist()), strict=True)
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class FourierSum:
     """Σ cos[i]·cos(2π k[i]·x) + sin[i]·sin(2π k[i]·x), with exactly these float64 coefficients.
@@ -92,6 +112,8 @@ class FourierSum:
     def inputs(self) -> int:
         return self.k.shape[1]
 
+    arity = inputs
+
     @property
     def mean(self) -> float:
         return float(self.cos[~self.k.any(axis=1)].sum())
@@ -104,23 +126,82 @@ class FourierSum:
         return FourierSum(self.k[rows], self.cos[rows], self.sin[rows])
 
     @cached_property
-    def varying(self) -> FourierSum:
-        """The sum without its constant."""
-        return self.only(self.k.any(axis=1))
+    def rays(self) -> list[Ray]:
+        """All terms but the constant, by direction."""
+        rows = np.flatnonzero(self.k.any(axis=1))
+        directions, index, n = split_directions(self.k[rows])
+        groups = np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index)))[:-1]
+        return [
+            Ray(direction, n[group], self.cos[rows[group]], self.sin[rows[group]])
+            for direction, group in zip(directions, groups, strict=True)
+        ]
 
     def node(self, names: Sequence[str] | None = None) -> Expr:
         return apply(self, *map(var, names or input_names(self.inputs)))
 
-    def __call__(self, *columns: Any) -> Floats:
+    def floats(self, *columns: Any) -> Floats:
         """Values at the points whose coordinates are given, one array for each input."""
         points = np.stack(np.broadcast_arrays(*columns), axis=-1).astype(float)
         rows = points.reshape(-1, self.inputs)
-        frequencies = self.k.T.astype(float)
-        amplitudes, phases = self.amplitudes, np.arctan2(self.sin, self.cos)
+        table = self._table
+        step = 1 + CHUNK // (1 + len(self.k) if table is None else 4 * len(table))
         values = np.empty(len(rows))
-        step = max(1, CHUNK // max(1, len(self.k)))
         for start in range(0, len(rows), step):
-            turns = rows[start : start + step] @ frequencies
-            angles = 2 * np.pi * (turns - np.rint(turns)) - phases
-            values[start : start + step] = np.cos(angles) @ amplitudes
+            chunk = rows[start : start + step]
+            values[start : start + step] = (
+                self._directly(chunk) if table is None else _by_table(table, chunk[:, 0])
+            )
         return values.reshape(points.shape[:-1])
+
+    __call__ = floats
+
+    def _directly(self, rows: Floats) -> Floats:
+        turns = rows @ self.k.T.astype(float)
+        angles = 2 * np.pi * (turns - np.rint(turns)) - np.arctan2(self.sin, self.cos)
+        return np.cos(angles) @ self.amplitudes
+
+    @cached_property
+    def _table(self) -> Any:
+        """For a dense sum of one input, the coefficient of z^(i·side + j) at [i, j]."""
+        if self.inputs > 1 or len(self.k) < 8 or self.k.max() > 8 * len(self.k):
+            return None
+        side = math.isqrt(int(self.k.max())) + 1
+        table = np.zeros(side * side, dtype=complex)
+        table[self.k[:, 0]] = self.cos - 1j * self.sin
+        return table.reshape(side, side)
+
+    @cached_property
+    def _harmonics(self) -> list[tuple[list[tuple[int, int]], Harmonics]]:
+        return [
+            ([(i, e) for i, e in enumerate(ray.direction.tolist()) if e], Harmonics(ray.terms))
+            for ray in self.rays
+        ]
+
+    def series(self, *args: arb_series) -> arb_series:
+        total = arb_series([self.mean], prec=min(arg.prec for arg in args))
+        for direction, g in self._harmonics:
+            t = sum(entry * args[axis] for axis, entry in direction)
+            total += compose(g.taylor(t[0], t.prec), t)
+        return total
+
+    @precise()
+    def box(self, args: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+        ends = np.moveaxis(np.array(args, dtype=float), (0, 1), (-2, -1))
+        low, high = np.empty((2, *ends.shape[:-2]))
+        for at in np.ndindex(low.shape):
+            x = [arb(lo).union(hi) for lo, hi in ends[at].tolist()]
+            ridges = (g(sum(e * x[i] for i, e in direction)) for direction, g in self._harmonics)
+            value = sum(ridges, arb(self.mean))
+            low[at], high[at] = round_down(value), round_up(value)
+        return low, high
+
+
+def _by_table(table: Any, t: Floats) -> Floats:
+    """Re Σ table[i, j]·z^(i·side + j) at z = e^(2πit): one matrix product instead of side² cosines."""
+    side = len(table)
+    turns = np.outer([1, side], t - np.rint(t))
+    powers = np.ones((side, 2, len(t)), dtype=complex)
+    powers[1] = np.exp(2j * np.pi * (turns - np.rint(turns)))
+    for j in range(2, side):
+        np.multiply(powers[j - 1], powers[1], out=powers[j])
+    return np.einsum("in,in->n", powers[:, 1], table @ powers[:, 0]).real
