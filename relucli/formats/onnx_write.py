@@ -18,7 +18,7 @@ _TYPES = {"float32": onnx.TensorProto.FLOAT, "float64": onnx.TensorProto.DOUBLE}
 
 
 def serialize(model: Model) -> bytes:
-    """The file of a model: input "x" [N, inputs], output "y" [N, outputs], the claim in metadata."""
+    """A file with input "x" [N, inputs], output "y" [N, outputs], the claim in metadata."""
     claim = encode(model.claim) if model.claim else ""
     _require_room(model.network, len(claim))
     proto = onnx.ModelProto(ir_version=IR_VERSION, producer_name=PRODUCER)

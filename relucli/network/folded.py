@@ -21,11 +21,12 @@ class Folded(Layer):
     """
 
     noise: Layer  # bounds the distance from weight·a + bias to the file's value, exact or run
-    peak: Layer  # one row: bounds every value on the way, as a share of the largest float
+    peak: Layer  # one row: bounds every value on the way
+    largest: float  # the value at which the file's dtype overflows
 
     def extra_error(self, size: Floats) -> Floats:
         """What a proof must add to this layer's error, where |a| <= size."""
-        return np.where(self.peak(size) * SAFETY < 1, self.noise(size) * SAFETY, np.inf)
+        return np.where(self.peak(size) * SAFETY < self.largest, self.noise(size) * SAFETY, np.inf)
 
     def rounded(self, dtype: str) -> Folded:
         stored = super().rounded(dtype)
@@ -33,4 +34,4 @@ class Folded(Layer):
             self.noise.weight + np.abs(stored.weight - self.weight),
             self.noise.bias + np.abs(stored.bias - self.bias),
         )
-        return Folded(stored.weight, stored.bias, noise, self.peak)
+        return Folded(stored.weight, stored.bias, noise, self.peak, self.largest)

@@ -1,0 +1,350 @@
+"""What each ONNX operator means: one entry of OPERATORS for each.
+
+An entry gets a Node and returns its output tensor, or a list of them. It need not validate the
+node, as onnxruntime loads the same file afterwards.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import TensorProto, helper
+
+from relucli.expression.node import Expr, call, const, terms_of
+from relucli.formats.graph import A, B
+from relucli.formats.tracer import Tensor, Traced, Tracer, Unreadable, moved, require_size
+
+FLOAT_TYPES = {TensorProto.FLOAT: "float32", TensorProto.DOUBLE: "float64"}
+
+
+@dataclass(frozen=True, eq=False)
+class Exceeds:
+    """The result of Greater: the test `value > threshold`, which only Where may read."""
+
+    value: Traced
+    threshold: NDArray
+
+
+@dataclass
+class Node:
+    tracer: Tracer
+    operator: str
+    inputs: list[Any]  # tensors; None where an optional one is left out
+    attributes: dict[str, Any]
+    outputs: int
+    needs_matrix: bool = False  # set when onnxruntime would want a Flatten in front
+
+    def given(self, index: int) -> Any:
+        return self.inputs[index] if index < len(self.inputs) else None
+
+    def setting(self, name: str, index: int, default: Any = None) -> Any:
+        """What older opsets give as an attribute, and newer ones as a constant input."""
+        value = self.attributes.get(name, self.given(index))
+        if isinstance(value, Traced):
+            raise Unreadable(f"needs constant {name}")
+        return default if value is None else np.asarray(value)
+
+    def number(self, name: str, default: float) -> float:
+        return float(np.float32(self.attributes.get(name, default)))
+
+    def compute(self, formula: Expr, *operands: Tensor) -> Traced:
+        if not any(isinstance(operand, Traced) for operand in operands):
+            raise Unreadable("acts on constants alone; export with constant folding")
+        return self.tracer.elementwise(formula, operands, self.operator)
+
+    def add(self, left: Tensor, right: Tensor) -> Tensor:
+        if isinstance(right, Traced):
+            left, right = right, left
+        if not isinstance(left, Traced):
+            return np.asarray(left + right)
+        if isinstance(right, Traced):
+            return self.compute(A + B, left, right)
+        if _changes_nothing(left, right, 0):
+            return left
+        return self.tracer.with_bias(left, right) or self.compute(A + B, left, right)
+
+    def product(self, left: Tensor, right: Tensor) -> Traced:
+        """left @ right, of which one is a constant matrix or vector."""
+        if isinstance(left, Traced) and isinstance(right, np.ndarray) and right.ndim <= 2:
+            codes = self.tracer.dense(left, np.atleast_2d(right.T)).codes
+            return Traced(codes if right.ndim == 2 else codes[..., 0])
+        if isinstance(right, Traced) and isinstance(left, np.ndarray) and left.ndim <= 2:
+            if len(right.shape) == 1:
+                return self.product(right, left.T)
+            codes = self.product(Traced(right.codes.swapaxes(-1, -2)), left.T).codes
+            return Traced(codes.swapaxes(-1, -2) if left.ndim == 2 else codes)
+        raise Unreadable("needs a constant matrix on exactly one side")
+
+
+def _changes_nothing(tensor: Tensor, operand: Tensor, neutral: float) -> bool:
+    if isinstance(operand, Traced) or (operand != neutral).any():
+        return False
+    return np.broadcast_shapes(tensor.shape, operand.shape) == tensor.shape
+
+
+def _constants(node: Node) -> bool:
+    return not any(isinstance(tensor, Traced) for tensor in node.inputs)
+
+
+def _gemm(node: Node) -> Tensor:
+    left, right = node.inputs[:2]
+    if len(left.shape) > 2 and set(left.shape[:-1]) == {1}:  # as MATLAB writes it
+        left, node.needs_matrix = moved(left, lambda x: x.reshape(1, -1)), True
+    if node.attributes.get("transA"):
+        left = moved(left, np.transpose)
+    if node.attributes.get("transB"):
+        right = moved(right, np.transpose)
+    result, bias = node.product(left, right), node.given(2)
+    alpha, beta = node.number("alpha", 1), node.number("beta", 1)
+    if bias is None or beta == 0:
+        return result if alpha == 1 else node.compute(alpha * A, result)
+    if alpha == beta == 1:
+        return node.add(result, bias)
+    return node.compute(alpha * A + beta * B, result, bias)
+
+
+def _conv(node: Node) -> Tensor:
+    image, kernel = node.inputs[:2]
+    whole = isinstance(kernel, np.ndarray) and kernel.shape[1:] == image.shape[1:]
+    padded = any(node.attributes.get("pads", ())) or (
+        b"SAME" in node.attributes.get("auto_pad", b"") and set(image.shape[2:]) != {1}
+    )
+    if not whole or padded:
+        raise Unreadable("is a true convolution; only a kernel that covers its input is read")
+    flat = moved(image, lambda x: x.reshape(len(x), -1))
+    result: Tensor = node.product(flat, kernel.reshape(len(kernel), -1).T)
+    if node.given(2) is not None:
+        result = node.add(result, node.inputs[2])
+    return moved(result, lambda x: x.reshape(*x.shape, *[1] * (kernel.ndim - 2)))
+
+
+def _batch_normalization(node: Node) -> Tensor:
+    if node.attributes.get("training_mode") or node.outputs > 1:
+        raise Unreadable("is in training mode; call eval() before exporting")
+    value = node.inputs[0]
+    along_channels = (-1, *[1] * (len(value.shape) - 2))
+    names = enumerate(("scale", "B", "mean", "var"), 1)
+    scale, bias, mean, variance = (node.setting(n, i).reshape(along_channels) for i, n in names)
+    spread = np.sqrt(variance + node.number("epsilon", 1e-5))
+    value = node.compute(A / B, node.compute(A - B, value, mean), spread)
+    return node.add(node.compute(A * B, value, scale), bias)
+
+
+def _subtract(node: Node) -> Tensor:
+    left, right = node.inputs
+    return node.compute(A - B, left, right) if isinstance(right, Traced) else node.add(left, -right)
+
+
+def _multiply(node: Node) -> Tensor:
+    left, right = node.inputs
+    if _constants(node):
+        return np.asarray(left * right)
+    if _changes_nothing(left, right, 1):
+        return left
+    return right if _changes_nothing(right, left, 1) else node.compute(A * B, left, right)
+
+
+def _divide(node: Node) -> Tensor:
+    top, bottom = node.inputs
+    if not isinstance(bottom, Traced) and not bottom.all():
+        raise Unreadable("divides by zero")
+    if _constants(node):
+        return np.asarray(top / bottom).astype(top.dtype)  # integers round towards zero
+    return top if _changes_nothing(top, bottom, 1) else node.compute(A / B, top, bottom)
+
+
+def _formula(formula: Expr, on_constants: Callable[[NDArray], NDArray] | None = None) -> "Operator":
+    """An elementwise operator. `on_constants` is for those that IEEE rounds correctly."""
+
+    def operator(node: Node) -> Tensor:
+        if on_constants and _constants(node):
+            return np.asarray(on_constants(*node.inputs))
+        return node.compute(formula, *node.inputs)
+
+    return operator
+
+
+def _extreme(name: str) -> "Operator":
+    return lambda node: reduce(lambda x, y: node.compute(call(name, A, B), x, y), node.inputs)
+
+
+def _clip(node: Node) -> Tensor:
+    value = node.inputs[0]
+    for index, (end, function, far) in enumerate((("min", "max", -1), ("max", "min", 1)), 1):
+        bound = node.setting(end, index)
+        if bound is not None and bound != far * np.inf:
+            value = node.compute(call(function, A, B), value, bound)
+    return value
+
+
+def _bent(below: Expr, slope: float | Expr) -> Expr:
+    """x above 0, and slope·below(x) under it, where below(x) = x above 0."""
+    return slope * below + (1 - slope) * call("relu", A)
+
+
+def _gelu(node: Node) -> Tensor:
+    name = "gelu_tanh" if node.attributes.get("approximate") == b"tanh" else "gelu"
+    return node.compute(call(name, A), node.inputs[0])
+
+
+def _greater(node: Node) -> Exceeds:
+    return Exceeds(node.inputs[0], node.setting("threshold", 1))
+
+
+def _where(node: Node) -> Tensor:
+    """PyTorch's softplus: where(z > T, c·z, c·softplus(z)), which jumps by c·log(1 + e^−T)."""
+    test, above, below = node.inputs
+    refusal = Unreadable("is read only as PyTorch's softplus, where(z > T, z, softplus(z))")
+    if not isinstance(test, Exceeds) or not all(isinstance(x, Traced) for x in (above, below)):
+        raise refusal
+    factors = set()
+    for codes in zip(*(x.codes.ravel().tolist() for x in (test.value, above, below)), strict=True):
+        if len({code % node.tracer.batch for code in codes}) > 1:
+            raise refusal
+        z, linear, curved = node.tracer.local_expressions(codes)
+        factor = next((factor for factor, _ in terms_of(curved)[1]), 0)
+        if linear != factor * z or curved != factor * call("softplus", z):
+            raise refusal
+        factors.add(factor)
+    if len(factors) != 1 or not test.value.shape == above.shape == below.shape:
+        raise refusal
+    return node.compute(factors.pop() * call("softplus_cut", A, B), test.value, test.threshold)
+
+
+def _cast(node: Node) -> Tensor:
+    value, to = node.inputs[0], node.attributes["to"]
+    if not isinstance(value, Traced):
+        return np.asarray(value.astype(helper.tensor_dtype_to_np_dtype(to)))
+    if to not in FLOAT_TYPES:
+        raise Unreadable(f"casts to {type_name(to)}; only float32 and float64 are read")
+    node.tracer.dtypes.add(FLOAT_TYPES[to])
+    return value if len(node.tracer.dtypes) == 1 else node.compute(A, value)
+
+
+def type_name(element_type: int) -> str:
+    known = element_type in TensorProto.DataType.values()
+    return TensorProto.DataType.Name(element_type).lower() if known else "an unknown type"
+
+
+def _constant(node: Node) -> Tensor:
+    [(spelling, value)] = node.attributes.items()
+    return np.asarray(value, np.float32 if spelling.startswith("value_float") else None)
+
+
+def _dropout(node: Node) -> Tensor:
+    if node.setting("training_mode", 2, False):
+        raise Unreadable("is in training mode; call eval() before exporting")
+    return node.inputs[0]
+
+
+def _reshape(node: Node) -> Tensor:
+    value, keep_zero = node.inputs[0], node.attributes.get("allowzero")
+    sizes = enumerate(node.setting("shape", 1).tolist())
+    shape = [size if size or keep_zero else value.shape[axis] for axis, size in sizes]
+    return moved(value, lambda x: x.reshape(shape))
+
+
+def _flatten(node: Node) -> Tensor:
+    axis = node.attributes.get("axis", 1)
+    return moved(node.inputs[0], lambda x: x.reshape(np.prod(x.shape[:axis], dtype=int), -1))
+
+
+def _on_axes(move: Callable[..., NDArray]) -> "Operator":
+    def operator(node: Node) -> Tensor:
+        axes = tuple(np.ravel(node.setting("axes", 1, ()))) or None
+        return moved(node.inputs[0], lambda x: move(x, axes))
+
+    return operator
+
+
+def _slice(node: Node) -> Tensor:
+    starts, ends = node.setting("starts", 1), node.setting("ends", 2)
+    axes = node.setting("axes", 3, np.arange(len(starts)))
+    steps = node.setting("steps", 4, np.ones(len(starts), dtype=int))
+    shape = node.inputs[0].shape
+    index = [slice(None)] * len(shape)
+    for axis, start, end, step in np.column_stack([axes, starts, ends, steps]).tolist():
+        index[axis] = slice(max(start, -shape[axis]), end, step)
+    return moved(node.inputs[0], lambda x: x[tuple(index)])
+
+
+def _split(node: Node) -> list[Tensor]:
+    value, axis = node.inputs[0], node.attributes.get("axis", 0)
+    length = value.shape[axis]
+    sizes = node.setting("split", 1, [-(-length // node.outputs)] * node.outputs)
+    runs = np.split(np.arange(length), np.cumsum(sizes)[:-1])
+    return [_take(value, run, axis) for run in runs]
+
+
+def _take(value: Tensor, indices: NDArray, axis: int) -> Tensor:
+    require_size([indices.size, int(np.prod(np.delete(value.shape, axis)))])
+    return moved(value, lambda x: np.take(x, indices, axis))
+
+
+def _concat(node: Node) -> Tensor:
+    axis = node.attributes["axis"]
+    require_size([sum(int(np.prod(tensor.shape)) for tensor in node.inputs)])
+    if _constants(node):
+        return np.concatenate(node.inputs, axis)
+    if not all(isinstance(tensor, Traced) for tensor in node.inputs):
+        raise Unreadable("joins constants to values")
+    return Traced(np.concatenate([tensor.codes for tensor in node.inputs], axis))
+
+
+def _shape(node: Node) -> Tensor:
+    axes = slice(node.attributes.get("start"), node.attributes.get("end"))
+    return np.array(node.inputs[0].shape[axes], dtype=np.int64)
+
+
+Operator = Callable[[Node], Tensor | Exceeds | list[Tensor]]
+
+_SAME_NAME = (
+    "Relu", "Tanh", "Sigmoid", "Softplus", "Mish", "Erf", "Abs", "Exp", "Log",
+    "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh",
+)  # fmt: skip
+OPERATORS: dict[str, Operator] = {
+    "Gemm": _gemm,
+    "MatMul": lambda node: node.product(*node.inputs),
+    "Conv": _conv,
+    "BatchNormalization": _batch_normalization,
+    "Add": lambda node: node.add(*node.inputs),
+    "Sub": _subtract,
+    "Mul": _multiply,
+    "Div": _divide,
+    "Neg": _formula(-A, np.negative),
+    "Reciprocal": _formula(const(1) / A, np.reciprocal),
+    "Sqrt": _formula(call("sqrt", A), np.sqrt),
+    "Pow": _formula(A**B),
+    **{name: _formula(call(name.lower(), A)) for name in _SAME_NAME},
+    "Softsign": _formula(A / (1 + call("abs", A))),
+    "Gelu": _gelu,
+    "Elu": lambda node: node.compute(_bent(call("elu", A), node.number("alpha", 1)), *node.inputs),
+    "LeakyRelu": lambda node: node.compute(_bent(A, node.number("alpha", 0.01)), *node.inputs),
+    "PRelu": _formula(_bent(A, B)),
+    "Max": _extreme("max"),
+    "Min": _extreme("min"),
+    "Clip": _clip,
+    "Greater": _greater,
+    "Where": _where,
+    "Constant": _constant,
+    "Cast": _cast,
+    "Identity": lambda node: node.inputs[0],
+    "Dropout": _dropout,
+    "Shape": _shape,
+    "Reshape": _reshape,
+    "Flatten": _flatten,
+    "Squeeze": _on_axes(np.squeeze),
+    "Unsqueeze": _on_axes(np.expand_dims),
+    "Transpose": lambda node: moved(
+        node.inputs[0], lambda x: x.transpose(node.attributes.get("perm"))
+    ),
+    "Slice": _slice,
+    "Split": _split,
+    "Concat": _concat,
+    "Gather": lambda node: _take(
+        node.inputs[0], node.setting("indices", 1), node.attributes.get("axis", 0)
+    ),
+}
