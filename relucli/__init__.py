@@ -1,1 +1,34 @@
-"""Compile a function into a small ReLU network, with a proof of its error."""
+"""Compile a function into a small ReLU network, with a proof of its error.
+
+The verbs are those of the command line. Each is imported when it is first used, so that importing
+this package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from relucli.errors import BadInput, RelucliError, Undecided, Unmet
+
+if TYPE_CHECKING:
+    from relucli.api.build import build as build
+    from relucli.api.result import Result as Result
+    from relucli.api.verify import verify as verify
+
+_HOMES = {
+    "Result": "result",
+    "build": "build",
+    "verify": "verify",
+}
+
+__all__ = ["BadInput", "RelucliError", "Undecided", "Unmet"]
+__all__ += list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'relucli' has no attribute {name!r}")
+    return getattr(import_module(f"relucli.api.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -128,7 +128,7 @@ def _claim(record: dict[str, Any]) -> Claim:
     if any(not output.target.variables <= set(names) for output in outputs):
         raise ValueError("a target has a variable that is not an input")
     rel_eps, bound = _rational(record["rel_eps"]), record["error_bound"]
-    if not 0 <= rel_eps < 1 or not all(0 <= float(output.eps) for output in outputs):
+    if not 0 <= rel_eps < 1 or not all(float(output.eps) >= 0 for output in outputs):
         raise ValueError("a tolerance is out of range")
     require_choice("norm", record["norm"], NORMS)
     require_choice("side", record["side"], SIDES)

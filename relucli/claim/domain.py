@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.expression.floats import evaluate
 from relucli.expression.interval import Interval
 
 
@@ -24,6 +25,12 @@ class Domain:
     def inner(self) -> Floats:
         """Rows (lo, hi) of a float box inside the domain."""
         return np.array([span.inner for span in self.spans]).T
+
+    @property
+    def nearest(self) -> Floats:
+        """Rows (lo, hi) of the floats that a person would write for the ends."""
+        ends = [end for span in self.spans for end in (span.lo, span.hi)]
+        return np.array(evaluate(ends, {}), dtype=float).reshape(-1, 2).T
 
     def columns(self, rows: Floats) -> dict[str, Floats]:
         return dict(zip(self.names, rows.T, strict=True))

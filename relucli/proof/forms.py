@@ -9,7 +9,7 @@ MOST_TERMS = 1024  # past this, the smaller half of the terms is forgotten into 
 
 
 class Forms:
-    """For each cell, a vector v with v[i] = Σ_k shared[i, k]·s_k + own[i]·e_i and all |s|, |e| <= 1.
+    """For each cell, v[i] = Σ_k shared[i, k]·s_k + own[i]·e_i, where all |s|, |e| <= 1.
 
     The symbols s are common to the neurons, which is what lets errors cancel as values do.
     The first `kept` of them (the inputs of a box) are never forgotten.

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.network.folded import Folded
 from relucli.network.layers import Layer
 
 UNIT_ROUNDOFF = {"float32": 2.0**-24, "float64": 2.0**-53}
@@ -63,7 +64,8 @@ def step_error(layer: Layer, low: Floats, high: Floats, dtype: str) -> Floats:
     products = unit * (size @ np.where(np.frexp(magnitude)[0] == 0.5, 0, magnitude))
     flushes = 4 * terms + magnitude.sum(0) + size.sum(1, keepdims=True)
     # An overflow makes `addition` infinite, and the sum infinite or NaN.
-    return up(np.maximum(terms - 1, 0) * addition + products + flushes * SMALLEST_NORMAL[dtype])
+    error = np.maximum(terms - 1, 0) * addition + products + flushes * SMALLEST_NORMAL[dtype]
+    return up(error + layer.extra_error(size) if isinstance(layer, Folded) else error)
 
 
 def activations(low: Floats, high: Floats, reach: Any = 0.0) -> tuple[Floats, Floats]:

@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.network.folded import Folded
 from relucli.network.layers import Layer
 from relucli.proof.verdict import Ranges
 
@@ -20,7 +21,7 @@ def sharpened(ranges: Ranges, hidden: Sequence[Layer], box: Floats | None) -> Ra
     lows, highs = [low.copy() for low in ranges.low], [high.copy() for high in ranges.high]
     for layer, low, high in zip(hidden, lows, highs, strict=False):
         touching = (low < 0) & (high > 0) & (np.minimum(-low, high) < TOUCHING * (high - low))
-        if box is not None and np.isfinite(box).all():
+        if box is not None and np.isfinite(box).all() and not isinstance(layer, Folded):
             for i in np.flatnonzero(touching & np.isfinite(high - low)):
                 if _least(layer.weight[i], layer.bias[i], box) >= 0:
                     low[i] = 0

@@ -1,0 +1,16 @@
+"""Run the benchmarks and print them as Markdown: python -m benchmarks [TOPIC ...]"""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+
+TOPICS = sorted(
+    path.stem for path in Path(__file__).parent.glob("*.py") if "\ndef run(" in path.read_text()
+)
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(TOPICS):
+        sys.exit(f"no topic {', '.join(sorted(unknown))}; there are: {', '.join(TOPICS)}")
+    for topic in sys.argv[1:] or TOPICS:
+        for table in import_module(f"benchmarks.{topic}").run():
+            print(table, flush=True)

@@ -1,0 +1,91 @@
+"""What the benchmarks share: tables, clocks, and commands run as a user would."""
+
+import json
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, field
+from functools import cache
+
+
+@dataclass
+class Table:
+    title: str
+    columns: list
+    rows: list = field(default_factory=list)
+    note: str = ""  # the method, and any summary figures
+
+    def __str__(self):
+        cells = [self.columns, ["---"] * len(self.columns), *self.rows]
+        lines = ["| " + " | ".join(map(_cell, row)) + " |" for row in cells]
+        return "\n".join([f"### {self.title}", "", *lines, "", self.note]).rstrip() + "\n"
+
+
+def _cell(value):
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return "" if value is None else str(value).replace("|", "\\|").replace("*", "\\*")
+
+
+@dataclass
+class Run:
+    seconds: float  # wall clock
+    megabytes: float  # peak resident memory
+    stdout: bytes
+
+    @property
+    def report(self):
+        return json.loads(self.stdout)
+
+
+def python(*args, stdin=None, cwd=None, keep_output=True):
+    """Run a fresh interpreter, which must succeed. `stdin` is an open file."""
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        start = time.perf_counter()
+        child = subprocess.Popen(
+            [sys.executable, *map(str, args)],
+            stdin=stdin or subprocess.DEVNULL,
+            stdout=out if keep_output else subprocess.DEVNULL,
+            stderr=err,
+            cwd=cwd,
+            env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"},
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - start
+        child.returncode = os.waitstatus_to_exitcode(status)
+        out.seek(0)
+        err.seek(0)
+        if child.returncode:
+            raise RuntimeError(f"{args} exited with {child.returncode}: {err.read().decode()}")
+        return Run(seconds, usage.ru_maxrss / 1024, out.read())
+
+
+def cli(*args, **options):
+    return python("-m", "relucli", *args, **options)
+
+
+@cache
+def import_seconds():
+    """The yardstick for build times: the median of three runs."""
+    return sorted(python("-c", "import numpy, onnx, onnxruntime").seconds for _ in range(3))[1]
+
+
+@cache
+def example_seconds():
+    """The yardstick for larger jobs: the README's example through the CLI, median of three."""
+    example = ("build", "cos", "--a", "3", "--eps", "1e-4", "-o", os.devnull)
+    return sorted(cli(*example).seconds for _ in range(3))[1]
+
+
+def timed(function, *args, **options):
+    """(result, seconds) of a call in this process."""
+    start = time.perf_counter()
+    return function(*args, **options), time.perf_counter() - start
+
+
+def geometric_mean(values):
+    values = list(values)
+    return math.exp(sum(map(math.log, values)) / len(values))

@@ -1,0 +1,54 @@
+"""The keys that reports share."""
+
+from typing import Any
+
+from relucli.claim.claim import Claim
+from relucli.claim.domain import Domain
+from relucli.expression.text import to_text
+from relucli.network.layers import Network
+from relucli.proof.verdict import Verdict
+
+Report = dict[str, Any]
+TARGET_CHARACTERS = 200
+
+
+def describe_network(network: Network) -> Report:
+    sizes = ("dtype", "width", "depth", "neurons", "params", "max_weight")
+    return {size: getattr(network, size) for size in sizes}
+
+
+def describe_domain(domain: Domain) -> Report:
+    ends = dict(zip(domain.names, domain.nearest.T.tolist(), strict=True))
+    return {"inputs": list(domain.names), "domain": ends}
+
+
+def describe_claim(claim: Claim) -> Report:
+    """What is claimed, without saying that it holds."""
+    report = describe_domain(claim.domain) | ({"clamp": True} if claim.clamp else {})
+    if claim.method:
+        report["method"] = claim.method
+    if not claim.outputs:
+        return report
+    report["targets"] = [
+        {"name": o.name, "expression": to_text(o.target, TARGET_CHARACTERS), "eps": float(o.eps)}
+        for o in claim.outputs
+    ]
+    report |= {"eps": max(float(o.eps) for o in claim.outputs), "norm": claim.norm}
+    return report | {"side": claim.side, "rel_eps": float(claim.rel_eps)}
+
+
+def describe_proof(claim: Claim, verdict: Verdict) -> Report:
+    """The claim, and what the proof found. With several outputs the figures are the largest."""
+    report = {"status": verdict.status, **describe_claim(claim)}
+    if verdict.errors:
+        report["error_bound"] = verdict.error_bound
+        report["rounding_bound"] = max(float(error.rounding) for error in verdict.errors)
+        for target, error in zip(report["targets"], verdict.errors, strict=True):
+            target["error_bound"] = error.size
+        if ratios := [float(error.ratio) for error in verdict.errors if error.ratio is not None]:
+            report["error_ratio"] = max(ratios)
+    if verdict.ranges:
+        report["unstable"] = verdict.ranges.unstable
+    if verdict.witness is not None:
+        report["witness"] = list(verdict.witness)
+    return report | ({"reason": verdict.reason} if verdict.reason else {})

@@ -1,0 +1,63 @@
+"""A file's error as onnxruntime shows it: a check on the proof, and no part of it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from relucli.arrays import Floats
+from relucli.claim.claim import Claim
+from relucli.errors import Undecided
+from relucli.expression.floats import evaluate
+from relucli.network.layers import Network
+from relucli.network.pieces import break_points, subdivided
+from relucli.proof.verdict import Verdict
+from relucli.proof.witness import exceeds
+
+MOST_ROWS, FEWEST_ROWS = 8192, 256
+WORK = 2 * 10**9  # multiplications
+
+
+def telling_rows(network: Network, claim: Claim) -> Floats:
+    """Inputs at which to run: random ones and, for a uniform claim, those where errors peak."""
+    weights = sum(layer.weight.size for layer in network.layers)
+    count = min(max(WORK // max(weights, 1), FEWEST_ROWS), MOST_ROWS)
+    rows = claim.domain.sample(count)
+    if claim.norm == "l2":
+        return rows
+    lo, hi = claim.domain.inner
+    peaks = np.where(rows > (lo + hi) / 2, hi, lo)[: min(4 * 2**network.inputs, count // 8)]
+    if network.inputs == 1:
+        with suppress(Undecided):
+            x = subdivided(break_points(network.hidden, lo[0], hi[0], most=4 * count), 2)
+            peaks = x[:: 1 + len(x) // count, None]
+    return np.r_[peaks, rows[: max(count - len(peaks), count // 4)]]
+
+
+@np.errstate(all="ignore")
+def observed_error(
+    run: Callable[[Floats], Floats], rows: Floats, claim: Claim, verdict: Verdict | None
+) -> float:
+    """The largest error at the rows, or its RMS for an L² claim."""
+    outputs = run(rows)
+    truth = [
+        np.broadcast_to(v, len(rows)) for v in evaluate(claim.targets, claim.domain.columns(rows))
+    ]
+    errors = np.abs(outputs - np.transpose(truth))
+    errors[np.isnan(truth).T] = 0  # a removable 0/0 of the target
+    if claim.norm == "l2":
+        return float(np.sqrt(np.mean(errors**2, axis=0)).max())
+    bounds = verdict.errors if verdict and not claim.estimated else ()
+    for index, bound in enumerate(bounds):
+        # The target in floats may itself be wrong, so Arb has the last word.
+        worst = int(np.argmax(errors[:, index]))
+        if errors[worst, index] <= bound.size or not np.isfinite(bound.size):
+            continue
+        if exceeds(claim, index, rows[worst], outputs[worst, index], bound.size):
+            raise Undecided(
+                f"onnxruntime is off by {errors[worst, index]:.3g} at {rows[worst].tolist()}, past "
+                f"the proved {bound.size:.3g}. That is a fault in relucli or in this onnxruntime; "
+                "please report it"
+            )
+        errors[errors[:, index] > bound.size, index] = 0
+    return float(errors.max())

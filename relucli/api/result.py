@@ -1,0 +1,74 @@
+"""The last stage of every verb that makes a network: store it, run it, report on it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from os import fspath
+from typing import Any
+
+import numpy as np
+
+from relucli.api.describe import Report, describe_claim, describe_network, describe_proof
+from relucli.api.observe import observed_error, telling_rows
+from relucli.claim.claim import Claim, Model
+from relucli.errors import Undecided
+from relucli.formats.files import STANDARD, Place, write_atomic
+from relucli.formats.onnx_write import serialize
+from relucli.formats.runtime import run
+from relucli.network.layers import Network
+from relucli.progress import announce
+from relucli.proof.check import neuron_ranges
+from relucli.proof.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Result:
+    """A network that a verb made. Any verb that takes a file takes this too."""
+
+    report: Report  # what --json prints
+    model: Model = field(repr=False)
+    data: bytes = field(repr=False)  # the ONNX file
+
+    def __bytes__(self) -> bytes:
+        return self.data
+
+    def save(self, path: Place) -> None:
+        write_atomic(path, self.data)
+
+
+def finish(
+    network: Network,
+    claim: Claim,
+    verdict: Verdict | None,
+    facts: Mapping[str, Any] | None = None,
+    output: Place | None = None,
+) -> Result:
+    """`verdict` is None where nothing was proved. `facts` add to the report, or override it."""
+    if verdict and not verdict.proved:
+        raise Undecided(verdict.reason, error_bound=verdict.error_bound)
+    proof = None if claim.estimated else verdict
+    claim = replace(claim, error_bound=proof.error_bound if proof else None)
+    model = Model(network, claim)
+    data = serialize(model)
+    if proof:
+        report = describe_proof(claim, proof)
+    else:
+        report = {
+            "status": "estimated" if claim.estimated else "unclaimed",
+            **describe_claim(claim),
+        }
+    report |= describe_network(network)
+    report["unstable"] = ((verdict and verdict.ranges) or neuron_ranges(model)).unstable
+
+    announce("running in onnxruntime")
+    rows = telling_rows(network, claim)
+    if claim.outputs:
+        report["observed_error"] = observed_error(partial(run, data), rows, claim, proof)
+    elif not np.isfinite(run(data, rows)).all():
+        raise Undecided(f"the network overflows in {network.dtype} on its domain")
+    report |= facts or {}
+    if output is not None:
+        write_atomic(output, data)
+        if output != STANDARD:
+            report["output"] = fspath(output)
+    return Result(report, model, data)

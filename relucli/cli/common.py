@@ -1,0 +1,148 @@
+"""What the commands share: how they parse, fail and show progress, and their common options."""
+
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import click
+
+from relucli.cli.report import printable, show
+from relucli.errors import RelucliError
+from relucli.options import DTYPES, MEASURES, METHODS
+from relucli.progress import listening
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+QUIET_SECONDS, REDRAW_SECONDS = 1.5, 0.1
+
+
+class Verb(click.Command):
+    """A command whose arguments may start with a minus sign, and whose failures are one message."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if ctx.resilient_parsing:
+            return super().parse_args(ctx, args)
+        options = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]
+        takes_value = {name: not option.is_flag for option in options for name in option.opts}
+        named, positional, words = [], [], iter(args)
+        for word in words:
+            if word == "--":
+                positional += words
+            elif word in takes_value or re.match(r"--[A-Za-z]|-o(-|.*\.onnx)$", word):
+                named.append(word)
+                if takes_value.get(word):
+                    if (value := next(words, None)) is None:
+                        raise click.BadOptionUsage(word, f"Option '{word}' requires a value.", ctx)
+                    named.append(value)
+            else:
+                positional.append(word)
+        return super().parse_args(ctx, [*named, "--", *positional] if positional else named)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with _progress_line():
+                return super().invoke(ctx)
+        except RelucliError as error:
+            if ctx.params.get("as_json"):
+                show({"status": error.status, "message": str(error), **error.facts}, as_json=True)
+            if not (ctx.params.get("as_json") and ctx.params.get("output") == "-"):
+                lines = map(printable, str(error).split("\n"))
+                click.echo(f"relucli: {error.status}: " + "\n".join(lines), err=True)
+            ctx.exit(error.exit_code)
+
+
+def verb(name: str) -> Callable[[Callable[..., Any]], click.Command]:
+    return click.command(name, cls=Verb)
+
+
+@contextmanager
+def _progress_line() -> Iterator[None]:
+    """On a terminal, one line that appears when the work turns out to be long."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield
+        return
+    start = time.monotonic()
+    due = start + QUIET_SECONDS
+    meta = click.get_current_context().meta
+
+    def draw(activity: str) -> None:
+        nonlocal due
+        if (now := time.monotonic()) >= due:
+            due = now + REDRAW_SECONDS
+            click.echo(
+                f"\r\x1b[K{printable(activity)[:60]} ({now - start:.0f} s)", None, False, True
+            )
+            meta["erase_progress"] = erase
+
+    def erase() -> None:
+        if meta.pop("erase_progress", None):
+            click.echo("\r\x1b[K", nl=False, err=True)
+
+    try:
+        with listening(draw):
+            yield
+    finally:
+        erase()
+
+
+def together(*options: Callable[[Function], Function]) -> Callable[[Function], Function]:
+    """Several options as one decorator."""
+
+    def decorate(function: Function) -> Function:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def choice(values: tuple[str, ...]) -> click.Choice[str]:
+    return click.Choice(values, case_sensitive=False)
+
+
+def output_option(text: str = "", required: bool = True) -> Callable[[Function], Function]:
+    return click.option(
+        "-o",
+        "--output",
+        type=click.Path(allow_dash=True, readable=False),
+        metavar="FILE",
+        required=required,
+        help=text or "The file to write; - is standard output.",
+    )
+
+
+def domain_option(text: str = "") -> Callable[[Function], Function]:
+    return click.option(
+        "--domain",
+        multiple=True,
+        metavar="[NAME=]LO:HI",
+        callback=lambda ctx, param, ranges: ranges or None,
+        help=text or "One range for all inputs, or a named one for each.",
+    )
+
+
+def eps_option(text: str = "The tolerance.  [default: 1e-3]") -> Callable[[Function], Function]:
+    return click.option("--eps", metavar="E", help=text)
+
+
+def method_option(methods: tuple[str, ...] = METHODS) -> Callable[[Function], Function]:
+    return click.option("--method", type=choice(methods), help="How to build.  [default: auto]")
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Report as one JSON object.")
+
+size_options = together(
+    click.option(
+        "--minimize", type=choice(MEASURES), help="What to keep small.  [default: neurons]"
+    ),
+    click.option("--max-width", type=int, metavar="W", help="The most neurons in a layer."),
+    click.option("--max-depth", type=int, metavar="L", help="The most hidden layers."),
+    click.option("--max-weight", type=float, metavar="B", help="The largest weight or bias."),
+    click.option(
+        "--dtype",
+        type=choice(DTYPES),
+        help="auto takes float32 if that is at most 1.25 times as large.  [default: auto]",
+    ),
+)

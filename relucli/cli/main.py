@@ -1,0 +1,63 @@
+"""The `relucli` command."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from io import TextIOWrapper
+from typing import Any
+
+import click
+
+# Each command is `command` in the module of its name.
+COMMANDS = (
+    "build", "verify", "inspect", "eval", "plot", "export", "convert", "compose", "sum", "stack",
+    "sweep", "norm", "prune", "fit", "template",
+)  # fmt: skip
+INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"relucli.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                if sys.stdout:
+                    sys.stdout.flush()
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+        except BrokenPipeError:
+            # Python flushes standard output once more as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(PIPE_CLOSED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="relucli", prog_name="relucli")
+def relucli() -> None:
+    """Compile a function into a small ReLU network, with a proof of its error.
+
+    Exit codes: 0 proved or estimated, 1 refuted or unmet, 2 bad input, 3 undecided.
+
+    \b
+    Example:
+      relucli build cos --a 3 --eps 1e-4
+      relucli verify model.onnx
+      seq -1 0.1 1 | relucli eval model.onnx
+    """
+
+
+def main() -> None:
+    # Our matrices are small: threads only cost time, and make sums depend on the machine's load.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # removes drafts
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    relucli(prog_name="relucli")

@@ -1,0 +1,87 @@
+"""Choosing the method and the dtype for a request."""
+
+from dataclasses import replace
+from importlib import import_module
+
+import numpy as np
+
+from relucli.claim.claim import Claim
+from relucli.compiler.built import Attempt, Built
+from relucli.errors import BadInput, Undecided, Unmet
+from relucli.expression.node import walk
+from relucli.options import Options
+
+FLOAT32_ALLOWANCE = 1.25  # how much larger than in float64 a float32 network may be
+
+
+def compile_claim(claim: Claim, options: Options) -> Built:
+    """The smallest network found that is proved to meet the claim. Raises Unmet or Undecided."""
+    module = _method(claim, options)
+    method = getattr(import_module(f"relucli.compiler.{module}"), f"compile_{module}")
+    built = _choose_dtype(method(claim, options), options)
+    if not options.admits(built.network.width, built.network.depth):
+        width, depth = built.network.width, built.network.depth
+        raise Unmet(f"the limits leave no room; try --max-width {width} --max-depth {depth}")
+    if options.max_weight is not None or options.method == "textbook":
+        built = replace(built, facts=built.facts | {"smallest_range": _smallest_range(built)})
+    return built
+
+
+def _method(claim: Claim, options: Options) -> str:
+    """The module of this package whose `compile_<module>` takes the request."""
+    is_fourier = options.family == "fourier" or options.method in ("riesz", "barron")
+    if (options.s is not None or options.theorem) and not is_fourier:
+        raise BadInput("--s and --theorem go with `build fourier`")
+    if options.method in ("textbook", "adaptive") and options.family != "sawtooth":
+        return options.method
+    if options.family == "sawtooth" and options.method in ("auto", "textbook"):
+        return "sawtooth"
+    if is_fourier:
+        return "fourier"
+    if len(claim.domain.names) > 1 or len(claim.outputs) > 1:
+        return "multi"
+    if any(node.op in ("sin", "cos") for node in walk(claim.targets)):
+        from relucli.compiler.multi import needs_blocks
+
+        if needs_blocks(claim):
+            return "multi"
+    return "one_input"
+
+
+def _choose_dtype(attempt: Attempt, options: Options) -> Built:
+    if options.dtype != "auto":
+        return attempt(options.dtype)
+    wide = attempt("float64")
+    if _is_beyond_float32(wide):
+        return wide
+    try:
+        narrow = attempt("float32")
+    except (Unmet, Undecided):
+        return wide
+    is_small = _size(narrow, options.minimize) <= FLOAT32_ALLOWANCE * _size(wide, options.minimize)
+    return narrow if is_small else wide
+
+
+def _is_beyond_float32(built: Built) -> bool:
+    """Whether rounding the output alone would use up the tolerance."""
+    if built.claim.rel_eps:
+        return built.claim.rel_eps < 1e-7
+    ranges = built.verdict.ranges
+    sizes = np.maximum(-ranges.low[-1], ranges.high[-1]) if ranges else np.zeros(1)
+    tolerances = np.array([float(output.eps) for output in built.claim.outputs])
+    return built.claim.norm == "max" and bool(np.any(sizes * 2.0**-24 > tolerances))
+
+
+def _size(built: Built, measure: str) -> int:
+    if measure == "unstable" and built.verdict.ranges:
+        return built.verdict.ranges.unstable
+    return getattr(built.network, measure, built.network.neurons)
+
+
+def _smallest_range(built: Built) -> float | None:
+    """Of the values that a neuron takes. Solvers go wrong where it is below their tolerances."""
+    if not (ranges := built.verdict.ranges) or not built.network.neurons:
+        return None
+    low, high = (np.concatenate(ends[:-1]) for ends in (ranges.low, ranges.high))
+    spans = (high - np.maximum(low, 0))[high > 0]
+    return float(spans.min()) if len(spans) else None

@@ -1,0 +1,81 @@
+"""The last stage of every method: finish the network as the request asks, and prove it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from relucli.claim.claim import Claim
+from relucli.compiler.built import Built
+from relucli.errors import Unmet
+from relucli.network.layers import Layer, Network
+from relucli.options import Options
+from relucli.proof.check import prove
+from relucli.proof.rounding import UNIT_ROUNDOFF
+from relucli.proof.verdict import Verdict
+
+CLAMP_DEPTH = 2
+
+
+def inner_options(claim: Claim, options: Options) -> Options:
+    """The limits that are left for the network behind the clamp."""
+    if not claim.clamp or options.max_depth is None:
+        return options
+    if options.max_depth < CLAMP_DEPTH:
+        raise Unmet(f"--clamp takes {CLAMP_DEPTH} layers; try --max-depth {CLAMP_DEPTH + 1}")
+    return replace(options, max_depth=options.max_depth - CLAMP_DEPTH)
+
+
+def settle(
+    network: Network,
+    claim: Claim,
+    options: Options,
+    dtype: str,
+    facts: Mapping[str, Any] | None = None,
+) -> Built:
+    """Clamp, limit the weights, round, and prove. The verdict may be "undecided".
+
+    For a one-sided claim the error may be centred anywhere: it is measured and moved into the band.
+    """
+
+    def finished(draft: Network, side: str) -> Built:
+        stored, promise = _stored(draft, replace(claim, side=side), options, dtype)
+        return Built(stored, promise, prove(stored, promise), dict(facts or {}))
+
+    if claim.side == "both":
+        return finished(network, "both")
+    first = finished(network, claim.side if claim.rel_eps else "both")
+    if not first.verdict.errors or (first.verdict.proved and claim.rel_eps):
+        return replace(first, claim=replace(first.claim, side=claim.side))
+    last = network.layers[-1]
+    shift = np.nan_to_num(_shift_into_band(claim, first.verdict, dtype), posinf=0, neginf=0)
+    moved = Network((*network.hidden, Layer(last.weight, last.bias + shift)))
+    return finished(moved, claim.side)
+
+
+def _stored(network: Network, claim: Claim, options: Options, dtype: str) -> tuple[Network, Claim]:
+    hints = claim.hints
+    if claim.clamp:
+        from relucli.compiler.clamp import with_clamp
+
+        network, hints = with_clamp(network, hints, claim.domain, dtype)
+    if options.max_weight is not None:
+        from relucli.compiler.weights import limit_weights
+
+        network, hints = limit_weights(network, hints, options)
+    return network.astype(dtype), replace(claim, hints=hints)
+
+
+def _shift_into_band(claim: Claim, verdict: Verdict, dtype: str) -> list[float]:
+    """What to add to each output so that its error is on the right side, with a margin."""
+    shifts = []
+    for index, (output, error) in enumerate(zip(claim.outputs, verdict.errors, strict=True)):
+        spread = error.high - error.low
+        ranges = verdict.ranges
+        size = max(-ranges.low[-1][index], ranges.high[-1][index]) if ranges else 0
+        margin = spread / 64 + 2 * error.rounding + 16 * UNIT_ROUNDOFF[dtype] * size
+        if (room := float(output.eps) - spread) > 0:
+            margin = min(margin + 1e-6 * room, room / 2)
+        shifts.append(-error.high - margin if claim.side == "below" else margin - error.low)
+    return shifts

@@ -1,0 +1,76 @@
+"""The one way in to the proof. It reads the weights and the claim, and trusts no hint."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from relucli.claim.claim import Claim, Model
+from relucli.claim.domain import Domain
+from relucli.errors import BadInput, Undecided
+from relucli.network.layers import Network
+from relucli.proof.one_input import prove_one_input
+from relucli.proof.verdict import Ranges, Verdict
+
+
+def prove(network: Network, claim: Claim, *, thorough: bool = False) -> Verdict:
+    """Proved, or undecided with the best bound found.
+
+    A `thorough` check does not give up with the hints: it looks for a witness, which refutes, and
+    then for a proof that needs no hints.
+    """
+    if (network.inputs, network.outputs) != (len(claim.domain.names), len(claim.outputs)):
+        raise BadInput(
+            f"the network has {network.inputs} input(s) and {network.outputs} output(s), but the "
+            f"claim has {len(claim.domain.names)} and {len(claim.outputs)}"
+        )
+    best = None
+    for verdict in _attempts(network, claim):
+        if not verdict.proved and thorough:
+            from relucli.proof.witness import refuted_if_possible
+
+            verdict = refuted_if_possible(network, claim, verdict)
+        if verdict.status != "undecided" or not thorough:
+            return verdict
+        best = verdict if best is None or _is_tighter(verdict, best) else best
+    assert best is not None
+    return best
+
+
+def _is_tighter(verdict: Verdict, other: Verdict) -> bool:
+    mine, theirs = verdict.error_bound, other.error_bound
+    return mine is not None and not (theirs is not None and theirs <= mine)
+
+
+def _attempts(network: Network, claim: Claim) -> Iterator[Verdict]:
+    for each in [claim, replace(claim, hints=None)] if claim.hints else [claim]:
+        try:
+            yield _attempt(network, each)
+        except Undecided as error:
+            yield Verdict("undecided", reason=str(error))
+
+
+def _attempt(network: Network, claim: Claim) -> Verdict:
+    if claim.clamp:
+        from relucli.proof.clamp import prove_clamped
+
+        return prove_clamped(network, claim)
+    if claim.hints:
+        from relucli.proof.blocks import prove_blocks
+        from relucli.proof.fourier import has_waves, prove_fourier
+
+        return (prove_fourier if has_waves(claim) else prove_blocks)(network, claim)
+    if network.inputs == 1:
+        return prove_one_input(network, claim)
+    from relucli.proof.boxes import prove_boxes
+
+    return prove_boxes(network, claim)
+
+
+def neuron_ranges(model: Model, domain: Domain | None = None) -> Ranges:
+    """The tightest ranges that we can prove, on `domain` or else on the claim's."""
+    from relucli.proof.boxes import network_ranges
+
+    network, claim = model.network, model.claim
+    if domain is None:
+        assert claim is not None
+        domain = claim.domain
+    return network_ranges(network, domain)
