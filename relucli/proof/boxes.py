@@ -80,7 +80,7 @@ class _Boxes:
 
 @np.errstate(all="ignore")
 def prove_boxes(network: Network, claim: Claim) -> Verdict:
-    """Cut the worst boxes until all are within the tolerance, or one cannot be, or work runs out."""
+    """Cut the worst boxes until all are within the tolerance, one cannot be, or work runs out."""
     budget, step = _affordable(network, MOST_BOXES, WORK), batch_size(network)
     open_ = _examine(network, claim, *claim.domain.outer[:, None])
     closed, count = open_[np.zeros(1, bool)], 1
@@ -158,7 +158,7 @@ def _examine(network: Network, claim: Claim, lo: Floats, hi: Floats) -> _Boxes:
 
 
 def _axis(network: Network, domain: Domain, radius: Floats, lean: Floats, bent: Floats) -> Ints:
-    """The input that adds most to the bound: by its slope, and by its share of what is not linear."""
+    """The input that adds most to the bound: by its slope, and by its share of what bends."""
     reach = radius * np.abs(network.layers[0].weight).sum(0)
     width = radius / np.diff(domain.outer, axis=0)
     share = reach / up(reach.sum(1, keepdims=True)) + width / up(width.sum(1, keepdims=True)) / 4

@@ -1,4 +1,4 @@
-"""Refuting a claim: an input at which the exact network, or a float run of it, provably breaks it."""
+"""Refuting a claim: an input at which the exact network, or a float run, provably breaks it."""
 
 from dataclasses import replace
 from fractions import Fraction

@@ -1,0 +1,145 @@
+"""`verify`: prove a file's claim, or one that the user makes about it, from the weights."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from relucli.api.describe import Report, describe_network, describe_proof
+from relucli.api.observe import observed_error, telling_rows
+from relucli.claim.claim import Claim, Model
+from relucli.claim.domain import Domain
+from relucli.claim.request import (
+    DomainLike,
+    Number,
+    domain_entries,
+    domain_for_inputs,
+    input_names,
+    make_claim,
+    natural_order,
+    tolerance,
+)
+from relucli.errors import BadInput
+from relucli.expression.parse import parse
+from relucli.formats.chain import other_activations
+from relucli.formats.files import STANDARD, Source
+from relucli.formats.onnx_read import ModelFile, read_file
+from relucli.proof.check import prove
+from relucli.proof.compare import against_network, bracket, with_eps
+from relucli.proof.witness import refuted_if_possible
+
+
+def verify(
+    model: Source,
+    *,
+    against: Source | Sequence[str] | None = None,
+    domain: DomainLike = None,
+    eps: Number | None = None,
+) -> Report:
+    """The report's `status` is "proved", "refuted" (with a `witness`) or "undecided".
+
+    `against` is a model, or an expression for each output; without it the file's own claim is
+    checked. With it and no `eps`, the largest error is bracketed.
+    """
+    limit = None if eps is None else tolerance(eps)
+    file = read_file(model)
+    network = file.model(fold=True).network
+    references = [] if against is None else _as_list(against)
+    other = read_file(references[0]) if len(references) == 1 and _is_model(references[0]) else None
+    if references:
+        claim = _asked_claim(
+            Model(network, file.claim), other or list(map(str, references)), domain
+        )
+    else:
+        claim = _stored_claim(file, domain)
+    if limit is not None:
+        claim = with_eps(claim, limit)
+
+    prover, found = partial(prove, network, thorough=True), {}
+    if other and network.inputs == 1 and not other_activations(other.graph):
+        prover = against_network(network, other.model(fold=True).network)  # type: ignore[assignment]
+    if references and limit is None:
+        found["error_lower_bound"], claim, verdict = bracket(network, claim, prover)
+    elif (verdict := prover(claim)).status == "undecided":
+        verdict = refuted_if_possible(network, claim, verdict)
+
+    rows = telling_rows(network, claim)
+    if verdict.witness:
+        rows = np.r_[rows, [verdict.witness]]
+    found["observed_error"] = observed_error(file.run, rows, claim, verdict)
+    return describe_proof(claim, verdict) | describe_network(network) | found
+
+
+def _as_list(against: Source | Sequence[str]) -> list[Source]:
+    return list(against) if isinstance(against, list | tuple) else [against]  # type: ignore[list-item]
+
+
+def _is_model(reference: Source) -> bool:
+    if not isinstance(reference, str):
+        return True
+    names_a_file = os.path.isfile(reference) and not reference.isidentifier()
+    return reference == STANDARD or reference.lower().endswith(".onnx") or names_a_file
+
+
+def _stored_claim(file: ModelFile, domain: DomainLike) -> Claim:
+    claim = file.claim
+    if claim is None or not claim.outputs or claim.estimated:
+        cause = "its error is only estimated" if claim and claim.estimated else "it stores no claim"
+        raise BadInput(
+            f"{file.name}: {cause}, so there is nothing to prove; "
+            "say what it should compute with --against EXPR --domain LO:HI"
+        )
+    if domain is None:
+        return claim
+    asked = domain_for_inputs(domain, claim.domain.names)
+    if asked.names != claim.domain.names:
+        raise BadInput(f"--domain must name the file's inputs: {', '.join(claim.domain.names[:8])}")
+    return replace(claim, domain=asked, clamp=False)
+
+
+def _asked_claim(model: Model, reference: ModelFile | list[str], domain: DomainLike) -> Claim:
+    network = model.network
+    if isinstance(reference, ModelFile):
+        if reference.graph.inputs != network.inputs:
+            raise BadInput(
+                f"--against {reference.name} has {reference.graph.inputs} input(s), "
+                f"but the model has {network.inputs}"
+            )
+        box = _domain(model, frozenset(), domain)
+        targets = reference.graph.expressions(box.names)
+    else:
+        targets = [parse(text) for text in reference]
+        box = _domain(model, frozenset().union(*(each.variables for each in targets)), domain)
+    if len(targets) != network.outputs:
+        raise BadInput(
+            f"the model has {network.outputs} output(s), but --against gives {len(targets)}; "
+            "repeat --against for each output"
+        )
+    hints = model.claim.hints if model.claim and model.claim.domain.names == box.names else None
+    return replace(make_claim(targets, box), hints=hints)
+
+
+def _domain(model: Model, variables: frozenset[str], domain: DomainLike) -> Domain:
+    """The inputs are named by the file, or by --domain in order, or by the expression."""
+    stored, count = model.claim and model.claim.domain, model.network.inputs
+    named = list(domain_entries(domain)[0])
+    if stored and variables <= set(stored.names):
+        names: Sequence[str] = stored.names
+    elif len(named) == count:
+        names = named
+    else:
+        names = natural_order(variables) if len(variables) == count else input_names(count)
+    if domain is not None:
+        box = domain_for_inputs(domain, names)
+    elif stored:
+        box = Domain(tuple(names), stored.spans)
+    else:
+        raise BadInput("the model stores no domain; give one, as in --domain -1:1")
+    if unknown := natural_order(variables - set(box.names)):
+        raise BadInput(
+            f"--against uses {unknown[0]}, but the model's inputs are {', '.join(box.names[:8])}; "
+            f"name each input in order, as in --domain {unknown[0]}=-1:1"
+        )
+    return box

@@ -1,0 +1,37 @@
+"""`relucli verify`."""
+
+import click
+
+import relucli
+from relucli.cli.common import domain_option, eps_option, json_option, verb
+from relucli.cli.report import show
+
+EXIT_CODES = {"proved": 0, "refuted": 1, "undecided": 3}
+
+
+@verb("verify")
+@click.argument("model", type=click.Path(allow_dash=True, readable=False))
+@click.option(
+    "--against",
+    multiple=True,
+    metavar="EXPR|MODEL",
+    help="What the model should compute: a model, or an expression for each output.",
+)
+@domain_option("One range for all inputs, or a named one for each.  [default: the file's]")
+@eps_option("The tolerance. With --against and no --eps, the largest error is bracketed.")
+@json_option
+def command(
+    model: str, against: tuple[str, ...], domain: tuple[str, ...], eps: str | None, as_json: bool
+) -> None:
+    """Prove a model's error bound from its weights.
+
+    Exits 0 if proved, 1 if refuted (with a witness), and 3 if undecided.
+
+    \b
+    Examples:
+      relucli verify model.onnx
+      relucli verify trained.onnx --against 'sin(x)' --domain 0:pi --eps 0.01
+    """
+    report = relucli.verify(model, against=against or None, domain=domain, eps=eps)
+    show(report, as_json)
+    click.get_current_context().exit(EXIT_CODES[report["status"]])

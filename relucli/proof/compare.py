@@ -1,0 +1,80 @@
+"""Questions about other people's networks: how far from another network, and how far at worst."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from relucli.claim.claim import Claim
+from relucli.expression.node import apply, var
+from relucli.expression.polyline import Polyline
+from relucli.network.layers import Network
+from relucli.proof.check import prove
+from relucli.proof.rounding import above, below
+from relucli.proof.trace import trace
+from relucli.proof.verdict import Verdict, judged
+from relucli.proof.witness import error_reached, worst_rows
+
+Prover = Callable[[Claim], Verdict]
+BRACKET_ROUNDS = 6
+BRACKET_WIDTH = 1.01  # the ratio of the two ends that we aim for
+
+
+def against_network(network: Network, other: Network) -> Prover:
+    """For claims of one input whose targets are the exact function of a ReLU network.
+
+    That function is a polyline, up to a proved sliver, and a polyline is quick to compare with.
+    """
+
+    def prover(claim: Claim) -> Verdict:
+        traced = trace(other, *claim.domain.spans[0].outer, "float64")
+        slivers, x = traced.stray.max(0), var(claim.domain.names[0])
+        outputs = tuple(
+            replace(output, target=apply(Polyline(traced.x, y), x))
+            for output, y in zip(claim.outputs, traced.y.T, strict=True)
+        )
+        found = prove(network, replace(claim, outputs=outputs, hints=None))
+        if not found.errors:
+            return found
+        errors = [
+            replace(
+                error, low=float(below(error.low, s)), high=float(above(error.high, s)), ratio=None
+            )
+            for error, s in zip(found.errors, slivers, strict=True)
+        ]
+        return judged(claim, errors, found.ranges).suspecting(found.suspects)
+
+    return prover
+
+
+def with_eps(claim: Claim, eps: float | Fraction) -> Claim:
+    outputs = tuple(replace(output, eps=Fraction(eps)) for output in claim.outputs)
+    return replace(claim, outputs=outputs)
+
+
+def bracket(network: Network, claim: Claim, prover: Prover) -> tuple[float, Claim, Verdict]:
+    """A proved lower bound on the largest error, and the tightest claim that could be proved.
+
+    Each round tries to prove a tolerance just above the largest error reached so far.
+    """
+    claim, reached, rounding = with_eps(claim, 1), 0.0, 0.0
+    best = last = Verdict("undecided", reason="no finite bound could be proved")
+    tried = 0.0
+    for _ in range(BRACKET_ROUNDS):
+        for row in worst_rows(network, with_eps(claim, tried or 1), last.suspects)[:2]:
+            reached = max(reached, error_reached(network, claim, row))
+        eps = max(BRACKET_WIDTH * reached + 1.25 * rounding, 1e-100)
+        if eps <= BRACKET_WIDTH * tried:
+            break
+        tried, last = eps, prover(with_eps(claim, eps))
+        bound = last.error_bound
+        if bound is not None and bound < (best.error_bound or np.inf):
+            best = last
+        if last.proved:
+            break
+        rounding = max((e.rounding for e in last.errors if np.isfinite(e.rounding)), default=0.0)
+    if best.error_bound is None:
+        return reached, with_eps(claim, tried), best
+    claim = with_eps(claim, best.error_bound)
+    return reached, claim, judged(claim, best.errors, best.ranges)
