@@ -30,6 +30,15 @@ def name_of(source: Source) -> str:
 
 
 @contextmanager
+def about(name: str) -> Iterator[None]:
+    """Put a file's name in front of any complaint about it."""
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(f"{name}: {error}", **error.facts) from None
+
+
+@contextmanager
 def reading(source: Source) -> Iterator[BufferedReader]:
     if is_path(source):
         with _explained("read", source):

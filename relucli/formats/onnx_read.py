@@ -1,8 +1,6 @@
 """Reading ONNX files: any feed-forward graph as its exact function, and ReLU models as networks."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +8,7 @@ from relucli.claim.claim import Claim, Model
 from relucli.claim.codec import decode
 from relucli.errors import BadInput
 from relucli.formats.chain import other_activations, plain_network
-from relucli.formats.files import Place, Source, name_of
+from relucli.formats.files import Place, Source, about, name_of
 from relucli.formats.graph import Graph
 from relucli.formats.onnx_load import load, parse, read_source
 from relucli.formats.onnx_run import Runner, check_reading
@@ -33,7 +31,7 @@ class ModelFile:
     def claim(self) -> Claim | None:
         if not self.stored_claims:
             return None
-        with _about(self.name):
+        with about(self.name):
             if len(self.stored_claims) > 1:
                 raise BadInput("it stores more than one claim")
             claim = decode(self.stored_claims[0])
@@ -53,7 +51,7 @@ class ModelFile:
     def model(self, fold: bool = False) -> Model:
         if self.plain:
             return Model(self.plain, self.claim)
-        with _about(self.name):
+        with about(self.name):
             if others := other_activations(self.graph):
                 raise BadInput(
                     f"it uses {', '.join(others)}, so it is not a ReLU network; "
@@ -71,7 +69,7 @@ class ModelFile:
 
 def read_file(source: Source) -> ModelFile:
     name, data = name_of(source), read_source(source)
-    with _about(name):
+    with about(name):
         proto = load(data, source)
         del data
         traced = trace(proto.graph)
@@ -100,11 +98,3 @@ def written_by_relucli(path: Place) -> bool:
         return os.path.isfile(path) and parse(read_source(path)).producer_name == PRODUCER
     except BadInput:
         return False
-
-
-@contextmanager
-def _about(name: str) -> Iterator[None]:
-    try:
-        yield
-    except BadInput as error:
-        raise BadInput(f"{name}: {error}", **error.facts) from None
