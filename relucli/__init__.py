@@ -11,12 +11,18 @@ from relucli.errors import BadInput, RelucliError, Undecided, Unmet
 
 if TYPE_CHECKING:
     from relucli.api.build import build as build
+    from relucli.api.convert import convert as convert
     from relucli.api.result import Result as Result
+    from relucli.api.template import template as template
+    from relucli.api.template import templates as templates
     from relucli.api.verify import verify as verify
 
 _HOMES = {
     "Result": "result",
     "build": "build",
+    "convert": "convert",
+    "template": "template",
+    "templates": "template",
     "verify": "verify",
 }
 

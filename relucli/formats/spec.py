@@ -1,0 +1,181 @@
+"""Spec files: named inputs, values and outputs, and build options, in TOML."""
+
+import difflib
+import json
+import re
+import tomllib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import fields
+from decimal import Decimal
+from typing import Any
+
+from relucli.claim.request import make_interval, tolerance
+from relucli.errors import BadInput
+from relucli.expression.interval import Interval
+from relucli.expression.node import Expr, var
+from relucli.expression.parse import constant, parse
+from relucli.formats.files import Source, name_of, read_bytes
+from relucli.options import NORMS, SIDES, Options, require_choice
+
+FORMAT = 1
+MOST_BYTES = 4 << 20
+NAME = re.compile(r"[^\W\d]\w*")
+CHOICES = {"norm": NORMS, "side": SIDES}
+FLAGS = ("clamp", "theorem")
+BUILD_KEYS = ("eps", "rel_eps", "clamp", *CHOICES, *(field.name for field in fields(Options)))
+
+
+def read_spec(source: Source) -> dict[str, Any]:
+    """The keyword arguments of `build` that a spec asks for.
+
+    >>> spec = read_spec(b'inputs = {x = [0, 1]}\\noutputs = {y = "x^2"}\\nbuild = {eps = 0.1}')
+    >>> list(spec["targets"]), spec["eps"]
+    (['y'], Fraction(1, 10))
+    """
+    data = read_bytes(source, MOST_BYTES)
+    with _at(name_of(source)):
+        document = _document(data)
+        if (version := document.get("format", FORMAT)) != FORMAT or isinstance(version, bool):
+            raise BadInput(f"format: this relucli reads format {FORMAT}, not {version!r:.40}")
+        _require_known(document, ("format", "inputs", "values", "outputs", "build"))
+        domain = _inputs(_table(document, "inputs", 'x = "-1:1"'))
+        known = {name: var(name) for name in domain}
+        _add_values(known, _table(document, "values"), domain)
+        request = _options(_table(document, "build"))
+        outputs = _table(document, "outputs", 'y = "sin(x)"')
+        targets, own_eps = _outputs(outputs, known, domain, relative="rel_eps" in request)
+    if own_eps:
+        shared = dict.fromkeys(targets, request["eps"]) if "eps" in request else {}
+        request["eps"] = shared | own_eps
+    return {"targets": targets, "domain": domain, **request}
+
+
+@contextmanager
+def _at(*place: str) -> Iterator[None]:
+    """Put the place in front of a mistake's message."""
+    try:
+        yield
+    except BadInput as error:
+        *table, key = place
+        shown = key if not table or NAME.fullmatch(key) else json.dumps(key[:60])
+        raise BadInput(f"{'.'.join([*table, shown])}: {error}") from None
+
+
+def _document(data: bytes) -> dict[str, Any]:
+    try:
+        return tomllib.loads(data.decode("utf-8-sig"), parse_float=Decimal)
+    except UnicodeDecodeError as error:
+        raise BadInput(f"byte {error.start} is not UTF-8 text; save the spec as UTF-8") from None
+    except RecursionError:
+        raise BadInput("it is nested too deeply to be a spec") from None
+    except (ValueError, ArithmeticError) as error:
+        raise BadInput(
+            f"this is not TOML: {error}; put expressions and ranges in straight quotes, "
+            'as in y = "sin(x)"'
+        ) from None
+
+
+def _require_known(table: Mapping[str, Any], keys: Collection[str]) -> None:
+    for key in table:
+        if key not in keys:
+            close = difflib.get_close_matches(key[:60].lower(), keys, 1)
+            advice = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(keys)}"
+            if key.replace("-", "_") in BUILD_KEYS and not close:
+                advice = "put it under [build]"
+            raise BadInput(f"unknown key {key[:60]!r}; {advice}")
+
+
+def _table(document: Mapping[str, Any], key: str, required_like: str = "") -> dict[str, Any]:
+    table = document.get(key, {})
+    if not isinstance(table, dict):
+        raise BadInput(f"{key} must be a table; start it with the line [{key}]")
+    if required_like and not table:
+        raise BadInput(f"{key} is missing or empty; add [{key}], and under it {required_like}")
+    return table
+
+
+def _require_name(name: str) -> None:
+    if not (NAME.fullmatch(name) and name.isidentifier()):
+        raise BadInput("a name is letters, digits and _, and does not start with a digit")
+
+
+def _inputs(table: Mapping[str, Any]) -> dict[str, Interval]:
+    domain = {}
+    for name, ends in table.items():
+        with _at("inputs", name):
+            _require_name(name)
+            if not isinstance(ends, str | list):
+                raise BadInput('give a range, such as "-pi:pi" or [0, 1]; constants go in [values]')
+            pair = ends if isinstance(ends, str) else [str(end) for end in ends]
+            domain[name] = make_interval(pair, "the range")
+    return domain
+
+
+def _expression(given: Any, known: Mapping[str, Expr], inputs: Collection[str]) -> Expr:
+    expr = parse(given, known) if isinstance(given, str) else constant(given)
+    if unknown := sorted(name for name in expr.variables if name not in inputs):
+        close = difflib.get_close_matches(unknown[0][:60], known, 1)
+        advice = (
+            f"did you mean {close[0]}?" if close else "define it above, in [inputs] or [values]"
+        )
+        raise BadInput(f"{unknown[0][:60]} is not defined; {advice}")
+    return expr
+
+
+def _add_values(known: dict[str, Expr], table: Mapping[str, Any], inputs: Collection[str]) -> None:
+    for name, given in table.items():
+        with _at("values", name):
+            _require_name(name)
+            if name in inputs:
+                raise BadInput("an input has this name; choose another")
+            known[name] = _expression(given, known, inputs)
+
+
+def _outputs(
+    table: Mapping[str, Any], known: dict[str, Expr], inputs: Collection[str], relative: bool
+) -> tuple[dict[str, Expr], dict[str, Any]]:
+    targets, own_eps = {}, {}
+    for name, given in table.items():
+        entry = given if isinstance(given, dict) else {"expr": given}
+        with _at("outputs", name):
+            _require_name(name)
+            _require_known(entry, ("expr", "eps"))
+            if "expr" not in entry:
+                raise BadInput('expr is missing; write { expr = "sin(x)", eps = 1e-4 }')
+            if name == "eps" and name not in known and not isinstance(given, str | dict):
+                raise BadInput("this would be a constant output; put the tolerance under [build]")
+            targets[name] = _expression(entry["expr"], known, inputs)
+            if "eps" in entry:
+                own_eps[name] = tolerance(str(entry["eps"]), "eps", may_be_zero=relative)
+        known.setdefault(name, targets[name])
+    return targets, own_eps
+
+
+def _options(table: Mapping[str, Any]) -> dict[str, Any]:
+    given = {key.replace("-", "_"): value for key, value in table.items()}
+    with _at("build"):
+        _require_known(given, BUILD_KEYS)
+        if len(given) < len(table):
+            raise BadInput("an option is given twice, with - and with _; keep one")
+    request = {}
+    for key, value in given.items():
+        with _at("build", key):
+            request[key] = _option(key, value, relative="rel_eps" in given)
+    return request
+
+
+def _option(key: str, value: Any, relative: bool) -> Any:
+    if key in ("eps", "rel_eps"):
+        return tolerance(str(value), key, may_be_zero=relative and key == "eps")
+    if key in FLAGS:
+        if not isinstance(value, bool):
+            raise BadInput(f"write true or false, without quotes, not {value!r:.40}")
+    elif key in CHOICES:
+        require_choice(key, value, CHOICES[key])
+    else:
+        value = float(value) if isinstance(value, Decimal) else value
+        if key == "s" and not isinstance(value, float):
+            raise BadInput(f"write a number between 0 and 1, such as 0.5, not {value!r:.40}")
+        Options(**{key: value})
+    return value
