@@ -23,10 +23,6 @@ MAX_COEFFICIENT = 1e100  # so that sums of squares stay finite
 CHUNK = 2**18  # points times terms evaluated at once
 
 
-def input_names(count: int) -> tuple[str, ...]:
-    return ("x",) if count == 1 else tuple(f"x{i + 1}" for i in range(count))
-
-
 def orientation(k: Ints) -> Ints:
     """The sign of the first nonzero entry of each row."""
     return np.sign(k[np.arange(len(k)), np.argmax(k != 0, axis=1)])
@@ -136,8 +132,8 @@ class FourierSum:
             for direction, group in zip(directions, groups, strict=True)
         ]
 
-    def node(self, names: Sequence[str] | None = None) -> Expr:
-        return apply(self, *map(var, names or input_names(self.inputs)))
+    def node(self, names: Sequence[str]) -> Expr:
+        return apply(self, *map(var, names))
 
     def floats(self, *columns: Any) -> Floats:
         """Values at the points whose coordinates are given, one array for each input."""
@@ -181,7 +177,7 @@ class FourierSum:
         total = arb_series([self.mean], prec=min(arg.prec for arg in args))
         for direction, g in self._harmonics:
             t = sum(entry * args[axis] for axis, entry in direction)
-            total += compose(g.taylor(t[0], t.prec), t)
+            total += compose(g.taylor(t[0], t.prec), t) if t.length() > 1 else g(t[0])
         return total
 
     @precise()
