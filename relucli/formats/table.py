@@ -136,8 +136,8 @@ def _no_numbers(lines: Sequence[Line]) -> BadInput:
     written = [line for line in lines if not line.skipped] or lines
     line = written[min(1, len(written) - 1)]
     return BadInput(
-        f"found no row of numbers up to row {len(lines)} (row {line.number} is {shown(line.text)}); "
-        "write plain numbers, separated by commas, semicolons, tabs or spaces"
+        f"found no row of numbers up to row {len(lines)} (row {line.number} is "
+        f"{shown(line.text)}); write plain numbers between commas, semicolons, tabs or spaces"
     )
 
 
@@ -147,12 +147,11 @@ class _Body:
     def __init__(self, layout: Layout, pick: Pick | None) -> None:
         self.layout, header = layout, layout.header
         self.picked = list(pick(header) if pick else range(header.count))
-        if header.names and (nameless := [i for i in range(header.count) if not header.names[i]]):
-            if len(set(self.picked)) == header.count:
-                raise BadInput(
-                    f"column {nameless[0] + 1} has no name in the header; "
-                    "name it, or remove it if it only numbers the rows"
-                )
+        if header.names and "" in header.names and len(set(self.picked)) == header.count:
+            raise BadInput(
+                f"column {header.names.index('') + 1} has no name in the header; "
+                "name it, or remove it if it only numbers the rows"
+            )
         self.names = tuple(header.names[i] for i in self.picked) if header.names else None
         self.next_line = layout.first_row
         self.mark = ""  # the decimal mark, once one was seen

@@ -12,7 +12,7 @@ DELIMITERS = (";", "\t", ",", SPACES)  # a comma may be a decimal mark, so it is
 
 NUMBER = re.compile(r"[-+−]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+−]?[0-9]+)?")
 _MEANT_AS_NUMBER = re.compile(
-    r"[-+−$€£(]?[.,]?\d.*|[-+]?(nan|inf|infinity)|#?n/?a|null|#.*[!?]", re.I
+    r"[-+−－$€£(]?[.,]?\d.*|[-+]?(nan|inf|infinity)|#?n/?a|null|#.*[!?]", re.I
 )
 _NO_CELLS = re.compile(r'[\s,;"]*|\s*#(\s.*)?')
 
@@ -91,12 +91,13 @@ def data_delimiter(line: Line) -> str | None:
     """The delimiter that makes a row of data of this line, if any does."""
     if line.skipped:
         return None
+    line = Line(line.number, line.text.strip(" "))
     splits = {delimiter: line.cells(delimiter) for delimiter in DELIMITERS}
     for delimiter, cells in splits.items():
         numbers = sum(map(_is_number, cells))
-        if numbers == sum(map(bool, cells)) and (len(cells) > 1 or delimiter in line.text):
-            if delimiter != "\t" or not any(cell.endswith(",") for cell in cells):
-                return delimiter
+        padding = delimiter == "\t" and any(cell.endswith(",") for cell in cells)
+        if numbers == sum(map(bool, cells)) and delimiter in line.text and not padding:
+            return delimiter
     for delimiter, cells in splits.items():
         if sum(map(_is_number, cells[:2] if delimiter == SPACES else cells)) >= 2:
             return delimiter  # with text in some columns
@@ -149,7 +150,8 @@ def _may_be_data(line: Line, delimiter: str, count: int, is_last: bool) -> bool:
     first = next(filter(None, cells), "")
     if len(cells) != count:
         return _is_number(first) and delimiter != SPACES
-    return bool(_MEANT_AS_NUMBER.fullmatch(first)) or (is_last and any(map(_is_number, cells)))
+    words = first.split() if count == 1 else cells
+    return bool(_MEANT_AS_NUMBER.fullmatch(first)) or (is_last and any(map(_is_number, words)))
 
 
 def _names(text: Sequence[Line], above: Sequence[Line], delimiter: str, count: int) -> list[str]:
@@ -163,7 +165,7 @@ def _names(text: Sequence[Line], above: Sequence[Line], delimiter: str, count: i
     if len(cells) == count or (delimiter != SPACES and sum(map(bool, cells)) > 1):
         return cells
     aligned = re.split(r"\s{2,}|\t|\s*[,;]\s*", line.text.strip())
-    return aligned if len(aligned) == count else []
+    return aligned if len(aligned) == count and all(aligned) else []
 
 
 def _rival_header(text: Sequence[Line], delimiter: str, count: int) -> Line | None:
@@ -172,11 +174,12 @@ def _rival_header(text: Sequence[Line], delimiter: str, count: int) -> Line | No
         if line.number + distance != text[-1].number:
             break
         cells = line.cells(delimiter)
-        prose = any(map(_is_number, cells)) or (", " in line.text and ", " not in text[-1].text)
-        if (
-            len(cells) == count
-            and all(cells[-2:])
-            and not (prose or (count == 1 and " " in cells[0]))
-        ):
+        prose = (
+            any(map(_is_number, cells))
+            or delimiter == SPACES
+            or (", " in line.text and ", " not in text[-1].text)
+            or (count == 1 and " " in line.text.strip())
+        )
+        if len(cells) == count and all(cells[-2:]) and not prose:
             return line
     return None

@@ -24,6 +24,7 @@ NAMED = {
     "titles": "2024 results,\nGain,20\n,\nx,y\n0,1.5\n-2.25,1000\n3,0.001\n",
     "empty rows": '\nx,y\n,\n0,1.5\n\n  \n-2.25,1000\n"",""\n3,0.001\n,\n',
     "margins": ",x,y,,\n,0,1.5,,\n,-2.25,1000,,\n,3,0.001,,\n",
+    "title over spaces": "My data\nx y\n0 1.5\n-2.25 1000\n3 0.001\n",
     "savetxt": "# x y\n0 1.5\n# halfway\n-2.25 1000\n3 0.001\n",
     "minus sign": "x,y\n0,1.5\n−2.25,1000\u00a0\n3,1e−3\n",
 }
@@ -32,6 +33,7 @@ NAMELESS = {
     "title": "My calibration curve\n0 1.5\n-2.25 1000\n3 0.001\n",
     "spaces and commas": "0 1,5\n-2,25 1000\n3 0,001\n",
     "comma and tab": "0,\t1.5\n-2.25,\t1000\n3,\t0.001\n",
+    "padded title": "Report,\n0,1.5\n-2.25,1000\n3,0.001\n",
     "trailing": "0;1,5;\n-2,25;1000;\n3;0,001;\n",
 }
 
@@ -66,6 +68,7 @@ def test_spellings_agree_however_they_arrive(text, names, block, monkeypatch):
         ("x,y\nabc,def\n3,4\n", "rows 1 and 2"),
         ("x y\n1 abc\n3 4\n", "row 2, column 2"),
         ("1.2.3\n4\n", "row 1, column 1"),
+        ("about 1\n4\n", "row 1, column 1"),
         ("nan\n4\n", "row 1, column 1 is 'nan'"),
         ("x,y\n1,2\n#N/A,4\n", "row 3, column 1"),
         ("1,2\n3,inf\n", "row 2, column 2"),
