@@ -8,7 +8,7 @@ from relucli.errors import BadInput
 from relucli.expression.fourier import MAX_FREQUENCY, FourierSum
 from relucli.formats.files import Source, about, name_of
 from relucli.formats.table import read_table
-from relucli.formats.table_layout import Header, shown
+from relucli.formats.table_layout import Header
 
 MAX_TERMS = 200_000
 MAX_INPUTS = 1000
@@ -36,7 +36,7 @@ def read_fourier(source: Source) -> FourierSum:
 
 
 def _pick(header: Header) -> list[int]:
-    """The columns k1..kd, cos, sin, in any order. One left unread could hide a frequency."""
+    """The columns k1..kd, cos, sin, which may stand in any order and among others."""
     if header.names is None:
         raise BadInput(f"it has no header; {_COLUMNS}")
     axes: dict[int, int] = {}
@@ -44,8 +44,8 @@ def _pick(header: Header) -> list[int]:
         if match := _FREQUENCY.fullmatch(name):
             if axes.setdefault(int(match[1] or 1), column) != column:
                 raise BadInput(f"{header.describe(column)} repeats a frequency column; {_COLUMNS}")
-        elif name.casefold() not in ("cos", "sin"):
-            raise BadInput(f"column {column + 1} is named {shown(name)}; {_COLUMNS}, and no others")
+        elif name[:1] in ("k", "K"):  # left unread, it could hide a frequency
+            raise BadInput(f"{header.describe(column)} looks like a frequency column; {_COLUMNS}")
     if len(axes) > MAX_INPUTS:
         raise BadInput(f"it has {len(axes):,} frequency columns; the limit is {MAX_INPUTS:,}")
     wanted = {f"k{axis}": axes.get(axis) for axis in range(1, max(len(axes), 1) + 1)}
