@@ -26,7 +26,7 @@ SWEEPS = 40  # each shrinks the error in c by (1/2 − 2/9)/(1/2 + 2/9) = 5/13
 @dataclass(frozen=True)
 class Selection:
     terms: RieszSum
-    error: float  # in L², computed in floats; above the tolerance if MAX_TERMS did not suffice
+    error: float  # in L², computed in floats; above the tolerance if the terms ran out
 
 
 class Projector:
@@ -86,10 +86,12 @@ def smallest_ball(spectrum: Spectrum, eps: float) -> Selection:
             yield sorted(keys, key=spectrum.squared_length)
             radius *= 2
 
-    return _first_sufficient(spectrum, orderings(), spectrum.squared_length, eps)
+    return _first_sufficient(spectrum, orderings(), spectrum.squared_length, eps, MAX_TERMS)
 
 
-def fewest_terms(spectrum: Spectrum, eps: float, radius: float = math.inf) -> Selection:
+def fewest_terms(
+    spectrum: Spectrum, eps: float, radius: float = math.inf, most: int = MAX_TERMS
+) -> Selection:
     """The projection on the fewest of the largest Riesz terms with ‖k‖₂ <= radius that meet eps.
 
     >>> from relucli.expression.fourier import FourierSum
@@ -110,21 +112,25 @@ def fewest_terms(spectrum: Spectrum, eps: float, radius: float = math.inf) -> Se
 
     top = max(sizes.values(), default=1.0)
     levels = (top / 4**step for step in range(25))  # down to the rounding of the coefficients
-    return _first_sufficient(spectrum, map(above, levels), lambda key: key, eps)
+    return _first_sufficient(spectrum, map(above, levels), lambda key: key, eps, most)
 
 
 def _first_sufficient(
-    spectrum: Spectrum, orderings: Iterator[list[Key]], tie: Callable[[Key], object], eps: float
+    spectrum: Spectrum,
+    orderings: Iterator[list[Key]],
+    tie: Callable[[Key], object],
+    eps: float,
+    most: int,
 ) -> Selection:
     """The shortest sufficient prefix of ever longer orderings. Terms that tie stay together."""
     keys: list[Key] = []
     for keys in orderings:
         announce(f"choosing among {len(keys)} Riesz terms")
-        if len(keys) > MAX_TERMS or Projector(spectrum, keys).error(len(keys)) <= eps:
+        if len(keys) > most or Projector(spectrum, keys).error(len(keys)) <= eps:
             break
-    ties = [tie(key) for key in keys[: MAX_TERMS + 1]]
+    ties = [tie(key) for key in keys[: most + 1]]
     changes = zip(count(), [None, *ties], [*ties, ...])
-    sizes = [size for size, last, following in changes if last != following and size <= MAX_TERMS]
+    sizes = [size for size, last, following in changes if last != following and size <= most]
     return Projector(spectrum, keys[: sizes[-1]]).shortest(sizes, eps)
 
 
