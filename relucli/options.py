@@ -12,6 +12,7 @@ MEASURES = ("neurons", "unstable", "params", "depth")
 DTYPES = ("auto", "float32", "float64")
 SIDES = ("both", "above", "below")
 NORMS = ("max", "l2")
+LAYOUTS = ("stacked", "chained")
 
 
 def require_choice(option: str, value: object, choices: tuple[str, ...]) -> None:
