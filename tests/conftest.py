@@ -1,0 +1,31 @@
+import json
+import os
+from pathlib import Path
+
+# As in the command itself, and before numpy or onnxruntime is imported.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import pytest
+from click.testing import CliRunner
+
+from relucli.cli.main import relucli
+
+
+@pytest.fixture(scope="session")
+def samples():
+    return Path(__file__).parent.parent / "samples"
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Run a command in a scratch folder. With --json, the result has its `report`."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*args, stdin=None):
+        result = CliRunner().invoke(relucli, list(map(str, args)), stdin, catch_exceptions=False)
+        if "--json" in args and "-" not in args:
+            result.report = json.loads(result.stdout)
+        return result
+
+    return run
