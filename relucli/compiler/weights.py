@@ -1,6 +1,8 @@
 """--max-weight: the same function with bounded weights, and hints that still fit it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from relucli.network.calculus import compose
 from relucli.network.layers import Network, Tapped
 from relucli.network.weights import amplifiers, on_each_output, shrink
 from relucli.options import Options
+
+THEOREM_WIDTH = 3  # of the theorem's amplifier
 
 
 def limit_weights(
@@ -33,6 +37,23 @@ def limit_weights(
     return compose(small, on_each_output(amplifier, small.outputs)), hints
 
 
+def bounded_theorem(
+    network: Network, theorem: Mapping[str, Any] | None, options: Options
+) -> dict[str, Any]:
+    """A method's theorem, if it has one, followed by the one on bounding this network's weights.
+
+    With β_l the largest entry of map l, or 1, that takes K + 2 more layers for K = Σ ⌈lg β_l⌉.
+    """
+    bounds = {"width": network.width, "depth": network.depth, **(theorem or {})}
+    bounds["max_weight"] = options.max_weight
+    if options.max_weight is not None and network.max_weight > _float32_below(options.max_weight):
+        largest = [max(1, Network((layer,)).max_weight) for layer in network.layers]
+        bounds["width"] = max(bounds["width"], THEOREM_WIDTH * network.outputs)
+        bounds["depth"] += int(np.ceil(np.log2(largest)).sum()) + 2
+        bounds.pop("params", None)
+    return bounds
+
+
 def _float32_below(bound: float) -> float:
     """A weight within this stays within the bound when it is rounded to either dtype."""
     near = np.float32(min(bound, float(np.finfo(np.float32).max)))
@@ -44,7 +65,8 @@ def _best_amplifier(network: Network, bits: int, bound: float, options: Options)
         width = max(network.width, amplifier.width * network.outputs)
         return width, network.depth + amplifier.depth
 
-    choices = sorted(amplifiers(bits, bound), key=lambda each: each.neurons)
+    usual = max(network.width, THEOREM_WIDTH * network.outputs)
+    choices = sorted(amplifiers(bits, bound), key=lambda a: (shape(a)[0] > usual, a.neurons))
     fitting = [each for each in choices if options.admits(*shape(each))]
     if not fitting:
         width, depth = shape(choices[0])

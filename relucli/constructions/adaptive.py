@@ -1,6 +1,6 @@
 """The adaptive network for a 1-Lipschitz f on [0, 1]: interpolate coarsely, and cache the rest.
 
-f₁ interpolates f on T equal cells. On cell t the residual, rescaled, is g_t(y) = T(f − f₁)((t+y)/T).
+f₁ interpolates f on T equal cells. On cell t the scaled residual is g_t(y) = T(f − f₁)((t+y)/T).
 It is rounded to a shape γ with values 2q_r/m at r/m, where q_r = ⌊m·g_t(r/m)/2 + ½⌋. There are
 fewer than 3ᵐ shapes, and each of the K that occur is stored once:
 
@@ -14,6 +14,8 @@ Depth 4, error <= 1.5/(Tm), and at most 9T + K(2m + 6) + 2m + 5 parameters.
 Source: Yarotsky (2017). We gate exactly, without the thin transition strips of the original.
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +27,7 @@ from relucli.network.layers import Layer, Network
 
 DEPTH = 4
 ERROR_TIMES_NODES = 1.5  # the error is at most this over T·m
+NODES_PER_CELL = range(2, 25)  # the m that we try; the theorem's ½·log₃(1/ε) is among them
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +73,11 @@ class Cache:
     @property
     def params_bound(self) -> int:
         return 9 * self.cells + len(self.shapes) * (2 * self.m + 6) + 2 * self.m + 5
+
+    @property
+    def weight_bound(self) -> float:
+        """For the hidden layers. A gate's weight of 4 undoes a hinge's scale, which is under 2T."""
+        return 8.0 * self.cells
 
     @property
     def params(self) -> int:
@@ -127,3 +135,13 @@ class Cache:
             Layer(output[None], np.array([-shift / scale])),
         )
         return Network((hinges, second, third, fourth, last))
+
+
+def best_cache(f: Callable[[Floats], Floats], eps: float) -> Cache:
+    """The cache with the fewest parameters that is within eps of a 1-Lipschitz f on [0, 1]."""
+
+    def cache(m: int) -> Cache:
+        cells = math.ceil(ERROR_TIMES_NODES / (m * eps))
+        return Cache.of(f(np.linspace(0, 1, cells * m + 1)), m)
+
+    return min(map(cache, NODES_PER_CELL), key=lambda each: each.params)

@@ -1,0 +1,108 @@
+"""`sweep`: one target at several tolerances, by several methods."""
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from relucli.api.build import build
+from relucli.api.describe import Report
+from relucli.claim.claim import Claim
+from relucli.claim.request import Number, tolerance
+from relucli.errors import RelucliError, Undecided
+from relucli.formats.files import STANDARD, Place, Source, read_bytes, require_writable
+from relucli.options import METHODS, require_choice
+from relucli.progress import announce
+
+DEFAULT_TOLERANCES = ("1e-1", "1e-2", "1e-3", "1e-4", "1e-5", "1e-6")
+FROM_REPORT = (
+    "dtype", "width", "depth", "neurons", "unstable", "floor", "params", "max_weight",
+    "error_bound", "observed_error",
+)  # fmt: skip
+COLUMNS = ("method", "eps", "status", *FROM_REPORT, "seconds", "message")
+
+
+def sweep(
+    *target: Source,
+    eps: str | Sequence[Number] | None = None,
+    method: str | Sequence[str] | None = None,
+    plot: Place | None = None,
+    **request: Any,
+) -> Report:
+    """Build the target for each method and tolerance. The other arguments are those of `build`.
+
+    A build that fails is a row with its status and message. If all fail, that is raised.
+
+    >>> rows = sweep("x^2", domain="0:1", eps="1e-2,1e-3", method="textbook")["rows"]
+    >>> [(row["depth"], row["floor"]) for row in rows]
+    [(3, 2), (4, 4)]
+    """
+    tolerances = _items(eps) or list(DEFAULT_TOLERANCES)
+    methods = [str(each).strip().lower() for each in _items(method)] or ["auto"]
+    for each in methods:
+        require_choice("--method", each, METHODS)
+    sizes = [float(tolerance(each)) for each in tolerances]
+    if plot is not None:
+        require_writable(plot)
+    words = [read_bytes(word) if word == STANDARD else word for word in target]
+
+    rows: list[Report] = []
+    failures, subject, floors = [], {}, {}
+    for name in methods:
+        for each, size in zip(tolerances, sizes, strict=True):
+            announce(f"{name} at {size:g}")
+            row: Report = dict.fromkeys(COLUMNS) | {"method": name, "eps": size}
+            start = time.perf_counter()
+            try:
+                result = build(*words, eps=each, method=name, **request)
+            except RelucliError as error:
+                failures.append(error)
+                rows.append(row | {"status": error.status, "message": str(error)})
+                continue
+            row["seconds"] = round(time.perf_counter() - start, 4)
+            rows.append(row | {key: result.report.get(key) for key in ("status", *FROM_REPORT)})
+            subject = _subject(result.report)
+            if floors.get(size) is None:
+                floors[size] = result.report.get("floor", _floor(result.model.claim))
+    if len(failures) == len(rows):
+        raise failures[0]
+    report = subject | {"rows": [row | {"floor": floors.get(row["eps"])} for row in rows]}
+    if plot is not None:
+        from relucli.formats.plot import plot_sweep
+
+        plot_sweep(report["rows"], plot)
+    return report
+
+
+def _items(given: Number | Sequence[Number] | None) -> list[Number]:
+    """From "a,b", a list, or a list of such texts."""
+    if given is None:
+        return []
+    parts = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [
+        item for part in parts for item in (part.split(",") if isinstance(part, str) else [part])
+    ]
+
+
+def _subject(report: Report) -> Report:
+    targets = [
+        {key: each[key] for key in ("name", "expression")} for each in report.get("targets", [])
+    ]
+    return {"targets": targets} | {
+        k: report[k] for k in ("inputs", "domain", "norm") if k in report
+    }
+
+
+def _floor(claim: Claim | None) -> int | None:
+    """The fewest unstable ReLUs that any network needs, known for one input and one output."""
+    from relucli.compiler.one_input import goal_for
+    from relucli.compiler.search import shallow_pieces
+
+    if claim and len(claim.outputs) == len(claim.domain.spans) == 1:
+        (output,), (span,) = claim.outputs, claim.domain.spans
+        eps, rel = claim.reach * float(output.eps), claim.reach * float(claim.rel_eps)
+        with suppress(Undecided):
+            pieces = shallow_pieces(goal_for(output.target, span, eps, rel, claim.norm))
+            return math.ceil(math.log2(max(pieces, 1)))
+    return None

@@ -1,0 +1,90 @@
+"""`relucli sweep`."""
+
+import csv
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import click
+
+import relucli
+from relucli.cli.build import claim_options, target_options
+from relucli.cli.common import choice, size_options, verb
+from relucli.cli.report import Report, printable, show, upper
+from relucli.errors import BadInput
+
+FORMATS = ("text", "csv", "json")
+SHOWN = (
+    "method", "eps", "width", "depth", "neurons", "unstable", "floor", "params", "dtype",
+    "error_bound", "seconds", "status",
+)  # fmt: skip
+
+
+@verb("sweep")
+@target_options
+@click.option(
+    "--eps", multiple=True, metavar="E1,E2,...", help="The tolerances.  [default: 1e-1 to 1e-6]"
+)
+@click.option(
+    "--method", multiple=True, metavar="M1,M2,...", help="Methods of `build`.  [default: auto]"
+)
+@claim_options
+@size_options
+@click.option(
+    "--plot", type=click.Path(readable=False), metavar="FILE", help="Draw size against tolerance."
+)
+@click.option("--format", "style", type=choice(FORMATS), help="Of the table.  [default: text]")
+@click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
+def command(target: tuple[str, ...], style: str | None, as_json: bool, **request: Any) -> None:
+    """Tabulate size and build time against tolerance.
+
+    TARGET is as for `build`. The floor is the fewest unstable ReLUs that any network needs.
+
+    \b
+    Examples:
+      relucli sweep cos --a 3 --eps 1e-2,1e-4,1e-6 --plot sizes.png
+      relucli sweep 'x^2' --method auto,shallow,textbook --format csv
+    """
+    context = click.get_current_context()
+    if as_json and style not in (None, "json"):
+        raise BadInput(f"--json and --format {style} ask for different tables; keep one")
+    as_json = context.params["as_json"] = as_json or style == "json"  # failures are JSON too
+    if request["plot"] == "-":
+        raise BadInput("the table goes to standard output, so --plot needs a file name")
+    report = relucli.sweep(*target, **request)
+    context.meta.get("erase_progress", lambda: None)()
+    if as_json:
+        show(report, as_json=True)
+    elif style == "csv":
+        writer = csv.DictWriter(sys.stdout, list(report["rows"][0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(
+            row | {"message": printable(row["message"] or "")} for row in report["rows"]
+        )
+    else:
+        click.echo("\n".join(_table(report["rows"])))
+
+
+def _table(rows: Sequence[Report]) -> Iterator[str]:
+    cells = [
+        [key.replace("_", " ") for key in SHOWN],
+        *([_cell(row, key) for key in SHOWN] for row in rows),
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for method, *numbers, status in cells:
+        aligned = (text.rjust(width) for text, width in zip(numbers, widths[1:], strict=False))
+        yield "  ".join([method.ljust(widths[0]), *aligned, status])
+    for row in rows:
+        if row["message"]:
+            yield printable(f"{row['method']} at {row['eps']:g}: {row['message']}")
+
+
+def _cell(row: Report, key: str) -> str:
+    value = row[key]
+    if value is None:
+        return "-"
+    if key == "error_bound":
+        return upper(value)
+    if key == "seconds":
+        return f"{value:.2f}"
+    return f"{value:g}" if isinstance(value, float) else str(value)

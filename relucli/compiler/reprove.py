@@ -1,0 +1,131 @@
+"""Prove a combined network afresh, and find the tolerance that it meets.
+
+Fusing two affine maps rounds their product, so the operands' proofs say nothing about the result.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import ROUND_CEILING, Context, Decimal
+from fractions import Fraction
+
+import numpy as np
+
+from relucli.claim.claim import Claim
+from relucli.claim.request import LARGEST, SMALLEST
+from relucli.compiler.built import Built
+from relucli.compiler.classical import LISTED_PIECES
+from relucli.errors import Undecided, Unmet
+from relucli.expression.floats import evaluate
+from relucli.expression.node import terms_of
+from relucli.network.layers import Network
+from relucli.network.pieces import break_points
+from relucli.progress import announce
+from relucli.proof.check import prove
+from relucli.proof.rounding import UNIT_ROUNDOFF
+from relucli.proof.verdict import Verdict
+
+DIGITS = 4  # of a tolerance; rounding it up leaves room for another machine's last bits
+ROUNDS = 6
+NEAR = 1.01  # a tolerance within this factor of its bound is not tightened further
+LISTED_TERMS = 32  # listing the pieces of a sum costs the square of its length
+SAMPLES = 1024
+
+
+def reproved(network: Network, claim: Claim, eps: Fraction | None) -> Built:
+    """The claim with this tolerance, or else with the least that we can prove."""
+    claims = _ways(network, claim)
+    if eps is not None:
+        for way in claims:
+            asked = with_tolerances(way, [eps] * network.outputs)
+            if (verdict := prove(network, asked)).proved:
+                return Built(network, asked, verdict)
+    for way in claims:
+        built = _tightest(network, way)
+        if built.verdict.proved:
+            break
+    else:
+        raise Undecided(f"no bound could be proved for the result: {built.verdict.reason}")
+    if eps is not None:
+        bound = built.verdict.error_bound
+        raise Unmet(
+            f"the result is proved to {bound}, not to --eps {float(eps)}; "
+            f"try --eps {bound}, or build the operands with smaller tolerances",
+            error_bound=bound,
+        )
+    return built
+
+
+def with_tolerances(claim: Claim, tolerances: Sequence[Fraction | float]) -> Claim:
+    pairs = zip(claim.outputs, tolerances, strict=True)
+    return replace(claim, outputs=tuple(replace(o, eps=Fraction(eps)) for o, eps in pairs))
+
+
+def sampled_errors(network: Network, claim: Claim) -> list[float]:
+    """A first guess at each output's error, with a little for rounding."""
+    rows = claim.domain.sample(SAMPLES, seed=1)
+    values = np.transpose(
+        [np.broadcast_to(v, SAMPLES) for v in evaluate(claim.targets, claim.domain.columns(rows))]
+    )
+    errors = np.nan_to_num(np.abs(network(rows) - values))
+    size = np.sqrt(np.mean(errors**2, axis=0)) if claim.norm == "l2" else errors.max(0)
+    return (size + 64 * UNIT_ROUNDOFF[network.dtype] * np.nanmax(np.abs(values), axis=0)).tolist()
+
+
+def _ways(network: Network, claim: Claim) -> list[Claim]:
+    """With and without the hints, the more promising first.
+
+    The proof by blocks adds up the blocks' worst errors; listing the pieces sees them cancel.
+    """
+    bare = replace(claim, hints=None)
+    if claim.hints is None:
+        return [bare]
+    # Several outputs keep their hints, which no later combination could find again.
+    is_plain = network.inputs == 1 and (network.outputs == 1 or claim.norm == "l2")
+    if (
+        is_plain
+        and len(terms_of(claim.targets[0])[1]) <= LISTED_TERMS
+        and _is_listable(network, claim)
+    ):
+        return [bare, claim]
+    return [claim, bare]
+
+
+def _is_listable(network: Network, claim: Claim) -> bool:
+    try:
+        break_points(network.hidden, *claim.domain.spans[0].outer, most=LISTED_PIECES)
+    except Undecided:
+        return False
+    return True
+
+
+def _tightest(network: Network, claim: Claim) -> Built:
+    """How closely a proof works depends on the tolerance, so we prove until the two agree."""
+    tolerances = [_rounded_up(4 * each) for each in sampled_errors(network, claim)]
+    best = None
+    for _ in range(ROUNDS):
+        announce("proving the result")
+        stated = with_tolerances(claim, tolerances)
+        verdict = prove(network, stated)
+        bounds = [error.size for error in verdict.errors]
+        if not (bounds and all(bound <= LARGEST for bound in bounds)):
+            break
+        if verdict.proved:
+            best = Built(network, stated, _stating(verdict, tolerances))
+            if all(
+                eps <= max(NEAR * b, SMALLEST) for eps, b in zip(tolerances, bounds, strict=True)
+            ):
+                break
+        margin = 1 if verdict.proved else (1 + NEAR) / 2
+        tolerances = [_rounded_up(margin * bound) for bound in bounds]
+    return best or Built(network, stated, verdict)
+
+
+def _stating(verdict: Verdict, tolerances: Sequence[float]) -> Verdict:
+    """The same verdict, with each bound rounded up to the tolerance that it was proved to meet."""
+    pairs = zip(verdict.errors, tolerances, strict=True)
+    return replace(verdict, errors=tuple(replace(e, low=-eps, high=eps) for e, eps in pairs))
+
+
+def _rounded_up(bound: float) -> float:
+    short = Context(DIGITS, ROUND_CEILING).create_decimal(Decimal(bound))
+    return min(max(float(short), SMALLEST), LARGEST)
