@@ -11,8 +11,17 @@ from relucli.errors import BadInput, RelucliError, Undecided, Unmet
 
 if TYPE_CHECKING:
     from relucli.api.build import build as build
+    from relucli.api.calculus import compose as compose
+    from relucli.api.calculus import stack as stack
+    from relucli.api.calculus import sum as sum
     from relucli.api.convert import convert as convert
+    from relucli.api.eval import eval as eval
+    from relucli.api.eval import eval_stream as eval_stream
+    from relucli.api.export import export as export
+    from relucli.api.inspect import inspect as inspect
+    from relucli.api.plot import plot as plot
     from relucli.api.result import Result as Result
+    from relucli.api.sweep import sweep as sweep
     from relucli.api.template import template as template
     from relucli.api.template import templates as templates
     from relucli.api.verify import verify as verify
@@ -20,7 +29,16 @@ if TYPE_CHECKING:
 _HOMES = {
     "Result": "result",
     "build": "build",
+    "compose": "calculus",
     "convert": "convert",
+    "eval": "eval",
+    "eval_stream": "eval",
+    "export": "export",
+    "inspect": "inspect",
+    "plot": "plot",
+    "stack": "calculus",
+    "sum": "calculus",
+    "sweep": "sweep",
     "template": "template",
     "templates": "template",
     "verify": "verify",
