@@ -82,6 +82,11 @@ def format_rows(rows: Floats) -> bytes:
     return text.getvalue().to_pybytes()
 
 
+def format_header(names: Sequence[str]) -> bytes:
+    """A line of identifiers, which need no quotes."""
+    return ",".join(names).encode() + b"\n"
+
+
 # These two share buffers directly: pyarrow's own conversions import pandas where it is installed.
 def _arrow_column(column: Floats) -> pyarrow.Array:
     buffer = pyarrow.py_buffer(np.ascontiguousarray(column, np.float64))

@@ -1,0 +1,118 @@
+"""`plot`: a picture of a model, of its error inside the proved band, and of its layers."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from relucli.api.subject import output_names_of, required_domain
+from relucli.arrays import Floats
+from relucli.claim.claim import Claim, Model
+from relucli.claim.domain import Domain
+from relucli.claim.request import DomainLike
+from relucli.errors import BadInput, Undecided
+from relucli.expression.floats import evaluate
+from relucli.expression.text import to_text
+from relucli.formats.chain import other_activations
+from relucli.formats.files import Place, Source, write_atomic
+from relucli.formats.onnx_read import ModelFile, read_file
+from relucli.formats.picture import picture_format
+from relucli.formats.plot_model import Band, Shown, plot_model
+from relucli.formats.table_layout import Header
+from relucli.network.pieces import break_points, subdivided
+from relucli.network.slopes import affordable_pieces
+from relucli.progress import announce
+from relucli.proof.check import neuron_ranges, prove
+from relucli.proof.verdict import Verdict
+
+MOST_OUTPUTS = 6
+MOST_PIECES_DRAWN = 100_000
+
+
+def plot(
+    model: Source,
+    *,
+    domain: DomainLike = None,
+    y: str | Sequence[str] = (),
+    format: str | None = None,
+    output: Place | None = None,
+) -> bytes:
+    """The picture, as "png", "svg" or "pdf"; by default `output`'s ending tells.
+
+    `y` picks outputs, by name or by number from 1.
+    """
+    format = picture_format(output, format)
+    file = read_file(model)
+    box, chosen = required_domain(file, domain), _chosen(file, [y] if isinstance(y, str) else y)
+    held = None if other_activations(file.graph) else file.model(fold=True)
+    announce("proving the band")
+    verdict = _verdict(file.claim, held, box)
+    announce("drawing")
+    ranges = neuron_ranges(held, box) if held else None
+    outputs = [_shown(file, index, box, verdict) for index in chosen]
+    with np.errstate(all="ignore"):
+        picture = plot_model(outputs, box, ranges, _telling_points(held, box), format)
+    if output is not None:
+        write_atomic(output, picture.decode() if format == "svg" else picture)
+    return picture
+
+
+def _chosen(file: ModelFile, asked: Sequence[str]) -> list[int]:
+    names = output_names_of(file)
+    header = Header(len(names), names)
+    chosen = [header.find(name, "--y") for name in asked] or list(range(len(names)))
+    if len(chosen) > MOST_OUTPUTS:
+        raise BadInput(
+            f"a picture shows at most {MOST_OUTPUTS} outputs, not {len(chosen)}; "
+            "pick some, as in --y 1 --y 2"
+        )
+    return chosen
+
+
+def _verdict(claim: Claim | None, model: Model | None, box: Domain) -> Verdict | None:
+    """A proof of the stored claim, if that covers the box."""
+    if not (claim and model and claim.outputs) or claim.estimated:
+        return None
+    (lo, hi), (least, most) = box.inner, claim.domain.outer
+    if (lo < least).any() or (hi > most).any():
+        return None
+    return prove(model.network, claim if model.claim else replace(claim, hints=None))
+
+
+def _shown(file: ModelFile, index: int, box: Domain, verdict: Verdict | None) -> Shown:
+    name, claim = output_names_of(file)[index], file.claim
+
+    def network(rows: Floats) -> Floats:
+        return file.run(rows)[:, index].astype(float)
+
+    if not (claim and claim.outputs):
+        return Shown(name, name, network)
+    expression = claim.outputs[index].target
+
+    def target(rows: Floats) -> Floats:
+        return np.broadcast_to(evaluate([expression], box.columns(rows))[0], len(rows))
+
+    band = _band(claim, index, verdict) if verdict else None
+    return Shown(name, f"{name} = {to_text(expression, 80)}", network, target, band)
+
+
+def _band(claim: Claim, index: int, verdict: Verdict) -> Band:
+    eps, rel = float(claim.outputs[index].eps), float(claim.rel_eps)
+    kind = "RMS " if claim.norm == "l2" else ""
+    if not verdict.proved:
+        return Band(f"{kind}tolerance, NOT proved", *claim.band, eps, rel)
+    if rel:
+        return Band("proved band", *claim.band, eps, rel)
+    error = verdict.errors[index]
+    return Band(f"proved {kind}band", error.low, error.high)
+
+
+def _telling_points(model: Model | None, box: Domain) -> Floats:
+    """The ends and middles of a one-input network's pieces, where its error peaks."""
+    if model and model.network.inputs == 1:
+        most = min(MOST_PIECES_DRAWN, affordable_pieces(model.network))
+        with suppress(Undecided):
+            return subdivided(break_points(model.network.hidden, *box.inner[:, 0], most), 4)
+        return box.sample(most)[:, 0]
+    return np.empty(0)

@@ -1,0 +1,34 @@
+"""What the verbs that look at a file share: the names of its columns, and its domain."""
+
+from relucli.claim.domain import Domain
+from relucli.claim.request import DomainLike, domain_for_inputs, input_names
+from relucli.errors import BadInput
+from relucli.formats.onnx_read import ModelFile
+
+
+def input_names_of(file: ModelFile) -> tuple[str, ...]:
+    return file.claim.domain.names if file.claim else input_names(file.graph.inputs)
+
+
+def output_names_of(file: ModelFile) -> tuple[str, ...]:
+    if file.claim and file.claim.outputs:
+        return tuple(output.name for output in file.claim.outputs)
+    count = file.graph.outputs
+    return ("y",) if count == 1 else tuple(f"y{index + 1}" for index in range(count))
+
+
+def domain_of(file: ModelFile, asked: DomainLike) -> Domain | None:
+    """The domain that was asked for, or else the stored one. Stored names are kept."""
+    if asked is None:
+        return file.claim.domain if file.claim else None
+    names = input_names_of(file)
+    domain = domain_for_inputs(asked, names)
+    if file.claim and domain.names != names:
+        raise BadInput(f"--domain must name the file's inputs ({', '.join(names[:8])}), or none")
+    return domain
+
+
+def required_domain(file: ModelFile, asked: DomainLike) -> Domain:
+    if domain := domain_of(file, asked):
+        return domain
+    raise BadInput(f"{file.name} stores no domain; give one, as in --domain -1:1")

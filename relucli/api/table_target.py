@@ -1,0 +1,91 @@
+"""A table of samples as a target: its rows, joined by straight lines."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from relucli.claim.domain import Domain
+from relucli.claim.request import make_interval
+from relucli.errors import BadInput
+from relucli.expression.node import Expr, apply, const, var
+from relucli.expression.polyline import Polyline
+from relucli.formats.files import Source, about, name_of
+from relucli.formats.table import Table, read_table
+from relucli.formats.table_layout import Header
+
+Column = str | int  # a name, or a number from 1
+NAME_CHARACTERS = 40
+
+
+def table_targets(
+    source: Source, x: Column | None = None, y: Column | Sequence[Column] = ()
+) -> tuple[dict[str, Expr], Domain]:
+    """A polyline for each output column, and the range of the input column.
+
+    >>> targets, domain = table_targets(b"Temp (C),volts\\n20,1.5\\n0,1\\n")
+    >>> list(targets), domain.names, domain.outer.tolist()
+    (['volts'], ('Temp_C',), [[0.0], [20.0]])
+    """
+    table = read_table(source, partial(_pick, x, [y] if isinstance(y, str | int) else y))
+    with about(name_of(source)):
+        inputs, *columns = _distinct_rows(table).T
+        variable, *names = _names(table)
+        ends = const(float(inputs[0])), const(float(inputs[-1]))
+        domain = Domain((variable,), (make_interval(ends, "the input column's range"),))
+        curves = (apply(Polyline(inputs, column), var(variable)) for column in columns)
+        return dict(zip(names, curves, strict=True)), domain
+
+
+def _pick(x: Column | None, y: Sequence[Column], header: Header) -> list[int]:
+    """The input's column, then the outputs'. The input is the column named x, or else the first."""
+    if header.count < 2:
+        raise BadInput("it has one column; a table needs an input and at least one output")
+    listed = ([each] if header.index(str(each)) is not None else str(each).split(",") for each in y)
+    outputs = list(dict.fromkeys(header.find(name, "--y") for names in listed for name in names))
+    free = [index for index in range(header.count) if index not in outputs]
+    if x is not None:
+        column = header.find(x, "--x")
+    else:
+        named = header.index("x")
+        column = named if named is not None and named in free else [*free, 0][0]
+    if column in outputs:
+        raise BadInput(f"{header.describe(column)} is the input, so leave it out of --y")
+    if header.names and not header.names[column] and x is None:
+        raise BadInput("the first column has no name in the header; pick the input with --x")
+    return [column, *(outputs or (index for index in free if index != column))]
+
+
+def _distinct_rows(table: Table) -> np.ndarray:
+    """The rows in order of the input, without exact repeats."""
+    order = np.argsort(table.rows[:, 0], kind="stable")
+    rows, lines = table.rows[order] + 0.0, table.lines[order]  # adding 0 turns −0 into 0
+    repeats = np.flatnonzero(rows[1:, 0] == rows[:-1, 0])
+    if len(clashes := np.argwhere(rows[repeats] != rows[repeats + 1])):
+        at, column = repeats[clashes[0, 0]], clashes[0, 1]
+        one, other = rows[at : at + 2, column].tolist()
+        raise BadInput(
+            f"rows {lines[at]} and {lines[at + 1]} give the input {float(rows[at, 0])!r} two values, "
+            f"{one!r} and {other!r}; keep one, or use `relucli fit` for noisy data"
+        )
+    if len(rows) - len(repeats) < 2:
+        raise BadInput("a table needs at least two rows with different inputs")
+    return np.delete(rows, repeats + 1, axis=0)
+
+
+def _names(table: Table) -> list[str]:
+    """Identifiers for the columns: "Temp (°C)" becomes Temp_C."""
+    count = table.rows.shape[1]
+    plain = ["x", "y"] if count == 2 else ["x", *(f"y{index}" for index in range(1, count))]
+    names = [
+        identifier(own) or default for own, default in zip(table.names or plain, plain, strict=True)
+    ]
+    return names if len(set(names)) == count else plain
+
+
+def identifier(text: str) -> str:
+    """The words of a column's name, joined; empty if that makes no identifier."""
+    name = "_".join(re.findall(r"\w+", unicodedata.normalize("NFKC", text)))[:NAME_CHARACTERS]
+    return name if name.isidentifier() else ""

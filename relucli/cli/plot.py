@@ -1,0 +1,28 @@
+"""`relucli plot`."""
+
+import click
+
+import relucli
+from relucli.cli.common import choice, domain_option, output_option, verb
+
+
+@verb("plot")
+@click.argument("model", type=click.Path(allow_dash=True, readable=False))
+@domain_option("What to show.  [default: the file's]")
+@click.option("--y", multiple=True, metavar="NAME", help="An output to show.  [default: all]")
+@click.option("--format", type=choice(("png", "svg", "pdf")), help="[default: the ending of -o]")
+@output_option()
+def command(
+    model: str, domain: tuple[str, ...], y: tuple[str, ...], format: str | None, output: str
+) -> None:
+    """Draw a model, its error and its layers.
+
+    One input gives curves, two give a surface and an error map, and more give slices along
+    single inputs. The error's band is proved again from the weights.
+
+    \b
+    Examples:
+      relucli plot model.onnx -o picture.png
+      relucli plot trained.onnx --domain -1:1 -o picture.svg
+    """
+    relucli.plot(model, domain=domain, y=y, format=format, output=output)

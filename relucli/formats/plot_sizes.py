@@ -1,0 +1,46 @@
+"""Size against tolerance, a line for each method."""
+
+from collections.abc import Iterable, Mapping
+from itertools import cycle
+from typing import Any
+
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from relucli.errors import BadInput
+from relucli.formats.files import Place, write_atomic
+from relucli.formats.picture import COLOURS, literal, new_figure, picture_format, render
+
+_MEASURES = {"unstable": "unstable ReLUs", "params": "parameters", "depth": "hidden layers"}
+
+
+def plot_sizes(
+    rows: Iterable[Mapping[str, Any]], place: Place, measure: str = "neurons", title: str = ""
+) -> None:
+    """Each row has a "method", an "eps" and, if it was built, the `measure`."""
+    format = picture_format(place)
+    lines: dict[str, list[tuple[float, float]]] = {}
+    for row in rows:
+        if row.get(measure) is not None:
+            lines.setdefault(row["method"], []).append((float(row["eps"]), row[measure]))
+    if not lines:
+        raise BadInput("no network was built, so there is nothing to plot")
+    sizes = [size for points in lines.values() for _, size in points]
+    with new_figure(4.6, 3.0) as figure:
+        axes = figure.subplots()
+        for (method, points), colour, marker in zip(
+            lines.items(), cycle(COLOURS), cycle("osD^vPX")
+        ):
+            style = {"color": colour, "marker": marker, "markersize": 4.5, "fillstyle": "none"}
+            axes.plot(*zip(*sorted(points), strict=True), label=literal(method), **style)
+        axes.set(xscale="log", xlabel="tolerance", ylabel=_MEASURES.get(measure, measure))
+        axes.invert_xaxis()
+        if min(sizes) > 0 and max(sizes) > 5 * min(sizes):
+            axes.set_yscale("log")
+            few_decades = max(sizes) < 1000 * min(sizes)
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if few_decades else (1,)))
+            axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+            axes.yaxis.set_minor_formatter(NullFormatter())
+        axes.grid(color="#E6E6E6", linewidth=0.5)
+        axes.set_title(literal(title, 60))
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+        write_atomic(place, render(figure, format))
