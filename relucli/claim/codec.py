@@ -77,6 +77,7 @@ def _hints_record(hints: Hints, index: dict[Expr, int]) -> dict[str, Any]:
             "neurons": [[int(i) for i in layer] for layer in block.neurons],
             "taps": [[float(tap) for tap in layer] for layer in block.taps],
             "offset": float(block.offset),
+            "slope": float(block.slope),
         }
         for block in hints.blocks
     ]
@@ -180,6 +181,7 @@ def _hints(record: dict[str, Any], nodes: dict[int, Expr]) -> Hints:
             tuple(tuple(_typed(i, int) for i in layer) for layer in block["neurons"]),
             tuple(tuple(map(float, layer)) for layer in block["taps"]),
             float(block["offset"]),
+            float(block["slope"]),
         )
         for block in record["blocks"]
     )

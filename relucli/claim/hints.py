@@ -1,6 +1,6 @@
 """Hints: how a network splits into one-input blocks. A wrong hint can only make a proof fail."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from relucli.expression.node import Expr, var
 
@@ -28,7 +28,8 @@ class Block:
     """The neurons that compute a step.
 
     `neurons[j]` are indices into hidden layer `first_layer + j`; all but the first of these layers
-    read only the block. Its computed value is offset + Σ taps[j]·(activations of neurons[j]).
+    read only the block. Its computed value is offset + slope·argument + Σ taps[j]·(activations of
+    neurons[j]). Other neurons must read the block in those proportions. It may have no neurons.
     """
 
     step: Step
@@ -36,14 +37,21 @@ class Block:
     neurons: tuple[tuple[int, ...], ...]
     taps: tuple[tuple[float, ...], ...]
     offset: float
+    slope: float = 0.0  # wires carry this linear part, so that blocks can share them
 
 
 @dataclass(frozen=True)
 class Hints:
     """Blocks, and each output as an affine expression of the inputs and the blocks' values.
 
-    A neuron in no block is a wire: it must be always on, and the checker follows it by linearity.
+    A neuron in no block is a wire: the checker follows it by linearity, and counts as error
+    whatever its ReLU may cut off.
     """
 
     blocks: tuple[Block, ...]
     outputs: tuple[Expr, ...]
+
+    def shifted(self, layers: int) -> "Hints":
+        """The hints once this many layers of wires are put in front."""
+        blocks = (replace(each, first_layer=each.first_layer + layers) for each in self.blocks)
+        return Hints(tuple(blocks), self.outputs)

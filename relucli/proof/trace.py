@@ -31,7 +31,7 @@ class Trace:
     stray: Floats  # bounds |any run − reference| on each cell, argument error included
     rounding: Floats  # the part of it that is due to float arithmetic
     ranges: Ranges  # of the exact run
-    run_ranges: Ranges  # of every run
+    run_ranges: Ranges  # of every run; a Tapped's layers end with the sum of the taps before them
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +143,7 @@ def _sweep(
     def real(bounds: list[Floats]) -> tuple[Floats, ...]:
         return (*(each[:n] for each, n in zip(bounds[:-1], stack.real, strict=False)), bounds[-1])
 
-    exact, run = (Ranges(real(low), real(high)) for low, high in zip(lows, highs, strict=True))
+    exact, run = Ranges(real(lows[0]), real(highs[0])), Ranges(tuple(lows[1]), tuple(highs[1]))
     return y, strays[0], strays[1], exact, run
 
 
