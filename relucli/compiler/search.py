@@ -1,25 +1,23 @@
-"""The search for small networks of one input."""
+"""The search for small networks of one input. It is deterministic, and its budgets count steps."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
+from relucli.compiler.candidates import Candidate, Objective, Pool
+from relucli.compiler.search_conic import ConicSearch
+from relucli.constructions.cascade import cascades
 from relucli.constructions.goal import Goal
-from relucli.constructions.shallow import fewest_lines
+from relucli.constructions.shallow import fewest_lines, polyline_circuit
+from relucli.constructions.symmetry import View, views
 from relucli.errors import Unmet
-from relucli.network.layers import Layer, Network, Tapped
-from relucli.network.polyline import chained_network, polyline_network
 from relucli.options import Options
+from relucli.progress import announce
 
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    network: Network
-    tapped: Tapped  # the same function without accumulator neurons; at least one hidden layer
-    unstable: int
-    error: float  # sampled, in the units of f
-    method: str
-    description: str
+MOST_HINGES_BEHIND_FOLDS = 1500
 
 
 def shallow_pieces(goal: Goal) -> float:
@@ -28,22 +26,62 @@ def shallow_pieces(goal: Goal) -> float:
 
 
 def search(
-    goal: Goal, options: Options, dtype: str = "float64", *, quick: bool = False, block: bool = False
+    goal: Goal,
+    options: Options,
+    dtype: str = "float64",
+    *,
+    quick: bool = False,
+    block: bool = False,
 ) -> list[Candidate]:
     """Unproved networks that meet the goal on samples, best first."""
-    knots, values = fewest_lines(goal.curve.scaled(0.995))
-    x = goal.from_unit(knots)
-    network = polyline_network(x, values)
-    if options.max_width and 2 <= options.max_width < network.width:
-        network = chained_network(x, values, options.max_width)
-    if not options.admits(network.width, network.depth):
-        raise Unmet("no network fits --max-width and --max-depth")
-    if network.depth:
-        tapped = Tapped.of(network)
-    else:
-        start = 2 * goal.lo - goal.hi
-        line = network.layers[0]
-        carry = Layer(np.ones((1, 1)), np.array([-start]))
-        tapped = Tapped((carry,), (line.weight[0],), float(line(np.array([[start]]))[0, 0]))
-    error = goal.curve.error(knots, values) * goal.eps
-    return [Candidate(network, tapped, len(knots) - 2, error, "shallow", f"{len(x) - 1} lines")]
+    objective = Objective(options.minimize, options.max_width, options.max_depth, block)
+    found = Search(goal, objective, options.method, quick).run(dtype)
+    if not found:
+        raise Unmet("no network fits")
+    return found
+
+
+class Search:
+    def __init__(self, goal: Goal, objective: Objective, method: str, quick: bool) -> None:
+        self.goal, self.objective, self.method, self.quick = goal, objective, method, quick
+        self.pool = Pool(goal, objective)
+
+    @cached_property
+    def views(self) -> list[View]:
+        found = views(self.goal.curve)
+        return found[:1] + found[1:][-3:]
+
+    @cached_property
+    def conics(self) -> ConicSearch:
+        return ConicSearch(self.pool, self.views)
+
+    def run(self, dtype: str) -> list[Candidate]:
+        pool = self.pool
+        pool.dtype = dtype
+        slack = self.goal.usable - 0.002
+        self._shallow(slack)
+        for s in (slack, slack * 0.9, slack * 0.7):
+            added = self.conics.build(s, 4)
+            if not added or any(map(pool.fits, added)):
+                break
+        self._cascade(slack)
+        if self.goal.curve.lines < pool.record:
+            pool.add_polyline(*fewest_lines(self.goal.curve.scaled(slack)))
+        return [candidate for _, candidate in pool.ranked() if pool.fits(candidate)]
+
+    def _shallow(self, slack: float) -> None:
+        for view in self.views:
+            if view.curve.lines < 40:
+                knots, values = fewest_lines(view.curve.scaled(slack))
+                if view.folds:
+                    circuit = polyline_circuit(knots, values)
+                    self.pool.add_circuit(view, circuit, "shallow", f"{len(knots) - 1} lines")
+                else:
+                    self.pool.add_polyline(knots, values)
+
+    def _cascade(self, slack: float) -> None:
+        for view in self.views[-2:]:
+            for cells, circuit in cascades(
+                view.curve.scaled(slack), int(min(self.pool.record, 300)), 2
+            ):
+                self.pool.add_circuit(view, circuit, "cascade", f"cascade of {cells} lines")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,14 @@ from relucli.arrays import Floats
 PROBES = np.array([0.1127, 0.5, 0.8873])[:, None]  # uneven, so that no period hides between them
 FINEST = 2.0**-50  # cells are not split below this share of their position
 MOST_SURVEYED = 1 << 17
+QUARTERS = np.linspace(0, 1, 5)[:, None]
+BOOLE = np.array([7, 32, 12, 32, 7]) / 90  # integrates a quartic from its values at the quarters
+CHUNK = 1 << 15
+
+
+def inner(t: Floats) -> Floats:
+    """Those that lie inside (0, 1), and not just by rounding."""
+    return t[(t > 1e-14) & (t < 1 - 1e-14)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +30,7 @@ class Curve:
     corridor: Callable[[Floats], tuple[Floats, Floats]]
     kinks: Floats
     lively: Floats
+    rms: bool = False  # only the root mean square of the error need be within the room
 
     def __call__(self, t: Floats) -> Floats:
         return self.corridor(t)[0]
@@ -33,7 +42,19 @@ class Curve:
             centre, room = self.corridor(t)
             return centre, room * factor
 
-        return Curve(corridor, self.kinks, self.lively)
+        scaled = replace(self, corridor=corridor)
+        vars(scaled).update(survey=self.survey, mass=self.mass / np.sqrt(factor))
+        return scaled
+
+    def window(self, start: float, reach: float, level: float = 0, slope: float = 0) -> Curve:
+        """The corridor at start + reach·d, less level + slope·d."""
+
+        def corridor(d: Floats) -> tuple[Floats, Floats]:
+            centre, room = self.corridor(start + reach * d)
+            return centre - (level + slope * d) if level or slope else centre, room
+
+        kinks, lively = (inner(np.sort((t - start) / reach)) for t in (self.kinks, self.lively))
+        return Curve(corridor, kinks, lively, self.rms)
 
     def bulges(self, left: Floats, right: Floats) -> Floats:
         """Centre minus chord, in units of the least room: a row for each probe of the cells."""
@@ -50,7 +71,7 @@ class Curve:
             heights = self.bulges(left, right) / (4 * PROBES * (1 - PROBES))
             uneven = np.ptp(heights, axis=0) > 0.1 * np.abs(heights[1]) + 1e-3
             split = uneven & (right - left > FINEST * right + 1e-200)
-            cuts = left[split] + np.linspace(0, 1, 5)[:, None] * (right - left)[split]
+            cuts = left[split] + QUARTERS * (right - left)[split]
             edges.append(cuts[1:-1].ravel())
             left, right = cuts[:-1].ravel(), cuts[1:].ravel()
             count += len(left)
@@ -72,22 +93,28 @@ class Curve:
         ends = np.concatenate([[0], np.cumsum(counts)])
         return np.unique(np.interp(np.arange(ends[-1] + 1), ends, self.survey))
 
-    def error(self, knots: Floats, values: Floats) -> float:
-        """The polyline's largest sampled distance from the centre, in units of the room."""
+    def error(self, knots: Floats, values: Floats, stray: Floats | None = None) -> float:
+        """The polyline's sampled distance from the centre, in rooms. Each piece may `stray`."""
         edges = np.union1d(knots, self.survey)
-        heights, worst = np.interp(edges, knots, values), 0.0
-        shares = np.linspace(0, 1, 5)[:, None]
-        for start in range(0, len(edges) - 1, 1 << 15):
-            t, y = edges[start : start + (1 << 15) + 1], heights[start : start + (1 << 15) + 1]
-            centre, room = self.corridor(t[:-1] + shares * np.diff(t))
-            worst = float(np.max([worst, _peak((y[:-1] + shares * np.diff(y) - centre) / room)]))
-        return worst
+        heights, worst, squares = np.interp(edges, knots, values), 0.0, 0.0
+        for start in range(0, len(edges) - 1, CHUNK):
+            t, y = edges[start : start + CHUNK + 1], heights[start : start + CHUNK + 1]
+            centre, room = self.corridor(t[:-1] + QUARTERS * np.diff(t))
+            errors, extra = (y[:-1] + QUARTERS * np.diff(y) - centre) / room, 0.0
+            if stray is not None:
+                piece = np.searchsorted(knots[1:-1], t[:-1], side="right")
+                extra = stray[piece] / room.min(axis=0)
+            if self.rms:
+                squares += BOOLE @ (np.abs(errors) + extra) ** 2 @ np.diff(t)
+            else:
+                worst = np.max([worst, np.max(_peaks(errors) + extra)])
+        return float(np.sqrt(squares) if self.rms else worst)
 
 
-def _peak(errors: Floats) -> float:
-    """The largest size of evenly spaced samples (columns), and of parabolas through each three."""
+def _peaks(errors: Floats) -> Floats:
+    """The largest size of each column of even samples, and of the parabolas through each three."""
     before, middle, after = errors[:-2], errors[1:-1], errors[2:]
     slope, bend = (after - before) / 2, before - 2 * middle + after
-    inside = np.abs(slope) < np.abs(bend)
-    tops = middle[inside] - slope[inside] ** 2 / (2 * bend[inside])
-    return float(np.max([np.abs(errors).max(), np.abs(tops).max(initial=0)]))
+    inside = np.abs(slope) < np.abs(bend) * np.array([[1], [0.5], [1]])
+    tops = middle - inside * slope**2 / np.where(inside, 2 * bend, 1)
+    return np.maximum(np.abs(errors).max(axis=0), np.abs(tops).max(axis=0))

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.constructions.curve import Curve
+from relucli.constructions.curve import Curve, inner
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +31,22 @@ class Goal:
     norm: str = "max"
     side: str = "both"
 
+    @property
+    def usable(self) -> float:
+        """The share of the tolerance that a network may take; the proof needs the rest."""
+        return 0.98 if self.rel or self.norm == "l2" else 0.998
+
+    @cached_property
+    def grain(self) -> float:
+        """The rooms by which f moves, at most, when it and x change by their own size."""
+        t = self.curve.survey
+        centre, room = self.curve.corridor(t)
+        x = self.from_unit(t)
+        steps = np.abs(np.diff(centre)) * np.abs(x[1:]) / np.maximum(np.diff(x), 1e-300)
+        return float(np.max((np.abs(centre[1:]) + steps * (np.diff(x) > 0)) / room[1:]))
+
     def to_unit(self, x: Floats) -> Floats:
-        t = (np.asarray(x, dtype=np.float64) - self.lo) / (self.hi - self.lo)
-        return np.unique(t[(t > 0) & (t < 1)])
+        return (x - self.lo) / (self.hi - self.lo)
 
     def from_unit(self, t: Floats) -> Floats:
         return np.minimum(np.maximum(self.lo + (self.hi - self.lo) * t, self.lo), self.hi)
@@ -48,4 +61,5 @@ class Goal:
             room = self.eps + self.rel * np.abs(y) if self.rel else np.full(y.shape, self.eps)
             return (y + lean * room, room / 2) if lean else (y, room)
 
-        return Curve(corridor, self.to_unit(self.kinks), self.to_unit(self.samples))
+        kinks, lively = (np.unique(self.to_unit(x)) for x in (self.kinks, self.samples))
+        return Curve(corridor, inner(kinks), inner(lively), self.norm == "l2")

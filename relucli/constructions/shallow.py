@@ -11,6 +11,7 @@ import numpy as np
 from relucli import progress
 from relucli.arrays import Floats
 from relucli.constructions.curve import Curve
+from relucli.network.circuit import Builder, Circuit, Hinges
 
 Point = tuple[float, float]
 Line = tuple[float, float, float]  # a point on it, and its slope
@@ -35,6 +36,12 @@ def fewest_lines(curve: Curve) -> tuple[Floats, Floats]:
     if len(corners) <= len(knots) and curve.error(corners, curve(corners)) <= 1:
         return corners, curve(corners)  # as short, and exact if f is a polyline
     return knots, values
+
+
+def polyline_circuit(knots: Floats, values: Floats) -> Circuit:
+    builder = Builder(len(knots))
+    flattest = int(np.argmin(np.abs(np.diff(values) / np.diff(knots))))
+    return builder.finish(Hinges(builder, builder.t, knots, flattest, builder.one).polyline(values))
 
 
 class _Wall:

@@ -1,0 +1,165 @@
+"""The networks that a search has found, and which of them is best."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from relucli.arrays import Floats
+from relucli.constructions.goal import Goal
+from relucli.constructions.symmetry import View
+from relucli.network.circuit import Circuit
+from relucli.network.layers import Layer, Network, Tapped
+from relucli.network.layout import lay_out, lay_out_within
+from relucli.network.polyline import chained_network, polyline_network
+from relucli.network.realise import realise
+from relucli.proof.rounding import UNIT_ROUNDOFF
+from relucli.proof.trace import trace
+
+USUAL_ROUNDING = 2000  # a network's rounding bound is seldom more than this times the goal's grain
+
+
+class Size(NamedTuple):
+    neurons: float
+    unstable: float
+    params: float
+    depth: float
+    width: float
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What to minimise, and within which limits. A `block` is sized without its accumulators."""
+
+    measure: str
+    max_width: int | None = None
+    max_depth: int | None = None
+    block: bool = False
+
+    def admits(self, size: Size) -> bool:
+        limits = ((size.width, self.max_width), (size.depth, self.max_depth))
+        return all(limit is None or actual <= limit for actual, limit in limits)
+
+    def of(self, size: Size) -> float:
+        return float(getattr(size, self.measure))
+
+    def rank(self, size: Size) -> tuple[float, ...]:
+        return (self.of(size), size.neurons, size.params, size.depth)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    goal: Goal
+    network: Network
+    unstable: int
+    method: str
+    description: str
+    outline: tuple[Floats, Floats]  # the break points, and the output there
+    tap: Callable[[], Tapped]
+    _needs: dict[str, float] = field(default_factory=dict)
+
+    @cached_property
+    def tapped(self) -> Tapped:
+        """The same function without accumulator neurons, and with at least one hidden layer."""
+        if self.network.depth:
+            return self.tap()
+        start = 2 * self.goal.lo - self.goal.hi
+        carried, line = Layer(np.ones((1, 1)), np.array([-start])), self.network.layers[0]
+        return Tapped((carried,), (line.weight[0],), float(line(np.array([[start]]))[0, 0]))
+
+    @cached_property
+    def share(self) -> float:
+        """Of the tolerance that the sampled error takes, in exact arithmetic."""
+        x, y = self.outline
+        return self.goal.curve.error(self.goal.to_unit(x), y)
+
+    @property
+    def error(self) -> float:
+        return self.share * self.goal.eps
+
+    def size(self, block: bool) -> Size:
+        if not (block and self.network.depth):
+            network = self.network
+            return Size(
+                network.neurons, self.unstable, network.params, network.depth, network.width
+            )
+        widths = [layer.size for layer in self.tapped.hidden]
+        arrays = [each for layer in self.tapped.hidden for each in (layer.weight, layer.bias)]
+        params = sum(int(np.count_nonzero(each)) for each in (*arrays, *self.tapped.taps))
+        return Size(sum(widths), self.unstable, params, len(widths), max(widths))
+
+    def need(self, dtype: str) -> float:
+        """The share of the tolerance that it takes in this dtype, rounding included."""
+        if dtype not in self._needs:
+            usual = USUAL_ROUNDING * UNIT_ROUNDOFF[dtype] * self.goal.grain
+            is_negligible = usual * max(1, self.network.width / 100) < 1e-3
+            self._needs[dtype] = self.share if is_negligible else self._traced_need(dtype)
+        return self._needs[dtype]
+
+    def _traced_need(self, dtype: str) -> float:
+        goal = self.goal
+        run = trace(self.network.astype(dtype), goal.lo, goal.hi, dtype)
+        if not np.isfinite(run.y).all():
+            return np.inf
+        return goal.curve.error(goal.to_unit(run.x), run.y[:, 0], run.stray[:, 0])
+
+
+class Pool:
+    """Candidates for one goal. One `fits` if it is within the limits and leaves the proof room."""
+
+    def __init__(self, goal: Goal, objective: Objective) -> None:
+        self.goal, self.objective = goal, objective
+        self.dtype = "float64"
+        self._found: list[tuple[Size, Candidate]] = []
+
+    def fits(self, candidate: Candidate) -> bool:
+        return (
+            candidate.share <= self.goal.usable and candidate.need(self.dtype) <= self.goal.usable
+        )
+
+    def ranked(self) -> list[tuple[Size, Candidate]]:
+        """All that are within the limits, whether or not they meet the tolerance."""
+        admitted = [entry for entry in self._found if self.objective.admits(entry[0])]
+        return sorted(admitted, key=lambda entry: self.objective.rank(entry[0]))
+
+    @property
+    def record(self) -> float:
+        """The size to beat."""
+        sizes = (size for size, candidate in self.ranked() if self.fits(candidate))
+        return next(map(self.objective.of, sizes), np.inf)
+
+    def add_circuit(self, view: View, circuit: Circuit, method: str, description: str) -> Candidate:
+        goal, whole, objective = self.goal, view.unfold(circuit), self.objective
+        whole = lay_out_within(whole, objective.max_width, objective.block)
+        real = realise(lay_out(whole), goal.lo, goal.hi)
+        count = len(view.folds)
+        folds = f"{count} fold{'s' * (count > 1)}, " if count else ""
+
+        def tap() -> Tapped:
+            return realise(lay_out(whole, tapped=True), goal.lo, goal.hi).tapped
+
+        outline = real.x, real.y
+        return self._add(
+            Candidate(goal, real.network, real.unstable, method, folds + description, outline, tap)
+        )
+
+    def add_polyline(self, knots: Floats, values: Floats) -> Candidate:
+        x, first = np.unique(self.goal.from_unit(knots), return_index=True)
+        y, width = values[first], self.objective.max_width
+        network, description = polyline_network(x, y), f"{len(x) - 1} line{'s' * (len(x) > 2)}"
+        if width and 2 <= width < network.width:
+            network, description = chained_network(x, y, width), f"{description}, chained"
+        return self._add(
+            Candidate(
+                self.goal, network, len(x) - 2, "shallow", description, (x, y),
+                lambda: Tapped.of(network),
+            )
+        )  # fmt: skip
+
+    def _add(self, candidate: Candidate) -> Candidate:
+        self._found.append((candidate.size(self.objective.block), candidate))
+        return candidate

@@ -1,0 +1,134 @@
+"""Folding a target at its centres of symmetry, so that a circuit need only fit what is left."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from relucli.arrays import Floats
+from relucli.constructions.curve import Curve
+from relucli.network.circuit import Builder, Circuit, tidy_sum
+
+ASYMMETRY = 1 / 500  # of the room; less than this counts as none
+MOST_FOLDS = 24
+STENCILS = {False: np.array([-1, 2, 0, -2, 1]), True: np.array([0, 1, -2, 1, 0])}  # 0 at a centre
+NEAR_ENDS = (1 - np.cos(np.linspace(0, np.pi, 258)[1:])) / 2
+
+
+@dataclass(frozen=True)
+class Fold:
+    """With d = (t − centre) / reach, f(t) = level + slope·d + g(|d|), times sign(d) if odd."""
+
+    centre: float
+    reach: float  # to the farther end, with its sign
+    odd: bool
+    level: float
+    slope: float
+    steep: float = 0.0  # more than |g(d)| / d, for the gate
+
+    def unfold(self, inner: Circuit) -> Circuit:
+        """The circuit of f, given that of g."""
+        builder = Builder(len(inner.level) + 2)
+        d = (builder.t - self.centre * builder.one) / self.reach
+        hinge = builder.relu(d)
+        g = builder.embed(inner, 2 * hinge - d)
+        if self.odd:  # g(0) = 0, so [d > 0]·g = ReLU(g + K·d) − K·ReLU(d)
+            g = tidy_sum(2 * builder.relu(tidy_sum(g, self.steep * d)), -2 * self.steep * hinge, -g)
+        return builder.finish(tidy_sum(g, self.slope * d, self.level * builder.one))
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """What is left of a target after some folds."""
+
+    curve: Curve
+    folds: tuple[Fold, ...] = ()
+    end: float = 1.0  # the curve is as good as constant from here on
+
+    @property
+    def gates(self) -> int:
+        return sum(fold.odd for fold in self.folds)
+
+    @property
+    def carried(self) -> int:
+        """How many values the folds need carried past the first layer of the inner circuit."""
+        return self.gates + any(fold.slope for fold in self.folds)
+
+    def widths(self, block: bool) -> list[int]:
+        """Of the layers that the folds add."""
+        sloped = np.cumsum(
+            [0] + [fold.odd or bool(fold.slope and not block) for fold in self.folds]
+        )
+        return [2 + int(count) for count in sloped[:-1]] + [2 - block] * self.gates
+
+    def unfold(self, circuit: Circuit) -> Circuit:
+        for fold in reversed(self.folds):
+            circuit = fold.unfold(circuit)
+        return circuit
+
+
+def views(curve: Curve) -> list[View]:
+    """The target after no fold, one fold, and so on. A periodic one ends as a quarter wave.
+
+    >>> from relucli.constructions.goal import Goal
+    >>> [fold.odd for fold in views(Goal(np.cos, 0, 4 * np.pi, 1e-3).curve)[-1].folds]
+    [False, False, True]
+    """
+    found = [View(curve)]
+    while len(found) <= MOST_FOLDS and (fold := find_fold(found[-1].curve)):
+        half = found[-1].curve.window(fold.centre, fold.reach, fold.level, fold.slope)
+        found.append(View(half, (*found[-1].folds, fold)))
+    return found
+
+
+def find_fold(curve: Curve) -> Fold | None:
+    """A symmetry that saves at least a fifth of the work: even if possible, and near the middle."""
+    if curve.lines + len(curve.kinks) < 2:
+        return None
+    work = curve.mass + np.searchsorted(curve.kinks, curve.survey) + curve.survey / 100
+    middle = np.interp(np.linspace(0.2, 0.8, 514) * work[-1], work, curve.survey)
+    for odd, stencil in STENCILS.items():
+        for centre in (0.5, *_roots(curve, stencil, middle)):
+            if fold := _fold_at(curve, centre, odd):
+                return fold
+    return None
+
+
+def _roots(curve: Curve, stencil: Floats, t: Floats) -> Floats:
+    """The few places nearest the middle of `t` where the stencil's difference changes sign."""
+    step = min((t[-1] - t[0]) / 157, t[0] / 2, (1 - t[-1]) / 2)
+
+    def signs(places: Floats) -> Floats:
+        return np.sign(
+            np.tensordot(stencil, curve(np.add.outer(np.arange(-2, 3) * step, places)), 1)
+        )
+
+    cells = np.flatnonzero(np.diff(signs(t)))
+    cells = cells[np.argsort(np.abs(cells - len(t) / 2), kind="stable")[:4]]
+    left, width = t[cells], t[cells + 1] - t[cells]
+    for _ in range(8 if len(cells) else 0):
+        width = width / 48
+        sides = signs(left + np.arange(48)[:, None] * width)
+        left = left + (np.cumprod(sides == sides[0], axis=0).sum(axis=0) - 1) * width
+    return left + width
+
+
+def _fold_at(curve: Curve, centre: float, odd: bool) -> Fold | None:
+    reach, near = (1 - centre, centre) if centre <= 0.5 else (-centre, 1 - centre)
+    level = float(curve(np.array([centre]))[0]) if odd else 0.0
+    shared = near / abs(reach)
+    everywhere = np.abs(curve.survey - centre) / abs(reach)
+    for d in (shared * NEAR_ENDS, np.append(everywhere[everywhere < shared], shared)):
+        (ahead, behind), rooms = curve.corridor(centre + reach * np.array([d, -d]))
+        rest = ahead + behind - 2 * level if odd else ahead - behind
+        allowed = ASYMMETRY * rooms.min(axis=0)
+        slope = 0.0 if odd or abs(rest[-1]) < allowed[-1] / 2 else float(rest[-1] / (2 * shared))
+        if not np.all(np.abs(rest - 2 * slope * d) + np.abs(rooms[0] - rooms[1]) <= allowed):
+            return None
+    if not odd:
+        return Fold(centre, reach, odd, level, slope)
+    d = np.concatenate([everywhere[everywhere > 1e-9], NEAR_ENDS])
+    g, room = curve.corridor(centre + reach * d)
+    steep = 1.5 * float(np.max(np.maximum(np.abs(g - level) - room / 2, room * d) / d))
+    return Fold(centre, reach, odd, level, slope, steep)
