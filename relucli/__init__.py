@@ -18,8 +18,11 @@ if TYPE_CHECKING:
     from relucli.api.eval import eval as eval
     from relucli.api.eval import eval_stream as eval_stream
     from relucli.api.export import export as export
+    from relucli.api.fit import fit as fit
     from relucli.api.inspect import inspect as inspect
+    from relucli.api.norm import norm as norm
     from relucli.api.plot import plot as plot
+    from relucli.api.prune import prune as prune
     from relucli.api.result import Result as Result
     from relucli.api.sweep import sweep as sweep
     from relucli.api.template import template as template
@@ -41,6 +44,9 @@ _HOMES = {
     "sweep": "sweep",
     "template": "template",
     "templates": "template",
+    "fit": "fit",
+    "norm": "norm",
+    "prune": "prune",
     "verify": "verify",
 }
 

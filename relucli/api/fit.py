@@ -1,0 +1,110 @@
+"""`fit`: a one-hidden-layer network for a table of data."""
+
+import math
+
+import numpy as np
+
+from relucli.api.estimate import box_around, in_dtype, input_name, require_moderate, run_network
+from relucli.api.result import Result, finish
+from relucli.arrays import Floats
+from relucli.claim.claim import Claim
+from relucli.claim.request import Number, input_names, tolerance
+from relucli.errors import BadInput
+from relucli.formats.files import Place, Source, name_of, require_writable
+from relucli.formats.table import read_table
+from relucli.formats.table_layout import Header
+from relucli.learning.fit import MOST_INPUTS, MOST_NEURONS, fit_network
+from relucli.learning.rows import rms
+from relucli.learning.shallow import outputs_of
+from relucli.options import DTYPES, require_choice, require_count
+
+FEWEST_ROWS = 5  # with fewer, a fifth cannot be held back
+
+
+def fit(
+    data: Source,
+    *,
+    target: str | int | None = None,
+    max_norm: Number | None = None,
+    max_neurons: int = 128,
+    validation: float = 0.2,
+    dtype: str = "auto",
+    seed: int = 0,
+    output: Place | None = None,
+) -> Result:
+    """Least squares under a bound on the F1 norm. The arguments are those of `relucli fit`.
+
+    >>> rows = "".join(f"{x},{abs(x - 3)}\\n" for x in range(10))
+    >>> fit(rows.encode(), max_norm=100).report["training_error"] < 1e-6
+    True
+    """
+    limit = None if max_norm is None else float(tolerance(max_norm, "--max-norm"))
+    _require_sound(limit, max_neurons, validation, dtype, seed)
+    if output is not None:
+        require_writable(output)
+    inputs, targets, columns = _read(data, target)
+    if validation and len(targets) < FEWEST_ROWS:
+        raise BadInput(
+            f"{name_of(data)} has {len(targets)} row(s), and validation needs {FEWEST_ROWS}; "
+            "add rows, or give --max-norm with --validation 0"
+        )
+    domain = box_around(inputs, _names(columns, inputs.shape[1]))
+
+    fitted = fit_network(inputs, targets, limit, max_neurons, validation, seed)
+    error = rms(outputs_of(fitted.network, inputs)[:, 0] - targets)
+    network = in_dtype(fitted.network, dtype, inputs, error)
+    error = rms(run_network(network, inputs)[:, 0] - targets)
+    facts = {
+        "target": columns[-1] if columns else f"column {target or inputs.shape[1] + 1}",
+        "rows": len(targets),
+        "training_error": error,
+        "validation_error": fitted.validation_error,
+        "validation_rows": fitted.validation_rows,
+        "fitted_norm": fitted.norm,
+        "max_norm": fitted.max_norm,
+        "max_norm_chosen_by": "validation" if limit is None else "--max-norm",
+        "radius": fitted.radius,
+        "rademacher_bound": 4 * fitted.radius * fitted.max_norm / math.sqrt(len(targets)),
+        "duality_gap": max(0.0, (error**2 - fitted.least_error**2) / 2),
+        "gap_is_certificate": fitted.certified,
+        "seed": seed,
+    }
+    if (constant := np.flatnonzero(np.ptp(inputs, axis=0) == 0)).size:
+        facts["constant_inputs"] = [domain.names[index] for index in constant]
+    return finish(network, Claim(domain, method="fit", estimated=True), None, facts, output)
+
+
+def _require_sound(
+    limit: float | None, max_neurons: int, validation: float, dtype: str, seed: int
+) -> None:
+    require_choice("--dtype", dtype, DTYPES)
+    require_count("--seed", seed, 0)
+    require_count("--max-neurons", max_neurons, 1)
+    if max_neurons > MOST_NEURONS:
+        raise BadInput(f"--max-neurons is at most {MOST_NEURONS:,}, not {max_neurons:,}")
+    if not (isinstance(validation, int | float) and 0 <= validation < 1):
+        raise BadInput(f"--validation is a share of the rows, such as 0.2, not {validation!r}")
+    if limit is None and not validation:
+        raise BadInput("--validation 0 leaves nothing to choose the norm by; give --max-norm too")
+
+
+def _read(data: Source, target: str | int | None) -> tuple[Floats, Floats, tuple[str, ...] | None]:
+    """The inputs, the target column, and the header's names with the target's last."""
+
+    def pick(header: Header) -> list[int]:
+        if not 2 <= header.count <= MOST_INPUTS + 1:
+            raise BadInput(
+                f"it has {header.count:,} column(s), and `fit` needs from 1 to {MOST_INPUTS:,} "
+                "inputs and then the target"
+            )
+        last = header.count - 1 if target is None else header.find(target, "--target")
+        return [*(index for index in range(header.count) if index != last), last]
+
+    table = read_table(data, pick)
+    require_moderate(table.rows)
+    return table.rows[:, :-1], table.rows[:, -1], table.names
+
+
+def _names(columns: tuple[str, ...] | None, count: int) -> tuple[str, ...]:
+    names = tuple(map(input_name, (columns or ())[:count]))
+    return names if len(set(names)) == count else input_names(count)

@@ -1,0 +1,179 @@
+"""`prune`: a smaller one-hidden-layer network that stays close to a given one."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from relucli.api.describe import Report
+from relucli.api.estimate import (
+    box_around,
+    input_name,
+    read_shallow,
+    require_within,
+    run_network,
+    worst_rms,
+)
+from relucli.api.result import Result, finish
+from relucli.arrays import Floats
+from relucli.claim.claim import Claim, Model
+from relucli.claim.domain import Domain
+from relucli.claim.request import DomainLike, Number, domain_for_inputs, input_names, tolerance
+from relucli.errors import BadInput
+from relucli.formats.files import STANDARD, Place, Source, name_of, require_writable
+from relucli.learning.measure import MOST_DRAWS, Measure, draw_within, draws_for
+from relucli.learning.points import FEWEST_ROWS, Points
+from relucli.learning.prune import MOST_KEPT, prune_to_count, prune_to_error
+from relucli.learning.rows import rms
+from relucli.learning.shallow import outputs_of
+from relucli.network.layers import Layer, Network
+from relucli.options import DTYPES, require_choice, require_count
+
+METHODS = ("auto", "sample")
+USUAL_NEURONS = 64  # sets the number of training points when only --eps is known
+
+
+def prune(
+    model: Source,
+    *,
+    neurons: int | None = None,
+    eps: Number | None = None,
+    domain: DomainLike = None,
+    data: Source | None = None,
+    method: str = "auto",
+    dtype: str = "auto",
+    seed: int = 0,
+    output: Place | None = None,
+) -> Result:
+    """Shrink a model to `neurons`, or to an RMS error `eps`. See `relucli prune --help`.
+
+    The error is measured at points that played no part, and is not proved.
+    """
+    _require_sound(neurons, eps, method, dtype, seed)
+    limit = None if eps is None else tolerance(eps)
+    if domain is not None and data is not None:
+        raise BadInput("--domain and --data both say where the model is used; give one")
+    if model == data == STANDARD:
+        raise BadInput("the model and --data cannot both be standard input; name a file for one")
+    if output is not None:
+        require_writable(output)
+    source = read_shallow(model, "prune")
+    layers = tuple(Layer(layer.weight, layer.bias) for layer in source.network.layers)
+    original = Network(layers)
+    dtype = source.network.dtype if dtype == "auto" else dtype
+
+    rng = np.random.default_rng(seed)
+    box, points, facts = _points(source, domain, data, neurons or USUAL_NEURONS, rng)
+    if not np.abs(truth := outputs_of(original, points.test)).max() < np.finfo(dtype).max:
+        raise BadInput(f"the model overflows {dtype} on these inputs; check --domain or --data")
+    if method == "sample" and original.hidden:
+        small, drawn = _sampled(original, points, neurons, limit, rng)
+        facts |= drawn
+    elif original.neurons <= (neurons or 0):
+        small = original
+    elif limit is not None:
+        small = prune_to_error(original, points, float(limit), dtype)
+    else:
+        small = prune_to_count(original, points, neurons or 0, dtype)
+    small = small.astype(dtype)
+
+    misses = run_network(small, points.test) - truth
+    if limit is not None:
+        require_within(worst_rms(misses), limit, small)
+        facts["eps"] = float(limit)
+    facts |= {"norm": "l2", "observed_error": worst_rms(misses)}
+    if small.outputs > 1:
+        facts["output_errors"] = [rms(column) for column in misses.T]
+    facts |= {
+        "largest_error": float(np.abs(misses).max()),
+        "test_points": len(misses),
+        "original_neurons": original.neurons,
+        "seed": seed,
+    }
+    claim = Claim(box, method="sample" if method == "sample" else "prune", estimated=True)
+    return finish(small, claim, None, facts, output)
+
+
+def _require_sound(
+    neurons: int | None, eps: Number | None, method: str, dtype: str, seed: int
+) -> None:
+    require_choice("--method", method, METHODS)
+    require_choice("--dtype", dtype, DTYPES)
+    require_count("--seed", seed, 0)
+    if (neurons is None) == (eps is None):
+        raise BadInput(
+            "give either --neurons M, the size to keep, or --eps E, the RMS error allowed"
+        )
+    if neurons is not None:
+        require_count("--neurons", neurons, 1)
+        if neurons > (most := MOST_DRAWS if method == "sample" else MOST_KEPT):
+            raise BadInput(f"--neurons is at most {most:,} with --method {method}")
+
+
+def _points(
+    model: Model, domain: DomainLike, data: Source | None, neurons: int, rng: np.random.Generator
+) -> tuple[Domain, Points, Report]:
+    """Where the model is used: at the rows of `data`, in `domain`, or in the domain it stores."""
+    names = model.claim.domain.names if model.claim else input_names(model.network.inputs)
+    if data is not None:
+        rows, columns = _read_inputs(data, names, model.network.outputs)
+        return box_around(rows, names), Points.among(rows, neurons, rng), {"columns": columns}
+    if domain is not None:
+        box = domain_for_inputs(domain, names)
+    elif model.claim:
+        box = model.claim.domain
+    else:
+        raise BadInput(
+            "the model does not say where it is used; give --domain, as in --domain -1:1, or "
+            "--data with rows of inputs"
+        )
+    return box, Points.in_box(box, neurons, rng), {}
+
+
+def _read_inputs(data: Source, names: Sequence[str], outputs: int) -> tuple[Floats, list[str]]:
+    """The columns named as the inputs are; else the first ones, if only outputs follow them."""
+    from relucli.formats.table import read_table
+    from relucli.formats.table_layout import Header
+
+    picked: list[int] = []
+
+    def pick(header: Header) -> list[int]:
+        spelled = Header(header.count, header.names and tuple(map(input_name, header.names)))
+        picked.extend(index for name in names if (index := spelled.index(name)) is not None)
+        if len(picked) < len(names):
+            if header.count not in (len(names), len(names) + outputs):
+                raise BadInput(
+                    f"it has {header.count} columns, but the model has {len(names)} input(s); give "
+                    f"a column for each, or a header that names them ({', '.join(names[:6])})"
+                )
+            picked[:] = range(len(names))
+        return picked
+
+    table = read_table(data, pick)
+    if len(table.rows) < FEWEST_ROWS:
+        raise BadInput(
+            f"{name_of(data)} has {len(table.rows)} row(s), and pruning needs at least "
+            f"{FEWEST_ROWS} to hold some back; add rows, or give --domain instead"
+        )
+    return table.rows, list(table.names or (str(index + 1) for index in picked))
+
+
+def _sampled(
+    original: Network,
+    points: Points,
+    neurons: int | None,
+    eps: Fraction | None,
+    rng: np.random.Generator,
+) -> tuple[Network, Report]:
+    """The plain Monte-Carlo scheme: no refit, and with `neurons` given, no second try."""
+    measure = Measure.of_network(original, points.training)
+    rows = points.validation
+    values = outputs_of(original, rows)
+    single = measure.single_error(rows, values)
+    if eps is None:
+        small, count = measure.draw(neurons or 1, rng), neurons or 1
+    else:
+        count = draws_for(single, float(eps))
+        small, count = draw_within(measure, count, rows, values, float(eps), rng)
+    return small, {"expected_error": single / math.sqrt(count), "draws": count}

@@ -1,0 +1,191 @@
+"""An expression as a sum of parts g(Vᵀx), each with as few directions as we can find.
+
+If VᵀV = I, then (w, b) ↦ (Vw, b) maps g's neurons to f's, and ‖f‖ = ‖g‖ in any dimension.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from relucli.arrays import Floats
+from relucli.errors import BadInput
+from relucli.expression.floats import evaluate
+from relucli.expression.node import PI, Expr, call, fold, linear, substitute, terms_of, var
+from relucli.expression.text import to_text
+
+PARALLEL = 1e-12  # directions closer than this are one
+
+
+@dataclass(frozen=True)
+class Part:
+    expr: Expr
+    names: Sequence[str]
+    basis: Floats  # orthonormal rows; the part depends on x only through basis·x
+
+    def along(self, origin: Floats, steps: Floats) -> Expr:
+        """The part at x = origin + Σ t_k·steps[k], over variables t (or t1, t2, ...)."""
+        ts = [var(name) for name in coordinates(len(steps))]
+        places = zip(self.names, origin.tolist(), steps.T.tolist(), strict=True)
+        moved = {
+            var(name): linear(zip(map(_decimal, step), ts, strict=True), _decimal(start))
+            for name, start, step in places
+            if name in self.expr.variables
+        }
+        return substitute([self.expr], moved)[0]
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Complaints about `along` speak of t, so say which of the user's terms that is."""
+        try:
+            yield
+        except BadInput as error:
+            where = f"in {to_text(self.expr, 60)}, with t measured along its direction"
+            raise BadInput(f"{where}: {error}") from None
+
+
+def _decimal(number: float) -> Fraction:
+    """The shortest decimal that rounds to the number, which reads better in a message."""
+    return Fraction(repr(number))
+
+
+def coordinates(count: int) -> list[str]:
+    return ["t"] if count == 1 else [f"t{k + 1}" for k in range(count)]
+
+
+def split_parts(f: Expr, names: Sequence[str]) -> list[Part]:
+    """Parts that add up to f. Those with one direction are ridges, and no two share it.
+
+    >>> from relucli.expression.parse import parse
+    >>> parts = split_parts(parse("sin(x + pi*y) + (x/pi + y)^2 + x*exp(z)"), "xyz")
+    >>> [len(part.basis) for part in parts]
+    [1, 2]
+    """
+    finder = _Directions(names)
+    if len(whole := finder.basis(f)) <= 1:
+        return [Part(f, names, whole if len(whole) else np.eye(1, len(names)))]
+    affine: list[Expr] = []
+    groups: dict[bytes, list[Expr]] = {}
+    for term in finder.terms(f):
+        if finder.gradient(term) is None:
+            groups.setdefault(_key(finder.basis(term)), []).append(term)
+        else:
+            affine.append(term)
+    # The affine terms cost least together, and a constant may join any part.
+    rest = linear((1, term) for term in affine)
+    basis = finder.basis(rest)
+    groups.setdefault(_key(basis) if len(basis) or not groups else min(groups), []).append(rest)
+    sums = [linear((1, term) for term in terms) for terms in groups.values()]
+    bases = [finder.basis(each) for each in sums]
+    return [
+        Part(each, names, basis if len(basis) else np.eye(1, len(names)))
+        for each, basis in zip(sums, bases, strict=True)
+    ]
+
+
+def _key(basis: Floats) -> bytes:
+    """The same for two bases of one subspace: the projection of a fixed vector onto it."""
+    probe = np.sin(np.arange(1, basis.shape[1] + 1) ** 2)
+    return (np.round(basis.T @ (basis @ probe), 10) + 0.0).tobytes()
+
+
+class _Directions:
+    def __init__(self, names: Sequence[str]) -> None:
+        self.index = {name: i for i, name in enumerate(names)}
+        self.known: dict[Expr, Floats | None] = {}
+
+    def gradient(self, expr: Expr) -> Floats | None:
+        """Of an affine expression; None for any other."""
+        return fold([expr], self._gradient, self.known)[0]
+
+    def _gradient(self, node: Expr, args: list[Floats | None]) -> Floats | None:
+        result = None
+        if not node.variables or node.op == "var":
+            result = np.zeros(len(self.index))
+            result[[self.index[name] for name in node.variables]] = 1
+        elif (scaled := _scaled(node)) is not None:
+            factor, inner = scaled
+            if (slope := args[node.args.index(inner)]) is not None:
+                result = float(evaluate([factor], {})[0]) * slope
+        elif node.op == "sum" and all(arg is not None for arg in args):
+            result = np.array(node.value[1:], dtype=float) @ np.array(args)
+        self.known[node] = result
+        return result
+
+    def basis(self, expr: Expr) -> Floats:
+        """Orthonormal rows that span the gradients of the expression's largest affine parts."""
+        self.gradient(expr)
+        slopes, stack, seen = [np.zeros(len(self.index))], [expr], {expr}
+        while stack:
+            node = stack.pop()
+            if (slope := self.known[node]) is not None:
+                slopes.append(slope)
+                continue
+            inner = list(node.args)
+            if node.op == "sum":
+                pairs = [(float(w), self.known[term]) for w, term in terms_of(node)[1]]
+                slopes.append(sum((w * s for w, s in pairs if s is not None), slopes[0]))
+                inner = [term for term in inner if self.known[term] is None]
+            stack += [term for term in inner if term not in seen]
+            seen.update(inner)
+        return _orthonormal(np.array(slopes))
+
+    def terms(self, f: Expr) -> Iterator[Expr]:
+        """Terms that add up to f, with products and maxima rewritten as ridges if possible."""
+        stack = [(linear([], 1), f)]
+        while stack:
+            factor, node = stack.pop()
+            if self.gradient(node) is not None or len(self.basis(node)) <= 1:
+                yield factor * node
+            elif node.op == "sum":
+                constant, terms = terms_of(node)
+                yield factor * constant
+                stack += [(factor * weight, term) for weight, term in reversed(terms)]
+            elif (scaled := _scaled(node)) is not None:
+                stack.append((factor * scaled[0], scaled[1]))
+            elif (rewritten := self._rewritten(node)) is not None:
+                stack.append((factor, rewritten))
+            else:
+                yield factor * node
+
+    def _rewritten(self, node: Expr) -> Expr | None:
+        if node.op not in ("mul", "max", "min"):
+            return None
+        a, b = node.args
+        if node.op != "mul":
+            return (a + b + (1 if node.op == "max" else -1) * call("abs", a - b)) / 2
+        if {a.op, b.op} <= {"sin", "cos"}:
+            u, v = (each.args[0] - (each.op == "sin") * PI / 2 for each in (a, b))
+            return (call("cos", u + v) + call("cos", u - v)) / 2
+        u, v = self.gradient(a), self.gradient(b)
+        if u is None or v is None:
+            return None
+        ratio = Fraction(np.linalg.norm(u) / np.linalg.norm(v))  # makes the two squares orthogonal
+        return ((a + ratio * b) ** 2 - (a - ratio * b) ** 2) / (4 * ratio)
+
+
+def _scaled(node: Expr) -> tuple[Expr, Expr] | None:
+    """(c, a) if the node is c·a for a constant c."""
+    if node.op == "div" and not node.args[1].variables:
+        return 1 / node.args[1], node.args[0]
+    if node.op == "mul" and not all(arg.variables for arg in node.args):
+        factor, inner = sorted(node.args, key=lambda arg: bool(arg.variables))
+        return factor, inner
+    return None
+
+
+def _orthonormal(vectors: Floats) -> Floats:
+    size = np.abs(vectors).max(axis=1, keepdims=True)
+    vectors = vectors[size[:, 0] > 0] / size[size[:, 0] > 0]
+    if not len(vectors):
+        return vectors
+    _, singular, basis = np.linalg.svd(vectors, full_matrices=False)
+    rank = int((singular > PARALLEL * singular[0]).sum())
+    # One direction is kept as written, so that an axis stays exactly an axis.
+    return basis[:rank] if rank > 1 else _positive(vectors[:1] / np.linalg.norm(vectors[0]))
+
+
+def _positive(row: Floats) -> Floats:
+    return row * np.sign(row[row != 0][0])
