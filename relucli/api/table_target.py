@@ -67,8 +67,8 @@ def _distinct_rows(table: Table) -> np.ndarray:
         at, column = repeats[clashes[0, 0]], clashes[0, 1]
         one, other = rows[at : at + 2, column].tolist()
         raise BadInput(
-            f"rows {lines[at]} and {lines[at + 1]} give the input {float(rows[at, 0])!r} two values, "
-            f"{one!r} and {other!r}; keep one, or use `relucli fit` for noisy data"
+            f"rows {lines[at]} and {lines[at + 1]} give the input {float(rows[at, 0])!r} "
+            f"two values, {one!r} and {other!r}; keep one, or use `relucli fit` for noisy data"
         )
     if len(rows) - len(repeats) < 2:
         raise BadInput("a table needs at least two rows with different inputs")

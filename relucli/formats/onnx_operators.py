@@ -211,7 +211,8 @@ def _where(node: Node) -> Tensor:
         factors.add(factor)
     if len(factors) != 1 or not test.value.shape == above.shape == below.shape:
         raise refusal
-    return node.compute(factors.pop() * call("softplus_cut", A, B), test.value, test.threshold)
+    formula = factors.pop() * call("softplus_cut", A, B)
+    return node.tracer.elementwise(formula, [test.value, test.threshold], "Softplus with Where")
 
 
 def _cast(node: Node) -> Tensor:

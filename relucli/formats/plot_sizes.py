@@ -19,7 +19,10 @@ def plot_sizes(
     """Each row has a "method", an "eps" and, if it was built, the `measure`."""
     format = picture_format(place)
     lines: dict[str, list[tuple[float, float]]] = {}
+    floors: dict[float, float] = {}
     for row in rows:
+        if measure == "unstable" and row.get("floor"):
+            floors[float(row["eps"])] = row["floor"]
         if row.get(measure) is not None:
             lines.setdefault(row["method"], []).append((float(row["eps"]), row[measure]))
     if not lines:
@@ -32,6 +35,8 @@ def plot_sizes(
         ):
             style = {"color": colour, "marker": marker, "markersize": 4.5, "fillstyle": "none"}
             axes.plot(*zip(*sorted(points), strict=True), label=literal(method), **style)
+        if floors:
+            axes.plot(*zip(*sorted(floors.items()), strict=True), "k--", lw=0.8, label="floor")
         axes.set(xscale="log", xlabel="tolerance", ylabel=_MEASURES.get(measure, measure))
         axes.invert_xaxis()
         if min(sizes) > 0 and max(sizes) > 5 * min(sizes):
