@@ -1,0 +1,195 @@
+"""A Fourier sum by directions: each is folded, and then fitted by a one-input network.
+
+Different directions are orthogonal, so squared L² errors add up; uniform errors simply add. Each
+part gets a menu of fits, one of which is to drop it, and a knapsack spends the tolerance.
+"""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from relucli.arrays import Ints
+from relucli.claim.domain import Domain
+from relucli.claim.hints import T
+from relucli.compiler.budget import Menus, Wiring, cheapest
+from relucli.compiler.fourier_program import Program, half_periods
+from relucli.compiler.fourier_series import left_of, negligible, power_of, sizes
+from relucli.compiler.search import Candidate, search
+from relucli.constructions.fourier_parts import Part, split_parts
+from relucli.constructions.goal import Goal
+from relucli.constructions.triangle import Radices, cheapest_radices
+from relucli.errors import Unmet
+from relucli.expression.fourier import FourierSum
+from relucli.expression.node import apply
+from relucli.expression.polyline import Polyline
+from relucli.network.pieces import break_points
+from relucli.options import Options
+from relucli.progress import announce
+
+TRIMMED = 1 / 8  # of the tolerance: the weakest terms go first, as they hide periods and symmetries
+RUNGS = (2.0, 1.2, 0.7)  # the errors on a menu, in equal shares of the tolerance
+COSINE_RUNGS = tuple(2 ** (j / 4) for j in range(8, -8, -1))  # all cosines share their fits
+POLISHED = 3  # the largest parts get a full search, with whatever tolerance is left
+PRICES = range(-64, 512)  # eighths of a binary logarithm
+MOST_SAMPLES = 2**16
+HAIRLINE = 2.0**-46
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A network on [0, 1]."""
+
+    candidate: Candidate
+
+    @cached_property
+    def polyline(self) -> Polyline:
+        network = self.candidate.network
+        inner = break_points(network.hidden, 0, 1)
+        apart = (np.diff(inner, prepend=-1) > HAIRLINE) & (inner < 1 - HAIRLINE)
+        x = np.r_[inner[apart], 1]
+        return Polyline(x, network(x[:, None])[:, 0])
+
+
+@dataclass(frozen=True)
+class Choice:
+    """scale·fit stands for a part. Without a fit the part is dropped."""
+
+    neurons: int
+    error: float
+    fit: Fit | None = None
+    scale: float = 0.0
+
+
+class Fitter:
+    def __init__(self, norm: str, options: Options, dtype: str, alone: bool) -> None:
+        self.norm, self.options, self.dtype, self.alone = norm, options, dtype, alone
+        self._cosines: dict[tuple[float, bool, int | None], Fit] = {}
+
+    def size(self, part: Part) -> float:
+        return float(np.linalg.norm(sizes(part.shape.amplitudes, self.norm), power_of(self.norm)))
+
+    def radices(self, part: Part) -> Radices:
+        if part.phase is None:
+            return ()
+        depth = self.options.max_depth
+        stages = 1 if self.options.minimize == "depth" else depth and max(1, depth // 2)
+        return cheapest_radices(half_periods(part.k, part.phase), stages)
+
+    def menu(self, part: Part, share: float) -> list[Choice]:
+        size = self.size(part)
+        errors = [rung * share for rung in RUNGS]
+        if part.is_cosine:
+            nearest = size * 2 ** (round(4 * math.log2(share / size)) / 4)
+            errors = [rung * nearest for rung in COSINE_RUNGS]
+        fits = [self.choice(part, error, quick=True) for error in errors if error < size]
+        return [Choice(0, size), *fits]
+
+    def choice(self, part: Part, error: float, quick: bool) -> Choice:
+        scale = float(part.shape.cos[0] if part.is_cosine else part.shape.amplitudes.max())
+        radices = self.radices(part)
+        depth = self.options.max_depth and max(1, self.options.max_depth - len(radices))
+        key = float(f"{error / abs(scale):.9g}"), quick, depth
+        fit = self._cosines.get(key) if part.is_cosine else None
+        if fit is None:
+            fit = self._search(part, scale, *key)
+            if part.is_cosine:
+                self._cosines[key] = fit
+        found = fit.candidate
+        own = sum(layer.size for layer in found.tapped.hidden)
+        neurons = sum(radices) + (own if found.network.depth or not radices else 0)
+        return Choice(neurons, abs(scale) * found.error, fit, scale)
+
+    def _search(self, part: Part, scale: float, eps: float, quick: bool, depth: int | None) -> Fit:
+        samples = np.linspace(0, 1, min(MOST_SAMPLES, 2 * int(part.shape.k.max()) + 1))
+        goal = Goal(lambda u: part(u) / scale, 0.0, 1.0, eps, samples=samples, norm=self.norm)
+        options = replace(self.options, max_depth=depth)
+        if options.max_width and not self.alone:  # the inputs and the sum travel beside a block
+            options = replace(options, max_width=max(2, options.max_width - len(part.k) - 1))
+        return Fit(search(goal, options, self.dtype, quick=quick, block=not self.alone)[0])
+
+
+def directions_program(
+    f: FourierSum, domain: Domain, eps: float, norm: str, options: Options, dtype: str
+) -> Program:
+    parts, eps = _trimmed_parts(f, eps, norm)
+    fitter = Fitter(norm, options, dtype, alone=len(parts) == 1)
+    program = Program(domain, Fraction(f.mean))
+    for part, choice in zip(parts, _choices(parts, eps, fitter), strict=True):
+        if choice.fit:
+            _add(program, part, choice.fit, choice.scale, fitter)
+    return program
+
+
+def _trimmed_parts(f: FourierSum, eps: float, norm: str) -> tuple[list[Part], float]:
+    """The parts without the weakest terms, and the tolerance that is left."""
+    errors = sizes(f.amplitudes, norm) * f.k.any(axis=1)
+    # Along a single direction the fit deals with weak terms at no cost.
+    weak = negligible(errors, eps * (TRIMMED if len(f.rays) > 1 else 1e-3), norm)
+    spent = float(np.linalg.norm(np.r_[errors[weak], 0], power_of(norm)))
+    return split_parts(f.only(~weak)), left_of(eps, spent, norm)
+
+
+def _choices(parts: list[Part], eps: float, fitter: Fitter) -> list[Choice]:
+    power = power_of(fitter.norm)
+    whole = np.array([fitter.size(part) for part in parts])
+    if np.sum(whole**power) <= eps**power:
+        return [Choice(0, size) for size in whole]
+    if len(parts) == 1:
+        return [fitter.choice(parts[0], eps, quick=False)]
+    # With the weak parts dropped and the others on the lowest rung, the tolerance is met.
+    weak = negligible(whole, eps / 4, fitter.norm)
+    share = eps / np.sum(~weak) ** (1 / power)
+    menus = []
+    for index, part in enumerate(parts):
+        announce(f"fitting direction {index + 1} of {len(parts)}")
+        menus.append([Choice(0, whole[index])] if weak[index] else fitter.menu(part, share))
+    choices = _knapsack(menus, eps, power)
+    for index in sorted(range(len(parts)), key=lambda i: -choices[i].neurons)[:POLISHED]:
+        if choices[index].fit:
+            others = math.fsum(c.error**power for i, c in enumerate(choices) if i != index)
+            room = left_of(eps, others ** (1 / power), fitter.norm)
+            polished = fitter.choice(parts[index], room, quick=False)
+            choices[index] = min(choices[index], polished, key=lambda c: (c.neurons, c.error))
+    return choices
+
+
+def _knapsack(menus: list[list[Choice]], eps: float, power: int) -> list[Choice]:
+    """One choice from each menu: few neurons in all, and Σ error^power <= eps^power."""
+    neurons, cost = np.full((2, len(menus), max(map(len, menus))), np.inf)
+    for row, menu in enumerate(menus):
+        neurons[row, : len(menu)] = [choice.neurons for choice in menu]
+        cost[row, : len(menu)] = [(choice.error / eps) ** power for choice in menu]
+    rows = np.arange(len(menus))
+
+    def picked(log_price: int) -> Ints:
+        return np.argmin(neurons + 2 ** (log_price / 8) * cost, axis=1)
+
+    # Start at the lowest price of error, in neurons, at which the tolerance is met.
+    price = bisect_left(PRICES, True, key=lambda each: cost[rows, picked(each)].sum() <= 1)
+    if price == len(PRICES):
+        raise Unmet("the directions cannot be fitted this closely; try a larger --eps")
+    offered = np.isfinite(cost)
+    first = np.cumsum(offered.sum(axis=1)) - offered.sum(axis=1)
+    flat = Menus(np.nonzero(offered)[0], neurons[offered], cost[offered], np.zeros(offered.sum()))
+    summed = Wiring((), np.ones((1, len(menus))))
+    best = cheapest(summed, flat, first + picked(PRICES[price]), np.ones(1))
+    return [menu[column] for menu, column in zip(menus, best - first, strict=True)]
+
+
+def _add(program: Program, part: Part, fit: Fit, scale: float, fitter: Fitter) -> None:
+    polyline = fit.polyline
+    if part.phase is None:
+        u = program.ridge(part.k)
+    else:
+        u = program.fold(part.k, part.phase, fitter.radices(part))
+    if part.phase is None or fit.candidate.network.depth:
+        value = program.step(apply(polyline, T), u, fit.candidate.tapped)
+    else:
+        value = u * float(polyline.y[-1] - polyline.y[0]) + float(polyline.y[0])
+    program.terms.append((scale, value))
+    if fitter.norm == "l2":  # a part has mean 0, and the means of the errors would add up
+        program.constant -= Fraction(scale * float(np.trapezoid(polyline.y, polyline.x)))

@@ -1,0 +1,122 @@
+"""Each method's program for a Fourier sum, before layout and proof."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from relucli.claim.claim import Claim
+from relucli.compiler.fourier_directions import directions_program
+from relucli.compiler.fourier_program import Program
+from relucli.compiler.fourier_series import Series, left_of
+from relucli.compiler.fourier_terms import ball_program, terms_program
+from relucli.constructions.riesz import Spectrum
+from relucli.constructions.riesz_basis import lattice_count
+from relucli.constructions.riesz_selection import (
+    MAX_TERMS,
+    Selection,
+    fewest_terms,
+    smallest_ball,
+    whole_ball,
+)
+from relucli.constructions.riesz_theorem import Theorem, sobolev_constant
+from relucli.errors import Unmet
+from relucli.options import Options
+
+SAMPLED_AIM = 0.995  # of the tolerance, where an error is known from samples only
+EXACT_AIM = 1 - 1e-7
+
+
+@dataclass(frozen=True)
+class Plan:
+    program: Program
+    method: str
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Methods:
+    series: Series
+    claim: Claim
+    options: Options
+    radius: float | None  # the theorem's, with --theorem
+    theorem: Theorem | None
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        return Spectrum.of(self.series.f)
+
+    def plan(self, share: float, dtype: str) -> Plan:
+        """For this share of what the series leaves of the tolerance."""
+        eps = self.claim.reach * float(self.claim.outputs[0].eps)
+        distance = self.series.distance or 0.0
+        if distance > 0.9 * eps:
+            raise Unmet(
+                f"the FFT's series is still {distance:.3g} from the function, which is rough or "
+                f"not periodic; try --eps {self._as_typed(4 * distance)}, or build the expression "
+                "without fourier"
+            )
+        budget = share * left_of(eps, distance, self.claim.norm)
+        exact = budget * (EXACT_AIM if self.series.distance is None else SAMPLED_AIM)
+        if self.options.method == "riesz" and self.radius is not None:
+            return self._whole_ball(self.radius)
+        if self.options.method == "riesz":
+            return self._termwise(smallest_ball(self.spectrum, exact), exact, "riesz")
+        if self.options.method == "barron":
+            radius = math.inf if self.radius is None else self.radius
+            return self._termwise(fewest_terms(self.spectrum, exact, radius), exact, "barron")
+        return self._smaller(self._by_directions(SAMPLED_AIM * budget, dtype), exact)
+
+    def _as_typed(self, error: float) -> str:
+        """The --eps that asks for this error, rounded up."""
+        unit = self.theorem.norm if self.theorem and self.radius is not None else 1
+        return f"{1.06 * error / self.claim.reach / (unit or 1):.1e}"
+
+    def _termwise(self, selection: Selection, budget: float, method: str) -> Plan:
+        if selection.error > budget:
+            reached = math.hypot(selection.error, self.series.distance or 0.0)
+            raise Unmet(
+                f"--method {method} stops at {MAX_TERMS:,} terms, with an error of {reached:.3g}; "
+                f"try --method auto, or --eps {self._as_typed(2 * reached)}"
+            )
+        program = terms_program(selection.terms, self.claim.domain)
+        radius = float(np.linalg.norm(selection.terms.k, axis=1).max(initial=0))
+        return Plan(program, method, {"terms": len(program.terms), "radius": radius})
+
+    def _whole_ball(self, radius: float) -> Plan:
+        inputs = self.series.f.inputs
+
+        def too_many(radius: float) -> bool:
+            if radius > MAX_TERMS:
+                return True
+            return (lattice_count(radius, inputs) or math.inf) - 1 > MAX_TERMS
+
+        if too_many(radius):
+            squares = range(MAX_TERMS**2)
+            largest = math.sqrt(bisect_left(squares, True, key=lambda n: too_many(math.sqrt(n))))
+            s = self.options.s or 0.0
+            raise Unmet(
+                f"the theorem's ball of radius {radius:.4g} holds over {MAX_TERMS:,} terms; try "
+                f"--eps {1.06 * sobolev_constant(s) * largest**-s:.1e}, or leave out --theorem"
+            )
+        program = ball_program(whole_ball(self.spectrum, radius).terms, self.claim.domain, radius)
+        return Plan(program, "riesz", {"terms": len(program.terms), "radius": radius})
+
+    def _by_directions(self, budget: float, dtype: str) -> Plan:
+        f, claim = self.series.f, self.claim
+        program = directions_program(f, claim.domain, budget, claim.norm, self.options, dtype)
+        return Plan(program, "directions", {"blocks": len(program.terms)})
+
+    def _smaller(self, fitted: Plan, budget: float) -> Plan:
+        """The fitted plan, unless Riesz terms take fewer neurons. Each term takes two or more."""
+        if self.options.method != "auto" or self.claim.norm != "l2":
+            return fitted
+        most = min(fitted.program.neurons // 2, MAX_TERMS)
+        selection = fewest_terms(self.spectrum, budget, most=most)
+        if selection.error > budget:
+            return fitted
+        plans = fitted, self._termwise(selection, budget, "barron")
+        return min(plans, key=lambda plan: plan.program.neurons)
