@@ -73,5 +73,7 @@ def whole_power(series: arb_series, exponent: int) -> arb_series:
 
 def compose(coefficients: Sequence[arb], inner: arb_series) -> arb_series:
     """The series of g(inner), from g's Taylor coefficients at inner[0]."""
+    if inner.length() < 2:
+        return arb_series(list(coefficients[:1]), prec=inner.prec)
     tail = arb_series([0, *inner.coeffs()[1:]], prec=inner.prec)
     return arb_series(list(coefficients), prec=min(len(coefficients), inner.prec))(tail)

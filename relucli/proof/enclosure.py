@@ -12,13 +12,12 @@ import numpy as np
 
 from relucli.arrays import Floats, Ints
 from relucli.expression.arb_tools import precise
+from relucli.expression.directed import TINY, U
 from relucli.expression.interval import Interval
 from relucli.expression.node import Expr
 from relucli.expression.polyline import Polyline
 from relucli.proof.refine import HORNER_ROUNDING, Refinement, zero_refusal
 
-U = 2.0**-53
-TINY = float(np.finfo(float).tiny)  # far more than all underflow in one evaluation
 CHUNK = 1 << 13  # arcs evaluated at once
 MOST_ARCS = 1 << 23  # beyond one for each cell; past it the bounds hold but are wider
 _ENDS_AND_MIDDLE = np.array([[0], [0.5], [1]])

@@ -1,0 +1,108 @@
+"""A second reading of expression text, in mpmath, which shares no code with relucli."""
+
+import ast
+import operator
+import random
+from fractions import Fraction
+
+import mpmath as mp
+
+DIGITS = 60
+
+
+def _sigmoid(x):
+    return 1 / (1 + mp.exp(-x))
+
+
+def _softplus(x):
+    return mp.log1p(mp.exp(x))
+
+
+def _gelu_tanh(x):
+    return x / 2 * (1 + mp.tanh(mp.sqrt(2 / mp.pi) * (x + mp.mpf("0.044715") * x**3)))
+
+
+_SAME_NAME = """sqrt exp expm1 log log1p log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh
+    atanh erf erfc sec csc cot sech csch coth"""
+FUNCTIONS = {
+    **{name: getattr(mp, name) for name in _SAME_NAME.split()},
+    "cbrt": lambda x: mp.sign(x) * mp.cbrt(abs(x)),
+    "log2": lambda x: mp.log(x, 2),
+    "abs": abs,
+    "min": min,
+    "max": max,
+    "hypot": lambda *xs: mp.sqrt(sum(x * x for x in xs)),
+    "clip": lambda x, lo, hi: min(max(x, lo), hi),
+    "relu": lambda x: max(x, mp.mpf(0)),
+    "elu": lambda x: x if x > 0 else mp.expm1(x),
+    "sigmoid": _sigmoid,
+    "softplus": _softplus,
+    "softplus_cut": lambda x, threshold: x if x > threshold else _softplus(x),
+    "silu": lambda x: x * _sigmoid(x),
+    "gelu": lambda x: x * mp.ncdf(x),
+    "gelu_tanh": _gelu_tanh,
+    "mish": lambda x: x * mp.tanh(_softplus(x)),
+    "triangle": lambda x: 2 * abs(x - mp.nint(x)),
+}
+_OPERATORS = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+}
+
+
+def exact(number):
+    """A float or Fraction as an mpf."""
+    top, bottom = Fraction(number).as_integer_ratio()
+    return mp.mpf(top) / bottom
+
+
+def true_function(text):
+    """ASCII text as a function of keyword floats, to an mpf: `true_function("x*y")(x=1, y=2)`."""
+    source = text.replace("^", "**").strip()
+    tree = ast.parse(source, mode="eval").body
+
+    def value(node, names):
+        match node:
+            case ast.Constant():
+                return exact(source[node.col_offset : node.end_col_offset])
+            case ast.Name():
+                return names[node.id]
+            case ast.UnaryOp():
+                return _OPERATORS[type(node.op)](value(node.operand, names))
+            case ast.BinOp():
+                return _OPERATORS[type(node.op)](value(node.left, names), value(node.right, names))
+        return FUNCTIONS[node.func.id](*(value(arg, names) for arg in node.args))
+
+    @mp.workdps(DIGITS)
+    def function(**point):
+        names = {name: x if isinstance(x, mp.mpf) else exact(float(x)) for name, x in point.items()}
+        return value(tree, {"pi": +mp.pi, "e": +mp.e, **names})
+
+    return function
+
+
+_UNARY = """sin({}) cos({}) tanh({}) atan({}) erf({}) asinh({}) abs({}) relu({}) elu({}) sigmoid({})
+    softplus({}) silu({}) gelu({}) gelu_tanh({}) mish({}) ({})^2 exp(sin({})) exp(-({})^2)
+    log(1+({})^2) sqrt(0.5+abs({})) 1/(2+cos({})) asin(0.9*sin({})) tan(cos({})) cbrt(2+sin({}))
+    (2+sin({}))^1.5 sinh(tanh({})) 2^cos({})"""
+_BINARY = ["({})+({})", "({})-({})", "({})*({})", "({})/(1+({})^2)", "min({},{})", "max({},{})"]
+
+
+def random_expression(seed, variables=("x",), depth=3):
+    """Text for a function that is defined everywhere, and is moderate and Lipschitz on [-2, 2]."""
+    rng = random.Random(seed)
+
+    def grow(levels):
+        if levels == 0:
+            slope = rng.choice([-1, 1]) * rng.randint(3, 20) / 10
+            return f"{slope}*{rng.choice(variables)}{rng.randint(-9, 9) / 10:+}"
+        if rng.random() < 0.6:
+            return rng.choice(_UNARY.split()).format(grow(levels - 1))
+        return rng.choice(_BINARY).format(grow(levels - 1), grow(rng.randrange(levels)))
+
+    return grow(depth)
