@@ -31,7 +31,8 @@ def encode(claim: Claim) -> str:
     roots = [end for span in claim.domain.spans for end in (span.lo, span.hi)] + claim.targets
     if hints := claim.hints:
         roots += hints.outputs
-        roots += [e for block in hints.blocks for e in (block.step.function, block.step.argument)]
+        for step in (block.step for block in hints.blocks):
+            roots += filter(None, (step.function, step.argument, step.reading))
     index = {node: i for i, node in enumerate(walk(roots))}
     inputs = zip(claim.domain.names, claim.domain.spans, strict=True)
     record = {
@@ -73,6 +74,7 @@ def _hints_record(hints: Hints, index: dict[Expr, int]) -> dict[str, Any]:
         {
             "function": index[block.step.function],
             "argument": index[block.step.argument],
+            "reading": block.step.reading and index[block.step.reading],
             "first_layer": int(block.first_layer),
             "neurons": [[int(i) for i in layer] for layer in block.neurons],
             "taps": [[float(tap) for tap in layer] for layer in block.taps],
@@ -176,7 +178,11 @@ def _array(type: str, shape: list[int], data: str) -> Any:
 def _hints(record: dict[str, Any], nodes: dict[int, Expr]) -> Hints:
     blocks = tuple(
         Block(
-            Step(nodes[block["function"]], nodes[block["argument"]]),
+            Step(
+                nodes[block["function"]],
+                nodes[block["argument"]],
+                None if block["reading"] is None else nodes[block["reading"]],
+            ),
             _typed(block["first_layer"], int),
             tuple(tuple(_typed(i, int) for i in layer) for layer in block["neurons"]),
             tuple(tuple(map(float, layer)) for layer in block["taps"]),

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, replace
 
 from relucli.expression.node import Expr, var
-
-T = var("t")  # the variable of every block's function
+from relucli.expression.ridges import T as T  # the variable of every block's function
 
 
 def block_value(index: int) -> Expr:
@@ -17,10 +16,12 @@ class Step:
     """One line of a straight-line program: function(T) at T = argument.
 
     The argument is affine in the inputs and in earlier `block_value`s, with constant coefficients.
+    A `reading` is the argument again, written over the inputs alone; it may give a tighter range.
     """
 
     function: Expr
     argument: Expr
+    reading: Expr | None = None
 
 
 @dataclass(frozen=True)

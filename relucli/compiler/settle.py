@@ -9,13 +9,12 @@ import numpy as np
 from relucli.claim.claim import Claim
 from relucli.compiler.built import Built
 from relucli.errors import Unmet
+from relucli.network.clamp import CLAMP_DEPTH, clamped
 from relucli.network.layers import Layer, Network
 from relucli.options import Options
 from relucli.proof.check import prove
 from relucli.proof.rounding import UNIT_ROUNDOFF
 from relucli.proof.verdict import Verdict
-
-CLAMP_DEPTH = 2
 
 
 def inner_options(claim: Claim, options: Options) -> Options:
@@ -57,9 +56,8 @@ def settle(
 def _stored(network: Network, claim: Claim, options: Options, dtype: str) -> tuple[Network, Claim]:
     hints = claim.hints
     if claim.clamp:
-        from relucli.compiler.clamp import with_clamp
-
-        network, hints = with_clamp(network, hints, claim.domain, dtype)
+        network = clamped(network, claim.domain.inner, dtype)
+        hints = hints and hints.shifted(CLAMP_DEPTH)
     if options.max_weight is not None:
         from relucli.compiler.weights import limit_weights
 

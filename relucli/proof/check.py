@@ -1,6 +1,7 @@
 """The one way in to the proof. It reads the weights and the claim, and trusts no hint."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from relucli.claim.claim import Claim, Model
@@ -50,9 +51,10 @@ def _attempts(network: Network, claim: Claim) -> Iterator[Verdict]:
 
 def _attempt(network: Network, claim: Claim) -> Verdict:
     if claim.clamp:
-        from relucli.proof.clamp import prove_clamped
+        from relucli.proof.clamp import saturates
 
-        return prove_clamped(network, claim)
+        if not saturates(network, claim.domain):
+            raise Undecided("the first two layers are not proved to clamp inputs to the domain")
     if claim.hints:
         from relucli.proof.blocks import prove_blocks
         from relucli.proof.fourier import has_waves, prove_fourier
@@ -73,4 +75,10 @@ def neuron_ranges(model: Model, domain: Domain | None = None) -> Ranges:
     if domain is None:
         assert claim is not None
         domain = claim.domain
-    return network_ranges(network, domain)
+    ranges = network_ranges(network, domain)
+    if claim and claim.hints:
+        from relucli.proof.blocks import bound_blocks
+
+        with suppress(Undecided):
+            return ranges.meet(bound_blocks(network, domain, claim.hints).ranges)
+    return ranges

@@ -22,6 +22,11 @@ class Ranges:
         hidden = zip(self.low[:-1], self.high[:-1], strict=True)
         return sum(int(np.sum(~((low >= 0) | (high <= 0)))) for low, high in hidden)
 
+    def meet(self, other: "Ranges") -> "Ranges":
+        """The tighter of two proofs, at each end."""
+        low, high = map(np.fmax, self.low, other.low), map(np.fmin, self.high, other.high)
+        return Ranges(tuple(low), tuple(high))
+
 
 @dataclass(frozen=True)
 class ErrorBound:

@@ -1,0 +1,48 @@
+"""Two layers that move each input to the nearest point of a box."""
+
+import numpy as np
+
+from relucli.arrays import Floats
+from relucli.errors import Unmet
+from relucli.network.calculus import compose
+from relucli.network.layers import Layer, Network
+
+CLAMP_DEPTH = 2
+
+
+def clamped(network: Network, box: Floats, dtype: str) -> Network:
+    """The network behind clamp(x) = hi − ReLU((hi − lo) − ReLU(x − lo)); `box` has rows (lo, hi).
+
+    The first layer holds a = ReLU(s·x − s·lo) for a power of two s <= 1/2, and the second
+    ReLU(d − a), so neither can overflow. The ends are rounded inward to the dtype, so that past an
+    end a neuron is exactly 0. In ReLU(x − lo) − ReLU(x − hi) a large x would swamp the ends.
+
+    >>> identity = Network((Layer([[1]], [0]),))
+    >>> clamped(identity, np.array([[-1.0], [3.0]]), "float32")(np.array([[-3e38], [2], [3e38]]))
+    array([[-1.],
+           [ 2.],
+           [ 3.]])
+    """
+    lo, hi = -_rounded_down(-box[0], dtype), _rounded_down(box[1], dtype)
+    if not np.all((lo < hi) & np.isfinite(lo) & np.isfinite(hi)):
+        raise Unmet(f"{dtype} cannot hold the ends of the domain apart; try --dtype float64")
+    scale = np.ldexp(1.0, -np.maximum(np.frexp(hi / 2 - lo / 2)[1] + 1, 1))
+    width = _difference_rounded_down(scale * hi, scale * lo, dtype)
+    layers = (
+        Layer(np.diag(scale), -scale * lo),
+        Layer(-np.eye(len(lo)), width),
+        Layer(np.diag(-1 / scale), lo + width / scale),
+    )
+    return compose(Network(layers), network.astype("float64"))
+
+
+@np.errstate(over="ignore")
+def _rounded_down(numbers: Floats, dtype: str) -> Floats:
+    near = numbers.astype(dtype)
+    return np.where(near > numbers, np.nextafter(near, -np.inf), near).astype(float)
+
+
+def _difference_rounded_down(a: Floats, b: Floats, dtype: str) -> Floats:
+    near = a - b
+    lost = (a - (near - (near - a))) - (b + (near - a))  # Knuth's exact remainder
+    return _rounded_down(np.where(lost < 0, np.nextafter(near, -np.inf), near), dtype)

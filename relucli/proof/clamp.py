@@ -1,0 +1,57 @@
+"""A clamped claim: a run outside the domain is exactly a run at its nearest point."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from relucli.claim.domain import Domain
+from relucli.network.layers import Layer, Network
+from relucli.proof.rounding import LARGEST, SMALLEST_NORMAL
+
+
+def saturates(network: Network, domain: Domain) -> bool:
+    """Whether the second layer is the same for every finite input as for its nearest point.
+
+    Each input must pass a = ReLU(s·x + b) and then ReLU(d − w·a), with s and w powers of two.
+    Rounding is monotone, so in every run a is 0 at and below the domain's lower end, and the
+    second neuron is 0 at and above its upper end. The proof on the domain then covers all inputs.
+    """
+    if network.depth < 2 or not all(_is_diagonal(each, domain) for each in network.layers[:2]):
+        return False
+    first, second = network.layers[:2]
+    numbers = np.array([np.diag(first.weight), first.bias, -np.diag(second.weight), second.bias])
+    return bool(np.isfinite(numbers).all()) and all(
+        _saturates(*map(Fraction, column), *ends, network.dtype)
+        for column, ends in zip(numbers.T.tolist(), domain.inner.T.tolist(), strict=True)
+    )
+
+
+def _is_diagonal(layer: Layer, domain: Domain) -> bool:
+    square = type(layer) is Layer and layer.weight.shape == (len(domain.names),) * 2
+    return square and np.count_nonzero(layer.weight) == np.count_nonzero(np.diag(layer.weight))
+
+
+def _saturates(
+    s: Fraction, b: Fraction, w: Fraction, d: Fraction, lo: float, hi: float, dtype: str
+) -> bool:
+    largest, smallest = Fraction(LARGEST[dtype]), Fraction(SMALLEST_NORMAL[dtype])
+
+    def is_normal(number: Fraction) -> bool:
+        """0, or a number of the dtype that is never flushed. Rounding cannot jump over one."""
+        in_range = smallest <= abs(number) <= largest
+        return not number or (in_range and float(np.dtype(dtype).type(float(number))) == number)
+
+    if not all(math.frexp(factor)[0] == 0.5 for factor in (s, w)) or d <= 0:
+        return False
+    near = np.dtype(dtype).type(min(hi, LARGEST[dtype]))
+    top = Fraction(
+        float(near if float(near) <= hi else np.nextafter(near, -near.dtype.type("inf")))
+    )
+    bottom, most = -b / s, s * largest + abs(b)
+    return (
+        all(map(is_normal, (s, b, w, d, bottom, top, s * top, d / w)))
+        and lo <= bottom
+        and s * top + b >= d / w
+        and max(most, w * most) <= largest
+    )
