@@ -64,7 +64,8 @@ def float_bounds(constant: Expr) -> tuple[float, float]:
     try:
         return bounds_at(fold([constant], exact_form)[0], {}).floats
     except Undefined as trouble:
-        raise BadInput(f"{to_text(trouble.term, 60)} has no real value") from None
+        message = f"{to_text(trouble.term, 60)} has no real value{trouble.advice}"
+        raise BadInput(message) from None
 
 
 def exact_form(node: Expr, args: Sequence[Expr]) -> Expr:

@@ -59,6 +59,11 @@ class Undefined(Exception):
         self.margin = margin  # an expression that is 0 where the trouble starts
         self.is_pole, self.certain = is_pole, certain
 
+    @property
+    def advice(self) -> str:
+        is_root = self.term.op == "pow" and not self.is_pole
+        return "; for a root of a negative number, write cbrt(x) or abs(x)^p" if is_root else ""
+
 
 def hull(*balls: arb) -> Bounds:
     if any(ball.is_nan() for ball in balls):

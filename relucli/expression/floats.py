@@ -1,14 +1,15 @@
 """Fast, approximate evaluation in numpy. No proof rests on it."""
 
+import itertools
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 
-from relucli.arrays import Floats
+from relucli.arrays import Flags, Floats
 from relucli.expression.arb_tools import precise, to_ball
 from relucli.expression.balls import PRECISIONS, bounds_over
 from relucli.expression.bounds import Undefined, hull
@@ -16,8 +17,9 @@ from relucli.expression.functions import FUNCTIONS
 from relucli.expression.node import Expr, walk
 
 SLIVER = 1e-6  # how far rounding may push an argument out of a function's domain
-SMALL_DIVISOR = 1e-4  # below it, a quotient such as (1 - cos x)/x^2 may have lost its digits
+SMALL = 1e-4
 CHUNK_VALUES = 1 << 22  # intermediate values held at once
+_NUDGES = (-120, -160), (-51, -52)  # powers of two: beside the point, or a float or so away
 Operation = Callable[..., Floats]
 
 
@@ -61,25 +63,30 @@ class _Program:
         self.constants = [np.float64(_careful_value(node, {})) for node in fixed]
         self.steps = [(_operation(node), [slot[arg] for arg in node.args]) for node in inner]
         self.outputs = [slot[root] for root in roots]
-        quotients = [node for node in inner if node.op == "div" and node.args[1].variables]
-        may_cancel = len(quotients) > 1 or any(q.args[0].args for q in quotients)
-        self.divisors = [slot[q.args[1]] for q in quotients if may_cancel or q.args[1].args]
+        self.divisors = [slot[n.args[1]] for n in inner if n.op == "div"]
+        self.divisors += [slot[n.args[0]] for n in inner if _is_reciprocal_power(n)]
+        # A sum or a logarithm has cancelled if it is far smaller than its first argument.
+        self.cancelling = [
+            (slot[n], slot[n.args[0]], _nearest(n.value[1]) if n.op == "sum" else 1)
+            for n in inner
+            if n.op == "sum" or (n.op in FUNCTIONS and FUNCTIONS[n.op].logarithmic)
+        ]
 
     def run(self, columns: list[Floats]) -> list[Floats]:
         values = columns + self.constants
         with np.errstate(all="ignore"):
             for operation, slots in self.steps:
                 values.append(operation(*[values[k] for k in slots]))
-        return [
-            self._repaired(root, values[k], values) if root.variables else values[k]
-            for root, k in zip(self.roots, self.outputs, strict=True)
-        ]
+            return [
+                self._repaired(root, values[k], values) if root.variables else values[k]
+                for root, k in zip(self.roots, self.outputs, strict=True)
+            ]
 
     def _repaired(self, root: Expr, result: Floats, values: list[Floats]) -> Floats:
         """The result, with the points where floats may have failed redone in Arb."""
         trusted = np.isfinite(result)
-        for k in self.divisors:
-            trusted &= np.abs(values[k]) > SMALL_DIVISOR
+        if self.divisors and self.cancelling:
+            trusted &= ~self._has_lost_digits(values)
         if trusted.all():
             return result
         result = result.copy()
@@ -87,6 +94,20 @@ class _Program:
             point = {name: float(values[k].flat[place]) for k, name in enumerate(self.names)}
             result.flat[place] = _careful_value(root, point)
         return result
+
+    def _has_lost_digits(self, values: list[Floats]) -> Flags:
+        """Where something cancels and a divisor is small, as in (1 − cos x)/x² near 0."""
+        is_small = reduce(operator.or_, (np.abs(values[k]) < SMALL for k in self.divisors))
+        if not is_small.any():
+            return is_small
+        cancels = (
+            abs(values[k]) <= SMALL * abs(w * values[term]) for k, term, w in self.cancelling
+        )
+        return is_small & reduce(operator.or_, cancels)
+
+
+def _is_reciprocal_power(node: Expr) -> bool:
+    return node.op == "pow" and node.args[1].op == "const" and node.args[1].value < 0
 
 
 _compile = lru_cache(maxsize=256)(_Program)
@@ -134,18 +155,13 @@ def _careful_value(expr: Expr, point: Mapping[str, float]) -> float:
     except Undefined as trouble:
         if trouble.certain:
             return math.nan
-    for direction, steps in (
-        (1, (-120, -160)),
-        (-1, (-120, -160)),
-        (1, (-51, -52)),
-        (-1, (-51, -52)),
-    ):
+    for direction, steps in itertools.product((1, -1), _NUDGES):
         try:
             far, near = (_value_near(expr, point, direction * 2.0**step) for step in steps)
         except Undefined:
             continue
         if abs(far - near) <= 1e-6 * (1 + abs(near)):
-            return near if abs(near) > 1e-9 * abs(far) else 0.0
+            return near if abs(near) > 1e-9 * abs(far) else 0.0  # it is shrinking to 0
     return math.nan
 
 

@@ -1,13 +1,13 @@
 """Where an expression of one variable may bend sharply. A hint for builders; nothing is proved."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from relucli.arrays import Floats
 from relucli.expression.floats import function_of
 from relucli.expression.functions import FUNCTIONS, switch
-from relucli.expression.node import PI, Expr, call, walk
+from relucli.expression.node import PI, Expr, call, linear, terms_of, walk
 from relucli.expression.polyline import Polyline
 
 SAMPLES = 4097
@@ -24,12 +24,12 @@ def kinks(f: Expr, lo: float, hi: float) -> Floats:
     >>> kinks(parse("abs(abs(x) - 0.3) + max(x, -2*x)"), -1, 2)
     array([-0.3,  0. ,  0.3])
     """
-    grid, found = np.linspace(lo, hi, SAMPLES), np.empty(0)
+    grid, found = np.append(np.linspace(lo, hi, SAMPLES), np.clip(0, lo, hi)), np.empty(0)
     for argument, levels in _switches(f):
         if argument.op == "var":
             places = levels
         else:
-            places = _crossings(function_of(argument), levels, np.union1d(grid, found))
+            places = _crossings(argument, levels, np.union1d(grid, found))
         found = np.union1d(found, places[(lo < places) & (places < hi)])
     return found[np.diff(found, prepend=-np.inf) > 8 * np.spacing(np.abs(found))] + 0.0
 
@@ -60,13 +60,21 @@ def _unpowered(term: Expr) -> Expr:
     return term.args[0] if term.op == "pow" and _is_whole(term.args[1]) else term
 
 
-def _crossings(g: Callable[[Floats], Floats], levels: Floats, grid: Floats) -> Floats:
-    """The places where g passes a level, between neighbours on the grid."""
+def _rounding(term: Expr, x: Floats) -> Floats:
+    """About how much of a sum's value is rounding; in a tie, that is all of it."""
+    offset, parts = terms_of(term)
+    size = linear([(abs(weight), call("abs", part)) for weight, part in parts], abs(offset))
+    return 2.0**-48 * function_of(size)(x)
+
+
+def _crossings(term: Expr, levels: Floats, grid: Floats) -> Floats:
+    """The places where a term passes a level, between neighbours on the grid."""
+    g = function_of(term)
     values = g(grid)
     before, after = values[:-1], values[1:]
     first = np.searchsorted(levels, np.minimum(before, after))
     counts = np.searchsorted(levels, np.maximum(before, after), "right") - first
-    counts[(before == after) | np.isnan(before + after)] = 0
+    counts[~(np.abs(after - before) > _rounding(term, grid[1:]))] = 0
     if counts.sum() > MOST_CROSSINGS:
         return np.empty(0)
     cell = np.repeat(np.arange(len(counts)), counts)

@@ -126,11 +126,11 @@ def middle_of(lo: float, hi: float) -> float:
 
 
 def place_of(f: Expr, lo: float, hi: float) -> str:
-    """Such as "x = 0.1", or "x from -1 to 0"."""
+    """Such as "x = 0.1", or "x in [-1, 0]"."""
     name = min(f.variables, default="x")
     tiny = hi - lo < 1e-40 and min(abs(lo), abs(hi)) == 0
     first, last = ("0", "0") if tiny else (f"{lo + 0.0:.9g}", f"{hi + 0.0:.9g}")
-    return f"{name} = {first}" if first == last else f"{name} from {first} to {last}"
+    return f"{name} = {first}" if first == last else f"{name} in [{first}, {last}]"
 
 
 def refusal(f: Expr, trouble: Undefined, lo: float, hi: float) -> BadInput:
@@ -140,9 +140,5 @@ def refusal(f: Expr, trouble: Undefined, lo: float, hi: float) -> BadInput:
             f"{term} is undefined at {place}, and the target has a pole or no limit that can be "
             "proved there; choose a --domain that leaves this point out"
         )
-    advice = "choose a --domain on which it has one"
-    if trouble.term.op == "pow":
-        advice += ", or write cbrt(x) or abs(x)^p for a root of a negative number"
-    if trouble.certain:
-        return BadInput(f"{term} has no real value at {place}; {advice}")
-    return BadInput(f"{term} is not proved to have a real value beside {place}; {advice}")
+    verdict = "has no real value at" if trouble.certain else "is not proved to be real beside"
+    return BadInput(f"{term} {verdict} {place}; choose a --domain where it is real{trouble.advice}")
