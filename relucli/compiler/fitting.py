@@ -1,0 +1,225 @@
+"""From a plan to a network: search each block, spend the budget, and lay the parts out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from relucli.arrays import Floats, Ints
+from relucli.claim.hints import Hints
+from relucli.compiler.assemble import assemble
+from relucli.compiler.budget import Menus, cheapest
+from relucli.compiler.plan import Plan
+from relucli.compiler.shelf import Part
+from relucli.errors import Unmet
+from relucli.network.layers import Network
+from relucli.options import Options
+from relucli.progress import announce
+
+# Besides its share of the error, a block is searched at these multiples of it, while searches last.
+LADDER = tuple(2.0**power for power in (1, -1, 0.5, 2, -0.5, 1.5, 0.25, -0.25, -2, 0.75, 3))
+QUICK_SEARCHES, THOROUGH_SEARCHES = 36, 3
+FEW_PIECES = 6  # a search for fewer is nearly free, and the quick one finds the best
+REFITS = 12
+ANY_DEPTH = 10**6
+
+
+class TooCoarse(Unmet):
+    """No parts are accurate enough; the best take `excess` times the error allowed."""
+
+    def __init__(self, excess: float) -> None:
+        super().__init__("rounding leaves the blocks no room")
+        self.excess = excess
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    fitting: "Fitting"
+    caps: Ints  # the most layers of a part, for each stage
+    parts: list[Part]
+    network: Network
+    hints: Hints
+    errors: Floats  # of the outputs, as the budget counts them
+    rank: tuple[int, ...]  # layers past --max-depth, then sizes: the least is best
+
+
+def best_layout(plan: Plan, allowed: Floats, dtype: str) -> Layout:
+    """The best layout found whose errors are allowed. It may be deeper than --max-depth."""
+    found: list[Layout] = []
+    troubles = []
+    for width in _block_widths(plan.options.max_width):
+        try:
+            latest = Fitting(plan, allowed, dtype, width).layout()
+        except Unmet as error:
+            troubles.append(error)
+            continue
+        is_worse = any(not each.rank[0] and each.rank <= latest.rank for each in found)
+        found.append(latest)
+        if is_worse or (not latest.rank[0] and latest.network.width != plan.options.max_width):
+            break
+    if not found:
+        raise troubles[-1]
+    return min(found, key=lambda each: each.rank)
+
+
+def _block_widths(width: int | None) -> Iterator[int | None]:
+    """Ever narrower blocks, which leave ever more of --max-width to the wires."""
+    yield width
+    while width and width > 2:
+        width = min(width - 1, width * 2 // 3 + 1, 24)
+        yield width
+
+
+@dataclass(frozen=True, eq=False)
+class Fitting:
+    plan: Plan
+    allowed: Floats  # error of each output
+    dtype: str
+    width: int | None  # the most neurons in a layer of a part
+
+    def layout(self) -> Layout:
+        """Each layer costs wires too, so make one stage after another less deep while that pays."""
+        self._stock()
+        stages = range(len(self.plan.stages))
+        best = self._laid(np.full(len(stages), ANY_DEPTH))
+        while best.rank[0]:
+            trials = [trial for stage in stages if (trial := self._cut(best, stage))]
+            if not trials:
+                break
+            best = min(trials, key=lambda trial: (trial.rank[0] >= best.rank[0], trial.rank[1:]))
+        for stage in stages:
+            latest, misses = best, 0
+            while misses < 2 and (trial := self._cut(latest, stage)):
+                latest, misses = trial, misses + 1 + (trial.rank[1] > 1.1 * best.rank[1])
+                if trial.rank < best.rank:
+                    best, misses = trial, 0
+        return best
+
+    def polished(self, layout: Layout) -> Layout:
+        """Search the hardest blocks thoroughly, with the error that the layout leaves over."""
+        plan = self.plan
+        if not (plan.deep and layout.parts):
+            return layout
+        own, gain = plan.figures(layout.parts, self.dtype)
+        effect = plan.wiring.sensitivities(gain) + 1e-200
+        spare = (self.allowed - layout.errors) / np.maximum((effect > 1e-200).sum(1), 1)
+        tolerance = own + np.min(spare[:, None] / effect, axis=0) + 1e-200
+        pieces = plan.hardness / np.sqrt(tolerance)
+        hard = {plan.supplies[k].shelf: k for k in np.argsort(pieces) if pieces[k] > FEW_PIECES}
+        if not 0 < len(hard) <= 2 * THOROUGH_SEARCHES:
+            return layout
+        for shelf, k in list(hard.items())[-THOROUGH_SEARCHES:]:
+            shelf.stock(tolerance[k] / plan.height[k], self._limits(), self.dtype, quick=False)
+        return min(layout, self.layout(), key=lambda each: each.rank)
+
+    def _limits(self, depth: int | None = None) -> Options:
+        """What a block's search is asked for."""
+        depth = None if depth == ANY_DEPTH else depth
+        return replace(self.plan.options, dtype="auto", max_width=self.width, max_depth=depth)
+
+    def _stock(self) -> None:
+        plan = self.plan
+        tolerance = plan.shares(self.allowed, plan.gain)
+        pieces = plan.hardness / np.sqrt(tolerance)
+        work = {
+            s.shelf: 1 if n > FEW_PIECES else 0.2
+            for s, n in zip(plan.supplies, pieces, strict=True)
+        }
+        rungs = (1.0, *LADDER[: max(int(QUICK_SEARCHES / max(sum(work.values()), 1)), 2)])
+        load = plan.wiring.sensitivities(plan.gain) / self.allowed[:, None] + 1e-200
+        for k, (supply, most) in enumerate(zip(plan.supplies, 1 / load.max(0), strict=True)):
+            announce(f"searching block {k + 1} of {len(plan.supplies)}")
+            for rung in rungs if pieces[k] > 0.3 else rungs[:1]:
+                supply.shelf.stock(min(rung * tolerance[k], most) / plan.height[k], self._limits())
+
+    def _offers(self, k: int, caps: Ints) -> list[Part]:
+        """The parts that block k may use, smallest first."""
+        cap, measure = caps[self.plan.stage[k]], self.plan.options.minimize
+        parts = self.plan.supplies[k].shelf.parts
+        fitting = (p for p in parts if p.depth <= cap and p.width <= (self.width or p.width))
+        return sorted(fitting, key=lambda part: (part.sizes[measure], part.error(self.dtype)))
+
+    def _within(self, k: int, tolerance: float, caps: Ints) -> Part:
+        """The smallest part for block k that meets the tolerance, or else the most accurate."""
+        eps, limits = tolerance / self.plan.height[k], self._limits(int(caps[self.plan.stage[k]]))
+        for scale in (None, 1, 0.7):
+            if scale:
+                self.plan.supplies[k].shelf.stock(scale * eps, limits, self.dtype)
+            offers = self._offers(k, caps)
+            for part in (part for part in offers if part.error(self.dtype) <= eps):
+                if not part.measure(self.dtype) or part.error(self.dtype) <= eps:
+                    return part
+        if not offers:
+            raise Unmet("no block fits --max-width; try a larger one")
+        return min(offers, key=lambda part: part.error(self.dtype))
+
+    def _feasible(self, caps: Ints) -> list[Part]:
+        """Parts near the shares of the smooth model, which the gains found in turn correct."""
+        gain, aim = self.plan.gain, self.allowed
+        for _ in range(REFITS):
+            parts = [self._within(k, e, caps) for k, e in enumerate(self.plan.shares(aim, gain))]
+            own, found = self.plan.figures(parts, self.dtype)
+            used = self.plan.wiring.errors(own, found)[1] / self.allowed
+            if np.all(used <= 1):
+                return parts
+            if np.all(found <= 1.05 * gain):
+                aim = aim * np.where(used > 1, 0.97 / np.clip(used, 1, 2), 1)
+                if np.any(aim < self.allowed / 4):
+                    break
+            gain = np.maximum(gain, found)
+        raise TooCoarse(float(used.max()))
+
+    def _chosen(self, caps: Ints) -> list[Part]:
+        """The parts of least total size. Rounding is measured only for those that get chosen."""
+        plan, start = self.plan, self._feasible(caps)
+        while start:
+            rows = [
+                (k, part) for k, first in enumerate(start) for part in self._front(k, first, caps)
+            ]
+            block = np.array([k for k, _ in rows])
+            menus = Menus(
+                block,
+                np.array([part.sizes[plan.options.minimize] for _, part in rows]),
+                plan.height[block] * [part.error(self.dtype) for _, part in rows],
+                plan.stretch[block] * [part.gain if plan.stage[k] else 0 for k, part in rows],
+            )
+            firsts = np.searchsorted(block, np.arange(len(start)))
+            parts = [rows[at][1] for at in cheapest(plan.wiring, menus, firsts, self.allowed)]
+            if not sum(part.measure(self.dtype) for part in parts):
+                return parts
+        return start
+
+    def _front(self, k: int, first: Part, caps: Ints) -> Iterator[Part]:
+        """`first`, then each part that is more accurate than all smaller ones."""
+        yield first
+        least = np.inf
+        for part in self._offers(k, caps):
+            if part.error(self.dtype) < least:
+                least = part.error(self.dtype)
+                yield part
+
+    def _cut(self, layout: Layout, stage: int) -> Layout | None:
+        """The layout with one stage a layer less deep."""
+        caps = layout.caps.copy()
+        caps[stage] = max(layout.parts[k].depth for k in self.plan.stages[stage]) - 1
+        try:
+            return self._laid(caps) if caps[stage] > 0 else None
+        except Unmet:
+            return None
+
+    def _laid(self, caps: Ints) -> Layout:
+        plan, parts = self.plan, self._chosen(caps)
+        blocks = [supply.tapped(part) for supply, part in zip(plan.supplies, parts, strict=True)]
+        options = replace(plan.options, max_depth=None)
+        steps, outputs = plan.program.steps, plan.program.outputs
+        network, hints = assemble(steps, blocks, outputs, plan.domain, options)
+        unstable = sum(part.candidate.unstable for part in parts)
+        errors = plan.wiring.errors(*plan.figures(parts, self.dtype))[1]
+        rank = rank_of(network, unstable, plan.options)
+        return Layout(self, caps, parts, network, hints, errors, rank)
+
+
+def rank_of(network: Network, unstable: int, options: Options) -> tuple[int, ...]:
+    size = unstable if options.minimize == "unstable" else getattr(network, options.minimize)
+    excess = 0 if options.max_depth is None else max(network.depth - options.max_depth, 0)
+    return excess, size, network.neurons, unstable, network.params

@@ -1,0 +1,165 @@
+"""The method for several inputs or outputs: decompose, split the budget, lay out, prove."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from relucli.arrays import Floats
+from relucli.claim.claim import Claim
+from relucli.compiler.built import Attempt, Built
+from relucli.compiler.columns import Columns
+from relucli.compiler.fitting import Layout, TooCoarse, best_layout, rank_of
+from relucli.compiler.plan import Plan
+from relucli.compiler.settle import inner_options, settle
+from relucli.compiler.shelf import Store
+from relucli.compiler.styles import is_too_wavy, programs, unfolded_program
+from relucli.compiler.tolerances import allowance, beyond_dtype, tightened
+from relucli.errors import BadInput, Undecided, Unmet
+from relucli.options import Options
+
+PROOFS = 6  # each after a failed one, with a smaller budget
+PROMISING = 1.25  # a plan is laid out if its estimate is within this of the best
+BLOCKS_COMPARED = 32  # plans are laid out, best estimate first, up to this many blocks in all
+
+
+def needs_blocks(claim: Claim) -> bool:
+    """Whether a target of one input has too many pieces to list, as cos(1e6·x) has."""
+    return is_too_wavy(claim)
+
+
+def compile_multi(claim: Claim, options: Options) -> Attempt:
+    if len(claim.domain.names) > 1 or is_too_wavy(claim):
+        return _ByBlocks(claim, options).build
+    columns = Columns(claim, options)
+    is_uniform = not claim.rel_eps and claim.norm == "max"
+    separately = _ByBlocks(claim, options).build if is_uniform else columns.side_by_side
+
+    def attempt(dtype: str) -> Built:
+        """Each output by its own neurons, unless common knots are fewer."""
+        try:
+            built = separately(dtype)
+        except (Unmet, Undecided):
+            with suppress(Unmet, Undecided):
+                return columns.on_common_knots(dtype)
+            raise
+        may_share = options.method in ("auto", "shallow")
+        if may_share and (
+            options.minimize == "depth" or columns.fewest_hinges < built.network.neurons
+        ):
+            with suppress(Unmet, Undecided):
+                shared = columns.on_common_knots(dtype)
+                return min(
+                    built, shared, key=lambda each: rank_of(each.network, _unstable(each), options)
+                )
+        return built
+
+    return attempt
+
+
+def _unstable(built: Built) -> int:
+    return built.verdict.ranges.unstable if built.verdict.ranges else built.network.neurons
+
+
+class _ByBlocks:
+    def __init__(self, claim: Claim, options: Options) -> None:
+        self.claim, self.options = claim, options
+        self.inner = inner_options(claim, options)
+        self.plans = self._plans()
+        self._best_rank: tuple[int, ...] = ()  # so far, in any dtype
+
+    def _plans(self) -> list[tuple[Plan, Floats]]:
+        """Each with the error that it allows the outputs, the most promising first."""
+        claim, store = self.claim, Store()
+        eps = min(float(output.eps or claim.rel_eps) for output in claim.outputs)
+        plans, troubles = [], []
+        tried = programs(claim, self.inner)
+        for program in tried:
+            try:
+                plan = Plan(program, claim.domain, self.inner, store, eps)
+                plans.append((plan, allowance(claim, plan)))
+            except (BadInput, Undecided) as error:
+                troubles.append(error)
+        if not plans and (program := unfolded_program(claim)) not in tried:
+            with suppress(Undecided):
+                plan = Plan(program, claim.domain, self.inner, store, eps)
+                plans.append((plan, allowance(claim, plan)))
+        if not plans:
+            raise troubles[0]
+        return sorted(plans, key=lambda each: each[0].estimate(each[1]))
+
+    def build(self, dtype: str) -> Built:
+        trouble: Unmet | Undecided | None = None
+        for layout in self._layouts(dtype):
+            try:
+                return self._proved(layout, dtype)
+            except Undecided as error:
+                trouble = trouble or error
+        assert trouble
+        raise trouble
+
+    def _layouts(self, dtype: str) -> Iterator[Layout]:
+        """The best of the promising plans first; the others only if none of those will do."""
+        waiting, troubles, any_found = list(self.plans), [], False
+        while waiting:
+            found: list[Layout] = []
+            blocks, best = 0, waiting[0][0].estimate(waiting[0][1])
+            while waiting:
+                plan, allowed = waiting[0]
+                blocks += len(plan.supplies)
+                is_rival = plan.estimate(allowed) <= PROMISING * best and blocks <= BLOCKS_COMPARED
+                if any(not each.rank[0] for each in found) and not is_rival:
+                    break
+                del waiting[0]
+                try:
+                    found.append(best_layout(plan, allowed, dtype))
+                except Unmet as error:
+                    troubles.append(error)
+            any_found |= bool(found)
+            yield from sorted(found, key=lambda each: each.rank)
+        if not any_found:
+            raise self._explained(troubles[0], dtype)
+
+    def _explained(self, error: Unmet, dtype: str) -> Unmet:
+        return (
+            beyond_dtype(self.claim, dtype, error.excess) if isinstance(error, TooCoarse) else error
+        )
+
+    def _proved(self, layout: Layout, dtype: str) -> Built:
+        """Prove the layout. Where the proof counts more error than the budget did, make room."""
+        plan, total = layout.fitting.plan, layout.fitting.allowed
+        if not self._best_rank or layout.rank > self._best_rank:
+            layout = layout.fitting.polished(layout)
+        for attempt in range(PROOFS):
+            self._require_depth(layout)
+            claim = replace(self.claim, hints=layout.hints, method=self._method())
+            built = settle(layout.network, claim, self.options, dtype, self._facts(plan, total))
+            if built.verdict.proved:
+                self._best_rank = layout.rank
+                return built
+            if not built.verdict.errors:
+                break
+            allowed = tightened(claim, built.verdict, total, layout.errors, attempt, dtype)
+            try:
+                layout = best_layout(plan, np.minimum(allowed, layout.fitting.allowed), dtype)
+            except Unmet as error:
+                raise self._explained(error, dtype) from None
+        raise Undecided(built.verdict.reason, error_bound=built.verdict.error_bound)
+
+    def _require_depth(self, layout: Layout) -> None:
+        if excess := layout.rank[0]:
+            limit, width = self.options.max_depth or 0, self.options.max_width
+            raise Unmet(
+                f"nothing found is within --max-depth {limit}; try --max-depth {limit + excess}"
+                + (f" with --max-width {width}" if width else ""),
+                depth=limit + excess,
+            )
+
+    def _method(self) -> str:
+        return "blocks" if self.options.method == "auto" else self.options.method
+
+    def _facts(self, plan: Plan, allowed: Floats) -> dict[str, Any]:
+        shallow = plan.shallow_neurons(allowed)
+        return {"blocks": len(plan.supplies)} | ({"shallow_neurons": shallow} if shallow else {})

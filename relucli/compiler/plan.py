@@ -1,0 +1,92 @@
+"""A program made ready for the budget: the range, the shelf and the hardness of each block."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from relucli.arrays import Floats
+from relucli.claim.domain import Domain
+from relucli.compiler.budget import Wiring, shares, smooth_size
+from relucli.compiler.program import Program
+from relucli.compiler.shelf import Part, Store
+from relucli.errors import BadInput
+from relucli.expression.node import Expr
+from relucli.expression.text import to_text
+from relucli.options import Options
+from relucli.progress import announce
+from relucli.proof import steps as proof
+
+
+class Plan:
+    """`eps` is about the smallest tolerance of an output. Arrays have an entry for each block."""
+
+    def __init__(
+        self, program: Program, domain: Domain, options: Options, store: Store, eps: float
+    ) -> None:
+        self.program, self.domain, self.options = program, domain, options
+        self.proved = _proved(program, domain)
+        steps = program.steps
+        self.supplies = []
+        for step, span in zip(steps, self.proved.spans, strict=True):
+            announce(f"surveying block {len(self.supplies) + 1} of {len(steps)}")
+            self.supplies.append(store.supply(step.function, span, eps / len(steps)))
+        self.wiring = Wiring.of(
+            [self._reads(step.argument) for step in steps], list(map(self._reads, program.outputs))
+        )
+        self.height = np.array([abs(each.height) for each in self.supplies])
+        self.stretch = self.height * [abs(each.slope) for each in self.supplies]
+        self.hardness = np.sqrt(self.height) * [each.shelf.hardness for each in self.supplies]
+        self.gain = self.stretch * [each.shelf.slope for each in self.supplies]
+        self.stages = [blocks for blocks, _, _ in self.wiring.stages]
+        self.stage = np.zeros(len(steps), int)
+        for number, blocks in enumerate(self.stages):
+            self.stage[blocks] = number
+        flat = options.max_depth is not None and options.max_depth <= len(self.stages)
+        self.deep = not (flat or options.method == "shallow" or options.minimize == "depth")
+
+    def _reads(self, expr: Expr) -> dict[int, float]:
+        inputs, weights = self.proved.inputs, self.proved.line(expr).weights
+        return {index - inputs: weight for index, weight in weights.items() if index >= inputs}
+
+    def shares(self, allowed: Floats, gain: Floats) -> Floats:
+        if not self.supplies:
+            return np.empty(0)
+        return shares(self.wiring.sensitivities(gain), allowed, self.hardness, self.deep)
+
+    def estimate(self, allowed: Floats) -> float:
+        """About how many neurons the network will have."""
+        own = smooth_size(self.hardness / np.sqrt(self.shares(allowed, self.gain)), self.deep)
+        return float(own.sum() + len(own) + 2 * len(self.stages))
+
+    def shallow_neurons(self, allowed: Floats) -> int | None:
+        """About how many neurons one hidden layer takes, if one is enough."""
+        if len(self.stages) != 1:
+            return None
+        tolerance = shares(self.wiring.outputs, allowed, self.hardness, deep=False)
+        return int(np.maximum(np.ceil(self.hardness / np.sqrt(tolerance)), 1).sum())
+
+    def figures(self, parts: Sequence[Part], dtype: str) -> tuple[Floats, Floats]:
+        """Each block's own error and gain with these parts."""
+        gains = [part.gain if stage else 0 for part, stage in zip(parts, self.stage, strict=True)]
+        return self.height * [part.error(dtype) for part in parts], self.stretch * gains
+
+
+def _proved(program: Program, domain: Domain) -> proof.Program:
+    """The proved ranges. If a block is undefined on its range, say what its variable stands for."""
+    try:
+        return proof.program_of(program.steps, domain)
+    except BadInput as error:
+        trouble = error
+    sound, faulty = proof.Program((), domain), len(program.steps)
+    while faulty - len(sound.steps) > 1:
+        middle, faulty_before = (len(sound.steps) + faulty) // 2, faulty
+        faulty = middle
+        with suppress(BadInput):
+            sound, faulty = proof.Program(program.steps[:middle], domain), faulty_before
+    if (reading := program.readings[faulty - 1]) is None:
+        raise trouble
+    lo, hi = sound.range_of(program.steps[faulty - 1].argument)
+    raise BadInput(
+        f"with t = {to_text(reading, 80)}, which is proved to lie in [{lo:.6g}, {hi:.6g}]: {trouble}"
+    )

@@ -1,0 +1,155 @@
+"""The networks found for each block. Blocks that differ by affine maps share one shelf of them."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from relucli.arrays import Floats
+from relucli.compiler.candidates import Candidate
+from relucli.compiler.one_input import goal_for
+from relucli.compiler.search import search, shallow_pieces
+from relucli.constructions.goal import Goal
+from relucli.errors import Unmet
+from relucli.expression.balls import float_bounds
+from relucli.expression.interval import Interval
+from relucli.expression.node import Expr, const, rebuild, terms_of
+from relucli.expression.ridges import T, atoms_of, offset_of
+from relucli.network.layers import Layer, Tapped
+from relucli.options import Options
+
+SAME_TOLERANCE = 1.06  # a search this close below stands in for a new one
+NEARLY_CENTRED = 0.97  # a square's range is widened by no more than this to share a shelf
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A candidate, with what the budget needs to know of it."""
+
+    candidate: Candidate
+    _errors: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def depth(self) -> int:
+        return len(self.candidate.tapped.hidden)
+
+    @cached_property
+    def width(self) -> int:
+        return max((layer.size for layer in self.candidate.tapped.hidden), default=0)
+
+    @cached_property
+    def sizes(self) -> dict[str, float]:
+        """By each measure, with the others to break ties."""
+        tapped = self.candidate.tapped
+        neurons = sum(layer.size for layer in tapped.hidden) + self.depth / 100
+        if self.depth == 1:  # wires carry the linear term, and most of them are there anyway
+            neurons -= 0.7 * max(self.width - self.candidate.unstable, 0)
+        numbers = [
+            *tapped.taps,
+            *(a for layer in tapped.hidden for a in (layer.weight, layer.bias)),
+        ]
+        return {
+            "neurons": neurons + self.candidate.unstable / 1e4,
+            "unstable": self.candidate.unstable + neurons / 1e3,
+            "params": sum(map(np.count_nonzero, numbers)) + neurons / 1e3,
+            "depth": neurons,
+        }
+
+    @cached_property
+    def gain(self) -> float:
+        """The largest slope."""
+        return _steepest(*self.candidate.outline)
+
+    def error(self, dtype: str) -> float:
+        """With the rounding in this dtype, once that is measured."""
+        return self._errors.get(dtype, self.candidate.error)
+
+    def measure(self, dtype: str) -> bool:
+        """Bound the rounding, which is too slow to do for every part; say whether there is any."""
+        before = self.error(dtype)
+        self._errors[dtype] = min(self.candidate.need(dtype) * self.candidate.goal.eps, 1e100)
+        return self._errors[dtype] != before
+
+
+def _steepest(x: Floats, y: Floats) -> float:
+    wide = np.diff(x) > 1e-11 * np.abs(x[1:])  # a narrower cell shows only rounding
+    return float(np.max(np.abs(np.diff(y))[wide] / np.diff(x)[wide], initial=0))
+
+
+class Shelf:
+    def __init__(self, goal: Goal) -> None:
+        self.goal = goal
+        self.parts: list[Part] = []
+        self._asked: dict[tuple[Options, str, bool], list[float]] = {}
+        self.hardness = shallow_pieces(goal) * math.sqrt(goal.eps)  # pieces, at a tolerance of 1
+        x = np.linspace(goal.lo, goal.hi, 257)
+        y = goal.f(x)
+        self.slope = _steepest(x, y)
+        self.finest = 2.0**-50 * (float(np.abs(y).max()) + self.slope * max(-goal.lo, goal.hi))
+
+    def stock(
+        self, eps: float, options: Options, dtype: str = "float64", quick: bool = True
+    ) -> None:
+        eps, asked = max(eps, self.finest), self._asked.setdefault((options, dtype, quick), [])
+        if any(eps / SAME_TOLERANCE <= before <= eps for before in asked):
+            return
+        asked.append(eps)
+        goal = replace(self.goal, eps=eps)
+        try:
+            found = search(goal, options, dtype, quick=quick, block=True)
+        except Unmet:
+            return
+        self.parts += [Part(candidate) for candidate in found]
+
+
+@dataclass(frozen=True)
+class Supply:
+    """A block's function as height·g(slope·T + shift) + base, where the shelf holds networks for g."""
+
+    shelf: Shelf
+    slope: float = 1.0
+    shift: float = 0.0
+    height: float = 1.0
+    base: float = 0.0
+
+    def tapped(self, part: Part) -> Tapped:
+        block = part.candidate.tapped
+        first = [
+            Layer(layer.weight * self.slope, layer.bias + layer.weight[:, 0] * self.shift)
+            for layer in block.hidden[:1]
+        ]
+        taps = tuple(self.height * tap for tap in block.taps)
+        return Tapped((*first, *block.hidden[1:]), taps, self.height * block.offset + self.base)
+
+
+class Store:
+    """The shelves of one request."""
+
+    def __init__(self) -> None:
+        self._shelves: dict[tuple[Expr, Interval], Shelf] = {}
+
+    def supply(self, function: Expr, span: Interval, eps: float) -> Supply:
+        """`eps` is about the tolerance that will be asked for."""
+        base, terms = terms_of(function)
+        height, core = terms[0] if len(terms) == 1 else (1, function - base)
+        inner = T
+        if core.op != "sum" and core.args and _is_line(core.args[0]):
+            if not any(arg.variables for arg in core.args[1:]):
+                inner, core = core.args[0], rebuild(core, [T, *core.args[1:]])
+        slope, shift = atoms_of(inner)[T], offset_of(inner)
+        ends = [slope * span.lo + shift, slope * span.hi + shift]
+        span = Interval(*(ends if slope > 0 else ends[::-1]))
+        lo, hi = span.outer
+        unit = 1.0
+        if core == T**2 and min(-lo, hi) >= NEARLY_CENTRED * max(-lo, hi):
+            unit, span = max(-lo, hi), Interval(const(-1), const(1))
+        size = float(height) * unit**2
+        if (core, span) not in self._shelves:
+            self._shelves[core, span] = Shelf(goal_for(core, span, eps / abs(size)))
+        shelf = self._shelves[core, span]
+        return Supply(shelf, float(slope) / unit, float_bounds(shift)[0] / unit, size, float(base))
+
+
+def _is_line(expr: Expr) -> bool:
+    return list(atoms_of(expr)) == [T]

@@ -1,0 +1,78 @@
+"""How much error the blocks may cause in each output, before and after a proof has been tried."""
+
+import numpy as np
+
+from relucli.arrays import Floats
+from relucli.claim.claim import Claim, Output
+from relucli.claim.domain import Domain
+from relucli.compiler.plan import Plan
+from relucli.errors import BadInput, Unmet
+from relucli.expression.floats import evaluate
+from relucli.proof.verdict import Verdict
+
+PROOF_SHARE = 0.003  # of the tolerance, for the slack of the enclosures
+MOST_ROUNDING = 0.9  # of the tolerance; past it the dtype is given up
+
+
+def allowance(claim: Claim, plan: Plan) -> Floats:
+    """The centred error of each output. A relative tolerance counts with a lower bound of |f|."""
+    tolerances = []
+    for output, spelled in zip(claim.outputs, plan.program.outputs, strict=True):
+        lo, hi = plan.proved.range_of(spelled) if claim.rel_eps else (0, 0)
+        tolerances.append(float(output.eps) + float(claim.rel_eps) * max(lo, -hi, 0))
+        if not tolerances[-1]:
+            raise _zero_refusal(output, claim.domain)
+    return np.array(tolerances) * claim.reach * (1 - PROOF_SHARE)
+
+
+def _zero_refusal(output: Output, domain: Domain) -> BadInput:
+    """Name the zero, or the point nearest to one that a zoom finds."""
+    lo, hi = domain.inner
+    rows, share = np.r_[[lo / 2 + hi / 2], domain.inner, domain.sample(256)], domain.sample(64, 1)
+    for step in range(60):
+        sizes = np.abs(evaluate([output.target], domain.columns(rows))[0])
+        at = int(np.argmin(np.nan_to_num(sizes, nan=np.inf)))
+        if not step:
+            largest = np.nanmax(sizes)
+        rows = np.r_[[rows[at]], np.clip(rows[at] + (share - (lo + hi) / 2) * 0.7**step, lo, hi)]
+    place = ", ".join(
+        f"{name} = {x:.6g}" for name, x in zip(domain.names[:8], rows[0], strict=False)
+    )
+    what = (
+        "is zero at"
+        if sizes[at] <= 1e-6 * largest
+        else "is not proved to be nonzero; it is least near"
+    )
+    return BadInput(
+        f"{output.name} {what} {place}, where a relative tolerance leaves no room; "
+        "add an absolute one with --eps"
+    )
+
+
+def tightened(
+    claim: Claim, verdict: Verdict, total: Floats, counted: Floats, attempt: int, dtype: str
+) -> Floats:
+    """A budget under which the proof should succeed, now that it failed with errors `counted`.
+
+    What the proof found beyond those is rounding, which stays, or shrinks with the blocks' errors.
+    """
+    centred = claim.side != "both"
+    found = np.array([(e.high - e.low) / 2 if centred else e.size for e in verdict.errors])
+    rounding = np.array([error.rounding for error in verdict.errors])
+    fixed = np.clip(found - counted, 0, rounding)
+    if not np.all(fixed < MOST_ROUNDING * total):
+        raise beyond_dtype(claim, dtype, float(np.max(np.nan_to_num(found / total, nan=1e9))))
+    caution = 0.995 ** (4**attempt) if attempt < 4 else 0.5
+    fitted = (total - fixed) * counted / np.maximum(found - fixed, 1e-300) * caution
+    failed = (found > total) | np.all(found <= total)
+    return np.where(failed & (counted > 0), np.maximum(fitted, counted / 16), total)
+
+
+def beyond_dtype(claim: Claim, dtype: str, excess: float) -> Unmet:
+    """`excess` is how many tolerances the best network found is off by."""
+    option, eps = "--eps", max(float(output.eps) for output in claim.outputs)
+    if claim.rel_eps and not eps:
+        option, eps = "--rel-eps", float(claim.rel_eps)
+    looser = f"{option} {10.0 ** np.ceil(np.log10(eps * max(excess, 1) * 4)):.0e}"
+    advice = f"--dtype float64, or {looser}" if dtype == "float32" else looser
+    return Unmet(f"rounding in {dtype} leaves no room within the tolerance; try {advice}")
