@@ -39,8 +39,7 @@ def settle(
     """
 
     def finished(draft: Network, side: str) -> Built:
-        stored, promise = _stored(draft, replace(claim, side=side), options, dtype)
-        return Built(stored, promise, prove(stored, promise), dict(facts or {}))
+        return _finished(draft, replace(claim, side=side), options, dtype, dict(facts or {}))
 
     if claim.side == "both":
         return finished(network, "both")
@@ -53,16 +52,20 @@ def settle(
     return finished(moved, claim.side)
 
 
-def _stored(network: Network, claim: Claim, options: Options, dtype: str) -> tuple[Network, Claim]:
+def _finished(
+    network: Network, claim: Claim, options: Options, dtype: str, facts: dict[str, Any]
+) -> Built:
     hints = claim.hints
     if claim.clamp:
         network = clamped(network, claim.domain.inner, dtype)
         hints = hints and hints.shifted(CLAMP_DEPTH)
     if options.max_weight is not None:
-        from relucli.compiler.weights import limit_weights
+        from relucli.compiler.weights import bounded_theorem, limit_weights
 
+        facts["theorem"] = bounded_theorem(network, facts.get("theorem"), options)
         network, hints = limit_weights(network, hints, options)
-    return network.astype(dtype), replace(claim, hints=hints)
+    network, claim = network.astype(dtype), replace(claim, hints=hints)
+    return Built(network, claim, prove(network, claim), facts)
 
 
 def _shift_into_band(claim: Claim, verdict: Verdict, dtype: str) -> list[float]:

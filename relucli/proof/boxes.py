@@ -9,6 +9,7 @@ from relucli.arrays import Flags, Floats, Ints
 from relucli.claim.claim import Claim
 from relucli.claim.domain import Domain
 from relucli.errors import Undecided
+from relucli.expression.lines import box_lines
 from relucli.network.layers import Network
 from relucli.progress import announce
 from relucli.proof.rounding import UNIT_ROUNDOFF, above, below, up
@@ -130,7 +131,7 @@ def _examine(network: Network, claim: Claim, lo: Floats, hi: Floats) -> _Boxes:
         for name in ("centre", "slopes", "rest", "rounding")
     )
     middle, radius = middle_and_radius(lo, hi)
-    value, rises, remainder = _target_lines(claim, lo, hi, middle, radius)
+    value, rises, remainder = _target_lines(claim, lo, hi, radius)
     tilt, offset = slopes - rises, centre - value
     slip = 4 * UNIT_ROUNDOFF["float64"] * (np.abs(rises).sum(2) + np.abs(offset))
     spread = up(np.abs(tilt).sum(2) + rest + remainder + slip)
@@ -167,7 +168,10 @@ def _axis(network: Network, domain: Domain, radius: Floats, lean: Floats, bent: 
 
 
 def _target_lines(
-    claim: Claim, lo: Floats, hi: Floats, middle: Floats, radius: Floats
+    claim: Claim, lo: Floats, hi: Floats, radius: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """At middle + radius·s the targets are value + rises·s ± remainder."""
-    raise NotImplementedError
+    box = dict(zip(claim.domain.names, zip(lo.T, hi.T, strict=True), strict=True))
+    lines = zip(*box_lines(claim.targets, box), strict=True)
+    value, gradient, remainder = (np.stack(part, axis=1) for part in lines)
+    return value, gradient * radius[:, None, :], remainder
