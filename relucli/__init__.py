@@ -19,6 +19,15 @@ if TYPE_CHECKING:
     from relucli.api.eval import eval_stream as eval_stream
     from relucli.api.export import export as export
     from relucli.api.fit import fit as fit
+    from relucli.api.fourier import BasisFunction as BasisFunction
+    from relucli.api.fourier import FourierSum as FourierSum
+    from relucli.api.fourier import RieszSum as RieszSum
+    from relucli.api.fourier import fourier_to_riesz as fourier_to_riesz
+    from relucli.api.fourier import lattice_count as lattice_count
+    from relucli.api.fourier import read_fourier as read_fourier
+    from relucli.api.fourier import riesz_basis as riesz_basis
+    from relucli.api.fourier import riesz_gram as riesz_gram
+    from relucli.api.fourier import riesz_to_fourier as riesz_to_fourier
     from relucli.api.inspect import inspect as inspect
     from relucli.api.norm import norm as norm
     from relucli.api.plot import plot as plot
@@ -48,6 +57,15 @@ _HOMES = {
     "norm": "norm",
     "prune": "prune",
     "verify": "verify",
+    "BasisFunction": "fourier",
+    "FourierSum": "fourier",
+    "RieszSum": "fourier",
+    "fourier_to_riesz": "fourier",
+    "lattice_count": "fourier",
+    "read_fourier": "fourier",
+    "riesz_basis": "fourier",
+    "riesz_gram": "fourier",
+    "riesz_to_fourier": "fourier",
 }
 
 __all__ = ["BadInput", "RelucliError", "Undecided", "Unmet"]
