@@ -34,8 +34,8 @@ def run():
         "A MILP from the LP export, in HiGHS",
         ["build option", "binaries", *(f"seed {seed} (s)" for seed in SEEDS), "speed-up", "minima"],
         note="min Σ ±cos(3x_i) over [-1, 1]^8 with three dense random equalities, each term within "
-        f"1e-4. CPU seconds on one thread, with default gaps; a run is stopped after {TIME_LIMIT:.0f}"
-        " s. The speed-up over the shallow network is a geometric mean.",
+        f"1e-4. CPU seconds on one thread, with default gaps and a limit of {TIME_LIMIT:.0f} s. "
+        "The speed-up over the shallow network is a geometric mean.",
     )
     baseline = None
     for label, request in REQUESTS.items():

@@ -11,7 +11,8 @@ MAKE = """
 import sys, numpy as np, pyarrow, pyarrow.csv
 path, count, kind = sys.argv[1], int(sys.argv[2]), sys.argv[3]
 x = np.random.default_rng(0).uniform(-1, 1, count)
-pyarrow.csv.write_csv(pyarrow.table({"x": x} | ({"y": np.cos(3 * x)} if kind == "xy" else {})), path)
+columns = {"x": x, "y": np.cos(3 * x)}
+pyarrow.csv.write_csv(pyarrow.table({name: columns[name] for name in kind}), path)
 """
 COPY = """
 import sys, pyarrow.csv as csv

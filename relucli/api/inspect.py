@@ -94,8 +94,7 @@ def _on_domain(model: Model, box: Domain, names: tuple[str, ...]) -> Report:
     if network.inputs == 1:
         report["linear_pieces"] = None  # too many to list
         with suppress(Undecided):
-            x = corners(network, *box.nearest[:, 0])
-            report["linear_pieces"], rows = len(x) - 1, (x[:-1] * 0.61 + x[1:] * 0.39)[:, None]
+            report["linear_pieces"] = len(corners(network, *box.nearest[:, 0])) - 1
     return report | {
         "lipschitz_bound": lipschitz_bound(network, box, ranges),
         "observed_slope": float(np.abs(slopes(network, rows)).sum(axis=1).max()),

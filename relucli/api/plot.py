@@ -49,10 +49,10 @@ def plot(
     announce("proving the band")
     verdict = _verdict(file.claim, held, box)
     announce("drawing")
-    ranges = neuron_ranges(held, box) if held else None
+    layers = (held.network, neuron_ranges(held, box)) if held and held.network.depth else None
     outputs = [_shown(file, index, box, verdict) for index in chosen]
     with np.errstate(all="ignore"):
-        picture = plot_model(outputs, box, ranges, _telling_points(held, box), format)
+        picture = plot_model(outputs, box, layers, _telling_points(held, box), format)
     if output is not None:
         write_atomic(output, picture.decode() if format == "svg" else picture)
     return picture
@@ -87,7 +87,7 @@ def _shown(file: ModelFile, index: int, box: Domain, verdict: Verdict | None) ->
         return file.run(rows)[:, index].astype(float)
 
     if not (claim and claim.outputs):
-        return Shown(name, name, network)
+        return Shown(name, "", network)
     expression = claim.outputs[index].target
 
     def target(rows: Floats) -> Floats:

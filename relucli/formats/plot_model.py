@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
 
@@ -15,19 +14,20 @@ from relucli.formats.picture import (
     BLUE,
     GREEN,
     GREY,
-    ORANGE,
     PAGE_INCHES,
-    SKY,
     literal,
     new_figure,
     render,
 )
+from relucli.formats.plot_layers import draw_layers
+from relucli.network.layers import Network
 from relucli.proof.verdict import Ranges
 
 CURVE_POINTS = 4001
 COLUMNS_OF_INK = 1000  # a denser curve is drawn as its least and largest value in each
 GRID_POINTS = 301
 MOST_SLICES = 4
+HELD_AT = 0.7  # of each range; in the middle of a symmetric box, products would vanish
 
 Canvas = Figure | SubFigure
 
@@ -55,24 +55,28 @@ class Shown:
 
 
 def plot_model(
-    outputs: list[Shown], domain: Domain, ranges: Ranges | None, x: Floats, format: str
+    outputs: list[Shown],
+    domain: Domain,
+    layers: tuple[Network, Ranges] | None,
+    x: Floats,
+    format: str,
 ) -> bytes:
     """A strip of panels for each output, and one for the layers. `x` adds to a curve's points."""
     inputs = len(domain.names)
     tall = inputs > 2 and outputs[0].target is not None
     heights = [3.3 if tall else 2.9 if inputs == 2 else 2.3] * len(outputs)
-    has_layers = ranges is not None and len(ranges.low) > 1
-    heights += [1.6] * has_layers
+    heights += [1.7] if layers else []
     with new_figure(PAGE_INCHES, sum(heights)) as figure:
         strips = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
         for strip, shown in zip(strips, outputs, strict=False):
-            strip.suptitle(literal(shown.title, 90))
+            if shown.title:
+                strip.suptitle(literal(shown.title, 90))
             if inputs == 1:
                 _curves(strip, shown, domain, x)
             else:
                 (_surface if inputs == 2 else _slices)(strip, shown, domain)
-        if ranges and has_layers:
-            _layers(strips[-1].subplots(), ranges)
+        if layers:
+            draw_layers(strips[-1].subplots(), *layers)
         return render(figure, format)
 
 
@@ -89,8 +93,7 @@ def _curves(strip: Canvas, shown: Shown, domain: Domain, extra: Floats) -> None:
 def _slices(strip: Canvas, shown: Shown, domain: Domain) -> None:
     """Along each of the inputs that matter most, with the others held a little off the middle."""
     lo, hi = domain.inner
-    # In the very middle of a symmetric box, products and odd terms would vanish.
-    held = lo + (hi - lo) * 0.7
+    held = lo + (hi - lo) * HELD_AT
 
     def along(axis: int, count: int) -> Floats:
         rows = np.tile(held, (count, 1))
@@ -107,9 +110,9 @@ def _slices(strip: Canvas, shown: Shown, domain: Domain) -> None:
         panels[-1].set_xlabel(literal(domain.names[axis]))
     for axes, label in zip(grid[:, 0], (literal(shown.name), "network − target"), strict=False):
         axes.set_ylabel(label)
-    which = f"{len(chosen)} of {len(held)} inputs; " if len(held) > len(chosen) else ""
+    which = f"{len(chosen)} of {len(held)} inputs" if len(held) > len(chosen) else "each input"
     handles = [each for axes in grid[:, 0] for each in axes.get_legend_handles_labels()[0]]
-    note = f"slices along {which}each with the others at 70% of their ranges"
+    note = f"Slices along {which}, with the others at {HELD_AT:.0%} of their ranges"
     strip.legend(handles=handles, title=note, loc="outside lower center", ncols=3)
 
 
@@ -128,7 +131,7 @@ def _section(panels: Any, shown: Shown, x: Floats, rows: Floats) -> None:
     panels[0].plot(*_inked(x, values), color=BLUE, linewidth=1.0, label="network")
     for axes in panels:
         axes.set_xlim(x[0], x[-1])
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
 
 
 def _inked(x: Floats, y: Floats) -> tuple[Floats, Floats]:
@@ -170,29 +173,3 @@ def _surface(strip: Canvas, shown: Shown, domain: Domain) -> None:
     strip.colorbar(
         image, ax=flat, label="network − target" if shown.target else literal(shown.name)
     )
-
-
-def _layers(axes: Axes, ranges: Ranges) -> None:
-    hidden = list(zip(ranges.low[:-1], ranges.high[:-1], strict=True))
-    on = np.array([np.sum(low >= 0) for low, _ in hidden])
-    off = np.array([np.sum((high <= 0) & ~(low >= 0)) for low, high in hidden])
-    unstable = np.array([len(low) for low, _ in hidden]) - on - off
-    places, bottom = np.arange(1, len(hidden) + 1), np.zeros(len(hidden))
-    kinds = (("unstable", unstable, ORANGE), ("always on", on, SKY), ("always off", off, GREY))
-    for label, counts, colour in kinds:
-        if counts.any():
-            look: Any = {"color": colour, "label": f"{label} ({counts.sum():,})"}
-            if len(hidden) <= 60:
-                axes.bar(places, counts, 0.7, bottom, **look)
-            else:
-                edges = np.arange(len(hidden) + 1) + 0.5
-                axes.stairs(bottom + counts, edges, baseline=bottom, fill=True, **look)
-        bottom = bottom + counts
-    spare = max(0, 8 - len(hidden)) / 2
-    axes.set(xlabel="hidden layer", ylabel="neurons", xlim=(0.4 - spare, len(hidden) + 0.6 + spare))
-    if len(hidden) <= 20:
-        axes.set_xticks(places)
-    else:
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))

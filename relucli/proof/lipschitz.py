@@ -1,60 +1,86 @@
 """A bound L with max|Δoutput| <= L·max|Δinput| on a box, in exact arithmetic."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import math
+from fractions import Fraction
 
 import numpy as np
+from numpy.typing import NDArray
 
-from relucli.arrays import Floats
 from relucli.claim.domain import Domain
-from relucli.errors import Undecided
 from relucli.network.layers import Layer, Network
-from relucli.network.pieces import break_points
 from relucli.proof.rounding import above, below, step_error, up
 from relucli.proof.verdict import Ranges
-from relucli.proof.zonotopes import batch_size, bound_boxes
 
-WORK = 2**24  # pieces times weights
-SLIVER = 2.0**-36  # of the domain's reach: on either side of a break point
+WORK = 2**23  # products of integers of up to WORD_BITS
+WORD_BITS = 256
 
 
 @np.errstate(all="ignore")
 def lipschitz_bound(network: Network, domain: Domain, ranges: Ranges) -> float:
-    """Intervals on the Jacobian, given which neurons are on or off: for one input, piece by piece.
-
-    `ranges` are proved on the domain.
-    """
-    bound = _steepest(network, [low[None] for low in ranges.low], [hi[None] for hi in ranges.high])
+    """`ranges` are proved on the domain. For one input and not too many pieces, L is the least."""
     if network.inputs == 1:
-        with suppress(Undecided):
-            bound = np.fmin(bound, _by_pieces(network, *domain.spans[0].outer))
-    return float(np.nan_to_num(bound, nan=np.inf, posinf=np.inf))
+        exact = _steepest_piece(network, *domain.spans[0].outer)
+        if exact is not None and exact < 2**1023:
+            return float(exact) if float(exact) >= exact else math.nextafter(exact, math.inf)
+    return float(np.nan_to_num(_by_intervals(network, ranges), nan=np.inf, posinf=np.inf))
 
 
-def _by_pieces(network: Network, lo: float, hi: float) -> float:
-    weights = sum(layer.weight.size for layer in network.layers)
-    x, margin = break_points(network.hidden, lo, hi, WORK // weights), SLIVER * max(-lo, hi)
-    edges = np.unique(np.clip(np.r_[x - margin, x + margin, lo, hi], lo, hi))[:, None]
-    step, found = batch_size(network), []
-    for start in range(0, len(edges) - 1, step):
-        cells = edges[start : start + step + 1]
-        bounds = bound_boxes(network, cells[:-1], cells[1:], with_rounding=False)
-        found.append(_steepest(network, bounds.low, bounds.high))
-    return float(np.max(found))
-
-
-def _steepest(network: Network, lows: Sequence[Floats], highs: Sequence[Floats]) -> float:
-    """The bound over cells in which pre-activations lie between lows and highs [cell, neuron]."""
-    cells, inputs = len(lows[0]), network.inputs
-    least = most = np.tile(network.layers[0].weight.T, (cells, 1))  # a row for each cell and input
-    for layer, low, high in zip(network.layers[1:], lows, highs, strict=False):
-        on, off = np.repeat(low >= 0, inputs, axis=0), np.repeat(high <= 0, inputs, axis=0)
-        least = np.where(on, least, np.where(off, 0, np.minimum(least, 0)))
-        most = np.where(on, most, np.where(off, 0, np.maximum(most, 0)))
+def _by_intervals(network: Network, ranges: Ranges) -> float:
+    """Intervals on the Jacobian [input, neuron]; an unstable ReLU passes none to all of it."""
+    least = most = network.layers[0].weight.T
+    for layer, low, high in zip(network.layers[1:], ranges.low, ranges.high, strict=False):
+        least = np.where(low >= 0, least, np.where(high <= 0, 0, np.minimum(least, 0)))
+        most = np.where(low >= 0, most, np.where(high <= 0, 0, np.maximum(most, 0)))
         plus, minus = np.maximum(layer.weight.T, 0), np.minimum(layer.weight.T, 0)
         error = step_error(Layer(layer.weight, 0 * layer.bias), least, most, "float64")
-        least, most = (
-            below(least @ plus + most @ minus, error),
-            above(most @ plus + least @ minus, error),
-        )
-    return float(np.max(up(np.maximum(-least, most).reshape(cells, inputs, -1).sum(axis=1))))
+        lower, upper = least @ plus + most @ minus, most @ plus + least @ minus
+        least, most = below(lower, error), above(upper, error)
+    return float(np.max(up(np.maximum(-least, most).sum(axis=0))))
+
+
+def _steepest_piece(network: Network, lo: float, hi: float) -> Fraction | None:
+    """The largest slope, from every piece in integers; None if that is too much work.
+
+    Intervals will not do here: at a fold many neurons switch at once, and their slopes cancel.
+    On each piece, a layer's values are (slope·x + offset)/scale.
+    """
+    nodes = np.array([Fraction(lo), Fraction(hi)])
+    slope, offset, scale, work = np.array([[1]], object), np.array([[0]], object), 1, 0
+    for index, layer in enumerate(network.layers):
+        if index:
+            nodes, parents = _split(nodes, slope, offset)
+        work += len(nodes) * layer.weight.size * (1 + scale.bit_length() // WORD_BITS)
+        if work > WORK or layer.weight.size > WORK // 64:
+            return None
+        if index:
+            slope, offset = slope[parents], offset[parents]
+            on = _signs(nodes[:-1] + np.diff(nodes) / 2, slope, offset) > 0
+            slope, offset = np.where(on, slope, 0), np.where(on, offset, 0)
+        numbers, denominator = _integers(np.c_[layer.weight, layer.bias])
+        weight, bias = numbers[:, :-1].T, numbers[:, -1]
+        slope, offset, scale = slope @ weight, offset @ weight + bias * scale, scale * denominator
+    return Fraction(np.abs(slope).max(), scale)
+
+
+def _split(nodes: NDArray, slope: NDArray, offset: NDArray) -> tuple[NDArray, NDArray]:
+    """The nodes with every root added, and the old piece that each new one lies in."""
+    crossing = _signs(nodes[:-1], slope, offset) * _signs(nodes[1:], slope, offset) < 0
+    starts = [
+        sorted({node, *map(Fraction, -offset[piece, inside], slope[piece, inside])})
+        for piece, (node, inside) in enumerate(zip(nodes, crossing, strict=False))
+    ]
+    parents = np.repeat(np.arange(len(starts)), list(map(len, starts)))
+    return np.concatenate([*starts, nodes[-1:]]), parents
+
+
+def _signs(points: NDArray, slope: NDArray, offset: NDArray) -> NDArray:
+    """Of each piece's values at its point."""
+    ratios = np.array([point.as_integer_ratio() for point in points], object)
+    return np.sign(slope * ratios[:, :1] + offset * ratios[:, 1:]).astype(int)
+
+
+def _integers(numbers: NDArray) -> tuple[NDArray, int]:
+    """Floats as integers over one denominator."""
+    ratios = np.array([value.as_integer_ratio() for value in numbers.ravel().tolist()], object)
+    denominator = ratios[:, 1].max()
+    return (ratios[:, 0] * (denominator // ratios[:, 1])).reshape(numbers.shape), denominator
