@@ -44,7 +44,10 @@ def sweep(
         require_choice("--method", each, METHODS)
     sizes = [float(tolerance(each)) for each in tolerances]
     if plot is not None:
+        from relucli.formats.picture import picture_format
+
         require_writable(plot)
+        picture_format(plot)
     words = [read_bytes(word) if word == STANDARD else word for word in target]
 
     rows: list[Report] = []
@@ -69,9 +72,10 @@ def sweep(
         raise failures[0]
     report = subject | {"rows": [row | {"floor": floors.get(row["eps"])} for row in rows]}
     if plot is not None:
-        from relucli.formats.plot import plot_sweep
+        from relucli.formats.plot_sizes import plot_sizes
 
-        plot_sweep(report["rows"], plot)
+        title = ", ".join(each["expression"] for each in subject["targets"])
+        plot_sizes(report["rows"], plot, request.get("minimize") or "neurons", title)
     return report
 
 

@@ -13,14 +13,15 @@ from relucli.compiler.classical import failure, is_lost_in_rounding, settle_clas
 from relucli.compiler.one_input import goal_for
 from relucli.compiler.theorem import Theorem
 from relucli.constructions.adaptive import DEPTH, ERROR_TIMES_NODES, Cache, best_cache
-from relucli.errors import BadInput
+from relucli.errors import BadInput, Unmet
 from relucli.expression.floats import function_of
 from relucli.network.calculus import compose
 from relucli.network.layers import Layer, Network
 from relucli.options import Options
+from relucli.proof.rounding import UNIT_ROUNDOFF
 
 MOST_NODES = 200_000  # T·m = 1.5·slope·length/eps
-MOST_STORED = 20_000_000  # weights in the file, zeros included
+MOST_STORED = 5_000_000  # weights in the file, zeros included
 ROOM_FOR_ROUNDING = (0.005, 0.1, 0.5)  # shares of eps, tried in turn
 SLOPE_MARGIN = 1 + 1e-6
 
@@ -43,6 +44,9 @@ def compile_adaptive(claim: Claim, options: Options) -> Attempt:
             rise = _steepest(f, lively, eps * (1 - room))
             cache = best_cache(lambda x: f(x) / rise, eps * (1 - room) / rise)  # noqa: B023
             _require_storable(cache, eps)
+            # A gate adds up T hats from hinges as large as T: that much rounding is hopeless.
+            if dtype == "float32" and cache.cells**2 * UNIT_ROUNDOFF[dtype] * rise > eps:
+                raise Unmet("the adaptive network's gates round too much; try --dtype float64")
             network = _on_span(cache.network(), lo, hi, rise)
             theorem = _theorem(cache, lo, hi, rise)
             built = settle_classical("adaptive", network, None, theorem, claim, options, dtype)

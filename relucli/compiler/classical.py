@@ -43,7 +43,7 @@ def is_lost_in_rounding(built: Built) -> bool:
     return any(not error.rounding < allowed for error in built.verdict.errors)
 
 
-def failure(built: Built) -> RelucliError:
+def failure(built: Built, remedy: str = "") -> RelucliError:
     """Why the last network that a method tried was not proved."""
     verdict, claim = built.verdict, built.claim
     bound = verdict.error_bound
@@ -52,5 +52,5 @@ def failure(built: Built) -> RelucliError:
     wider = "--dtype float64, or " if built.network.dtype == "float32" else ""
     return Unmet(
         f"rounding in {built.network.dtype} leaves the {claim.method} network no room; "
-        f"try {wider}--eps {4 * bound / claim.reach:.0e}"
+        f"try {remedy}{wider}--eps {4 * bound / claim.reach:.0e}"
     )

@@ -11,7 +11,7 @@ import numpy as np
 
 from relucli.claim.claim import Claim, Output
 from relucli.claim.hints import Block, Hints
-from relucli.compiler.operands import Operand, matching, placed, relabelled
+from relucli.compiler.operands import Operand, matching, output_range, placed, relabelled
 from relucli.compiler.theorem import Theorem
 from relucli.errors import BadInput, Unmet
 from relucli.expression.balls import float_bounds
@@ -106,7 +106,7 @@ def _joined(
     for k, (operand, first) in enumerate(zip(operands, firsts, strict=True)):
         announce(f"operand {k + 1:,} of {len(operands):,}")
         rows = slice(first, first + operand.network.outputs)
-        terms.append(Term(operand.network, rows, *operand.output_range()))
+        terms.append(Term(operand.network, rows, *output_range(operand.network, operand.claim)))
     network, places = add(terms, groups, domain.outer)
     if shape.max_width is not None and network.width > shape.max_width:
         needed = min(

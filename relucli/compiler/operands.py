@@ -1,6 +1,7 @@
 """The networks that the calculus combines, brought onto one list of inputs and one domain."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,12 +17,13 @@ from relucli.claim.request import (
     input_names,
     make_domain,
 )
-from relucli.errors import BadInput
+from relucli.errors import BadInput, Undecided
 from relucli.expression.interval import Interval
 from relucli.expression.node import Expr, substitute, var
 from relucli.network.calculus import Place, compose
 from relucli.network.layers import Layer, Network, Tapped
-from relucli.proof.check import neuron_ranges
+from relucli.proof.blocks import bound_blocks
+from relucli.proof.boxes import network_ranges
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +40,15 @@ class Operand:
             return cls(name, network, claim)
         return cls(name, network, replace(claim, hints=one_block(network, claim)))
 
-    def output_range(self) -> tuple[Floats, Floats]:
-        ranges = neuron_ranges(Model(self.network, self.claim))
-        return ranges.low[-1], ranges.high[-1]
+
+def output_range(network: Network, claim: Claim) -> tuple[Floats, Floats]:
+    """Proved bounds on each output. Blocks spare us listing the pieces, which may be billions."""
+    ranges, hints = None, claim.hints
+    if hints and (network.inputs > 1 or len(hints.blocks) > 1):
+        with suppress(Undecided):
+            ranges = bound_blocks(network, claim.domain, hints).ranges
+    ranges = ranges or network_ranges(network, claim.domain)
+    return ranges.low[-1], ranges.high[-1]
 
 
 def one_block(network: Network, claim: Claim) -> Hints:
@@ -69,13 +77,11 @@ def relabelled(
     numbers = {block_value(k): block_value(first + k) for k in range(len(hints.blocks))}
     steps = [block.step for block in hints.blocks]
     moved = substitute([*(s.argument for s in steps), *hints.outputs], {**arguments, **numbers})
-    known = [s.reading or s.argument for s in steps]
+    spelled = substitute([s.reading or s.argument for s in steps], readings)
     blocks = []
-    for block, argument, reading in zip(
-        hints.blocks, moved, substitute(known, readings), strict=False
-    ):
-        needed = reading != argument and not any(var(v) in numbers for v in reading.variables)
-        step = Step(block.step.function, argument, reading if needed else None)
+    for block, argument, reading in zip(hints.blocks, moved, spelled, strict=False):
+        helps = reading != argument and not any(var(v) in numbers for v in reading.variables)
+        step = Step(block.step.function, argument, reading if helps else None)
         blocks.append(replace(block, step=step))
     return Hints(tuple(blocks), tuple(moved[len(blocks) :]))
 

@@ -1,5 +1,7 @@
 """The sawtooth Hⁿ: an exact network, so its only error is rounding."""
 
+import math
+
 from relucli.claim.claim import Claim
 from relucli.claim.hints import Block, Hints, Step, T, block_value
 from relucli.compiler.built import Attempt, Built
@@ -42,9 +44,11 @@ def compile_sawtooth(claim: Claim, options: Options) -> Attempt:
 
     def attempt(dtype: str) -> Built:
         built = settle_classical("sawtooth", network, hints, theorem, claim, options, dtype)
-        if not built.verdict.proved:
-            raise failure(built)
-        return built
+        if built.verdict.proved:
+            return built
+        excess = (built.verdict.error_bound or 0) / (claim.reach * float(claim.outputs[0].eps) or 1)
+        fewer = n - math.log2(excess) - 1 if 1 < excess < math.inf else 0
+        raise failure(built, f"--n {math.floor(fewer)}, or " if fewer >= 1 else "")
 
     return attempt
 

@@ -63,7 +63,7 @@ def _finished(
         from relucli.compiler.weights import bounded_theorem, limit_weights
 
         facts["theorem"] = bounded_theorem(network, facts.get("theorem"), options)
-        network, hints = limit_weights(network, hints, options)
+        network, hints = limit_weights(network, replace(claim, hints=hints), options)
     network, claim = network.astype(dtype), replace(claim, hints=hints)
     return Built(network, claim, prove(network, claim), facts)
 

@@ -1,5 +1,6 @@
 """--method textbook: the least degree and the fewest squaring steps that can be proved."""
 
+import math
 from bisect import bisect_left
 from dataclasses import dataclass
 
@@ -20,16 +21,17 @@ SAMPLES = 2048
 MOST_PROOFS = 12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Trial:
     recipe: Recipe
     steps: int
     network: Network
     hints: Hints
+    missed_by: float  # the bound with one step fewer, in tolerances
 
     @classmethod
-    def of(cls, recipe: Recipe, steps: int) -> "_Trial":
-        return cls(recipe, steps, *recipe.build(steps))
+    def of(cls, recipe: Recipe, steps: int, missed_by: float = math.inf) -> "_Trial":
+        return cls(recipe, steps, *recipe.build(steps), missed_by)
 
 
 class _Samples:
@@ -84,7 +86,11 @@ def compile_textbook(claim: Claim, options: Options) -> Attempt:
                 return built
             if steps >= most or is_lost_in_rounding(built):
                 break
-            trials[trials.index(trial)] = _Trial.of(recipe, steps + 1)
+            trials.remove(trial)
+            bound = (built.verdict.error_bound or math.inf) / eps
+            # A step takes 3/4 off the squarers' error, but nothing off the polynomial's own.
+            if not (trials and (4 * bound - trial.missed_by) / 3 > 1):
+                trials.append(_Trial.of(recipe, steps + 1, bound))
         raise failure(built)
 
     return attempt

@@ -20,7 +20,7 @@ from relucli.expression.node import PI, Expr, const, substitute, var
 from relucli.network.layers import Network
 
 MOST_COSINE_DEGREE = 12  # in x²; the next term is below the rounding of float64
-DEGREES_TRIED = 2  # the least that can do, and the next, which may need fewer steps
+DEGREES_TRIED = 2  # the least that can do, and the next, which leaves the squarers more room
 
 
 def size_of(constant: Expr) -> float:

@@ -96,10 +96,24 @@ def amplifiers(bits: int, bound: float) -> Iterator[Network]:
             yield _scaled(maps, bits, free)
 
 
+def positive_amplifiers(bits: int, bound: float) -> Iterator[Network]:
+    """The same for y >= 0, where copies of y are enough and no neuron ever switches.
+
+    >>> narrow = next(positive_amplifiers(5, 1))
+    >>> narrow.width, narrow.depth, narrow(np.array([[3.0]]))
+    (2, 5, array([[96.]]))
+    """
+    free = math.frexp(bound)[1] - 1
+    for own in range(0 if free else 1, MOST_COPIES.bit_length()):
+        copies = np.ones((2**own, 1))
+        middle = [(copies @ copies.T, own)] * (math.ceil(bits / (own + free)) - 1)
+        yield _scaled([(copies, 0), *middle, (copies.T, own)], bits, free)
+
+
 def _scaled(maps: list[tuple[Floats, int]], bits: int, free: int) -> Network:
     """Maps that each gain some bits as they are, scaled by at most 2^free to gain `bits` in all."""
     missing = bits - sum(gain for _, gain in maps)
-    layers = [Layer(maps[0][0], np.zeros(2))]  # it is fused with a map that may be at the bound
+    layers = [Layer(maps[0][0], np.zeros(len(maps[0][0])))]  # the map before may be at the bound
     for weight, _ in maps[1:]:
         extra = min(free, missing)
         layers.append(Layer(weight * 2.0**extra, np.zeros(len(weight))))

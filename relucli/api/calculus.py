@@ -1,0 +1,125 @@
+"""`compose`, `sum` and `stack`: networks put together by the rules of Υ^{W,L}."""
+
+from collections.abc import Sequence
+
+from relucli.api.result import Result, finish
+from relucli.claim.claim import Model
+from relucli.claim.request import SMALLEST, DomainLike, Number, exact, tolerance
+from relucli.compiler.combine import Combined, stacked, summed
+from relucli.compiler.composition import composed
+from relucli.compiler.operands import on_common_domain
+from relucli.compiler.reprove import reproved, with_tolerances
+from relucli.errors import BadInput, Unmet
+from relucli.expression.node import Expr, const
+from relucli.formats.files import STANDARD, Place, Source, is_path, name_of, require_writable
+from relucli.formats.onnx_read import read_model
+from relucli.options import LAYOUTS, require_choice, require_count
+from relucli.progress import announce
+
+
+def compose(
+    *models: Source,
+    domain: DomainLike = None,
+    eps: Number | None = None,
+    output: Place | None = None,
+) -> Result:
+    """The models one after another, in the order in which data flows. `domain` is the first one's.
+
+    >>> from relucli import build
+    >>> hat = build("sawtooth", n=1)
+    >>> twice = compose(hat, hat).report
+    >>> twice["status"], twice["width"], twice["depth"]
+    ('proved', 2, 2)
+    """
+    first, *later = _read(models, eps, output)
+    (start,) = on_common_domain([first], domain)
+    return _finished(composed(start, later), eps, output)
+
+
+def sum(
+    *models: Source,
+    weights: str | Sequence[Number] | None = None,
+    layout: str | None = None,
+    max_width: int | None = None,
+    domain: DomainLike = None,
+    eps: Number | None = None,
+    output: Place | None = None,
+) -> Result:
+    """Σ weights[k]·models[k], on the intersection of their domains."""
+    factors, layout = _weights(weights, len(models)), _layout(layout, max_width)
+    operands = on_common_domain(_read(models, eps, output), domain)
+    return _finished(summed(operands, factors, layout, max_width), eps, output)
+
+
+def stack(
+    *models: Source,
+    layout: str | None = None,
+    max_width: int | None = None,
+    domain: DomainLike = None,
+    eps: Number | None = None,
+    output: Place | None = None,
+) -> Result:
+    """One network with the outputs of all the models, on the intersection of their domains."""
+    layout = _layout(layout, max_width)
+    operands = on_common_domain(_read(models, eps, output), domain)
+    return _finished(stacked(operands, layout, max_width), eps, output)
+
+
+def _layout(layout: str | None, max_width: int | None) -> str:
+    if max_width is not None:
+        require_count("--max-width", max_width, 1)
+    require_choice("--layout", layout or LAYOUTS[0], LAYOUTS)
+    return layout or LAYOUTS[0]
+
+
+def _weights(weights: str | Sequence[Number] | None, count: int) -> list[Expr]:
+    if weights is None:
+        return [const(1)] * count
+    items = weights.split(",") if isinstance(weights, str) else list(weights)
+    if len(items) != count:
+        raise BadInput(
+            f"--weights has {len(items)} number(s) for {count} model(s); give one for each"
+        )
+    return [exact(item, "--weights") for item in items]
+
+
+def _read(
+    sources: Sequence[Source], eps: Number | None, output: Place | None
+) -> list[tuple[str, Model]]:
+    """The models and their names, once the rest of the request is known to be good."""
+    if not sources:
+        raise BadInput("name at least one model; - is standard input")
+    if [source for source in sources if isinstance(source, str)].count(STANDARD) > 1:
+        raise BadInput("standard input can hold only one of the models; name files for the others")
+    if eps is not None:
+        tolerance(eps)
+    if output is not None:
+        require_writable(output)
+    models = []
+    for k, source in enumerate(sources, 1):
+        announce(f"reading model {k:,} of {len(sources):,}")
+        name = name_of(source) if is_path(source) or source == STANDARD else f"model {k}"
+        models.append(
+            (name, source.model if isinstance(source, Result) else read_model(source, fold=True))
+        )
+    return models
+
+
+def _finished(combined: Combined, eps: Number | None, output: Place | None) -> Result:
+    network, claim, facts = combined.network, combined.claim, combined.theorem.facts()
+    asked = None if eps is None else tolerance(eps)
+    if not claim.outputs:
+        if asked is not None:
+            raise BadInput(
+                "the result has no target for --eps to bound, since an operand claims nothing or "
+                "an L² claim is composed; leave it out, and use `relucli verify --against`"
+            )
+        return finish(network, claim, None, facts, output)
+    if claim.estimated:
+        measured = finish(network, claim, None).report["observed_error"]
+        if asked is not None and not measured <= asked:
+            raise Unmet(f"the result's measured error is {measured:.3g}; try a larger --eps")
+        claim = with_tolerances(claim, [asked or max(measured, SMALLEST)] * network.outputs)
+        return finish(network, claim, None, facts, output)
+    built = reproved(network, claim, asked)
+    return finish(network, built.claim, built.verdict, facts, output)
