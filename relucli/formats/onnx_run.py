@@ -89,6 +89,10 @@ def _runnable(proto: onnx.ModelProto, unflattened: list[int]) -> onnx.ModelProto
     return mended
 
 
+def _in_batches(graph: Graph, rows: Floats, disturb: np.random.Generator | None = None) -> Floats:
+    return np.concatenate([graph(batch, disturb) for batch in batches(rows, graph.values)])
+
+
 def check_reading(graph: Graph, runner: Runner) -> None:
     """Refuse a graph that differs from onnxruntime by more than rounding can explain.
 
@@ -101,11 +105,11 @@ def check_reading(graph: Graph, runner: Runner) -> None:
     with np.errstate(all="ignore"):
         rows = np.vstack([lo * (1 - t) + hi * t for (lo, hi), t in zip(boxes, shares, strict=True)])
         rows = rows.astype(graph.dtype).astype(np.float64)
-        ours, theirs = graph(rows), runner(rows)
+        ours, theirs = _in_batches(graph, rows), runner(rows)
         if ours.shape != theirs.shape:
             raise BadInput("onnxruntime gives its output another shape than relucli does")
-        disturbed = graph(np.tile(rows, (DISTURBED_RUNS, 1)), random).reshape(-1, *ours.shape)
-        allowed = ROUNDING_ALLOWANCE * np.abs(disturbed - ours).max(axis=0)
+        disturbed = _in_batches(graph, np.tile(rows, (DISTURBED_RUNS, 1)), random)
+        allowed = ROUNDING_ALLOWANCE * np.abs(disturbed.reshape(-1, *ours.shape) - ours).max(axis=0)
         wrong = np.argwhere(np.isfinite(theirs) & (np.abs(theirs - ours) > allowed))
     # One point may sit on a kink or a threshold; a misreading shows at more.
     if len(set(wrong[:, 0])) > 1:

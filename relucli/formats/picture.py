@@ -35,6 +35,8 @@ _STYLE: dict[Any, Any] = {
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
     "figure.titlesize": 9,
+    "grid.color": "#E0E0E0",
+    "grid.linewidth": 0.5,
     "legend.frameon": False,
     "legend.fontsize": 7.5,
     "legend.columnspacing": 1.2,

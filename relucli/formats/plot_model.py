@@ -154,6 +154,9 @@ def _surface(strip: Canvas, shown: Shown, domain: Domain) -> None:
     surface.set(zlabel=literal(shown.name), **labels)
     surface.locator_params(nbins=4)
     surface.tick_params(pad=0)
+    for axis in (surface.xaxis, surface.yaxis, surface.zaxis):
+        axis.set_pane_color("white")
+        axis.labelpad = 0
     surface.set_box_aspect((4, 4, 2.8), zoom=0.95)
 
     flat = strip.add_subplot(1, 2, 2, **labels)
@@ -162,7 +165,7 @@ def _surface(strip: Canvas, shown: Shown, domain: Domain) -> None:
         reach = float(np.abs(values[np.isfinite(values)]).max(initial=1e-300))
         if shown.band and not shown.band.rel:
             reach = max(reach, shown.band.eps * max(-shown.band.low, shown.band.high))
-            flat.set_title(shown.band.label)
+            flat.set_title(f"colours span the {shown.band.label}")
         look = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach}
     else:
         look = {"cmap": "viridis"}

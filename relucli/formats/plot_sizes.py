@@ -45,7 +45,7 @@ def plot_sizes(
             axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if few_decades else (1,)))
             axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
             axes.yaxis.set_minor_formatter(NullFormatter())
-        axes.grid(color="#E6E6E6", linewidth=0.5)
+        axes.grid()
         axes.set_title(literal(title, 60))
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
         write_atomic(place, render(figure, format))

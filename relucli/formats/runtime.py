@@ -18,6 +18,7 @@ import onnxruntime
 onnxruntime.disable_telemetry_events()
 
 BATCH_ROWS = 4096  # more is no faster
+FEWEST_ROWS = 16  # with fewer, reading the weights is all the work
 BATCH_NUMBERS = 1 << 22  # the most that one layer's values may take
 
 _DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
@@ -50,7 +51,7 @@ class Session:
 
 def batches(rows: Floats, width: int) -> list[Floats]:
     """The rows in runs short enough for layers of this width."""
-    step = max(1, min(BATCH_ROWS, BATCH_NUMBERS // max(width, 1)))
+    step = max(FEWEST_ROWS, min(BATCH_ROWS, BATCH_NUMBERS // max(width, 1)))
     return [rows[start : start + step] for start in range(0, max(len(rows), 1), step)]
 
 
@@ -61,11 +62,8 @@ def run(data: bytes, rows: Floats) -> Floats:
     """
     session = Session(data)
     width = len(data) // 8  # each neuron stores a bias and a weight, so no layer is wider
-    outputs = [session({"x": batch})[0] for batch in batches(rows, min(width, _WIDEST))]
+    outputs = [session({"x": batch})[0] for batch in batches(rows, width)]
     return np.concatenate(outputs, dtype=np.float64)
-
-
-_WIDEST = BATCH_NUMBERS // 16  # below 16 rows a run, reading the weights is all the work
 
 
 @contextmanager

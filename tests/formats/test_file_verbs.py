@@ -43,16 +43,16 @@ def random_model(inputs):
 
 
 def test_inspect_measures_the_network_and_only_quotes_the_claim(cli):
-    data = stored(TEETH, "x", "0:1", NASTY, error_bound=1e-9)
+    data = stored(TEETH, "x", "0.1:0.9", NASTY, error_bound=1e-9)
     report = relucli.inspect(data)
     assert (report["linear_pieces"], report["lipschitz_bound"], report["unstable"]) == (4, 4, 2)
     assert report["output_range"][NASTY] == pytest.approx([0, 1])
     assert report["claimed_error"] == 1e-9 and not {"status", "error_bound"} & set(report)
     text = cli("inspect", "-", stdin=data).stdout
     assert "proved" not in text and "\x1b" not in text and "\nEnd" not in text
-    part = relucli.inspect(data, domain="0:0.2")
+    part = relucli.inspect(data, domain="0.1:0.2")
     assert (part["linear_pieces"], part["unstable"]) == (1, 0)
-    assert (part["domain"], part["claimed_domain"]) == ({"x": [0, 0.2]}, {"x": [0, 1]})
+    assert (part["domain"], part["claimed_domain"]) == ({"x": [0.1, 0.2]}, {"x": [0.1, 0.9]})
 
 
 @pytest.mark.parametrize(("inputs", "slack"), [(1, 1.0001), (3, 20)])
@@ -143,7 +143,7 @@ def test_json_has_the_exact_weights_with_bounds_that_hold():
 
 
 def test_lp_has_binaries_only_where_needed_and_no_text_from_users():
-    text = relucli.export(stored(TEETH, "x", "0:1", NASTY), format="lp")
+    text = relucli.export(stored(TEETH, "x", "0.1:0.9", NASTY), format="lp")
     assert text.split("Binaries")[1].split() == ["off1_2", "off2_2", "End"]
     assert "out_1" in text and "frac" not in text
     with pytest.raises(BadInput, match="--domain"):
