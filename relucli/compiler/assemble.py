@@ -104,8 +104,12 @@ class _Writer:
             self.neurons[k].append(rows)
         wires = {}
         for i, (pivot, values) in enumerate(floor.wires.items(), at):
-            row, constant = self._read(floor.carried[pivot])
-            scale, shift = self._frame(values, row, constant)
+            reading = floor.carried[pivot]
+            row, constant = self._read(reading)
+            if depth and reading == Reading({pivot: 1.0}, {}, 0.0):  # a copy, which is exact
+                _, scale, shift = self.wires[pivot]
+            else:
+                scale, shift = self._frame(values, row, constant)
             weight[i], bias[i] = scale * row, scale * constant + shift
             wires[pivot] = i, scale, shift
         self.width, self.wires = len(bias), wires

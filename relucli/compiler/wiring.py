@@ -5,7 +5,7 @@ parts that are only ever added up share one accumulator, and a ridge function ca
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from relucli.compiler.parts import Part
 from relucli.proof.lines import Line
@@ -14,8 +14,7 @@ Row = dict[int, float]  # weights of values
 CANCELLED = 2.0**-42  # of a weight: less than this is what rounding leaves of an exact 0
 
 
-@dataclass(frozen=True, eq=False)
-class Reading:
+class Reading(NamedTuple):
     """constant + Σ wires[p]·(the wire with pivot p) + Σ taps[k]·(part k's taps), in one layer."""
 
     wires: Row
@@ -23,8 +22,7 @@ class Reading:
     constant: float
 
 
-@dataclass(frozen=True, eq=False)
-class Floor:
+class Floor(NamedTuple):
     """One affine map: its wires by their pivots, and how it reads the layer before."""
 
     wires: dict[int, Row]

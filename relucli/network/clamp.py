@@ -24,9 +24,12 @@ def clamped(network: Network, box: Floats, dtype: str) -> Network:
            [ 3.]])
     """
     lo, hi = -_rounded_down(-box[0], dtype), _rounded_down(box[1], dtype)
-    if not np.all((lo < hi) & np.isfinite(lo) & np.isfinite(hi)):
-        raise Unmet(f"{dtype} cannot hold the ends of the domain apart; try --dtype float64")
     scale = np.ldexp(1.0, -np.maximum(np.frexp(hi / 2 - lo / 2)[1] + 1, 1))
+    tiny = float(np.finfo(dtype).tiny) / scale  # a smaller end might be flushed to 0
+    lo = np.where(np.abs(lo) < tiny, tiny * (lo > 0), lo)
+    hi = np.where(np.abs(hi) < tiny, -tiny * (hi < 0), hi)
+    if not np.all((lo < hi) & (np.abs([lo, hi]) < np.finfo(dtype).max / 8)):
+        raise Unmet(f"--clamp cannot hold the ends of this domain in {dtype}; try --dtype float64")
     width = _difference_rounded_down(scale * hi, scale * lo, dtype)
     layers = (
         Layer(np.diag(scale), -scale * lo),

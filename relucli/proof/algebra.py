@@ -18,7 +18,7 @@ from relucli.claim.hints import Step, T, block_value
 from relucli.errors import BadInput
 from relucli.expression.balls import float_bounds
 from relucli.expression.functions import FUNCTIONS
-from relucli.expression.node import Expr, fold, walk
+from relucli.expression.node import Expr, fold, terms_of, walk
 from relucli.proof.polynomials import Exponent, Monomial, Polynomial, Ring, Unprovable, combined
 from relucli.proof.products import Products
 
@@ -64,10 +64,11 @@ def _differences(
     steps: Sequence[Step], outputs: Sequence[Expr], targets: Sequence[Expr], by_limit: set[int]
 ) -> list[Polynomial]:
     # The targets go first, so that theirs are the spellings that the steps are brought to.
-    algebra, products = _Algebra(), Products(steps)
+    algebra, products = _Algebra(), Products(steps, only_unread=True)
     wanted = [algebra.value(target) for target in targets]
     needed, shown = algebra.take_conditions(), set()
     for index, (step, argument) in enumerate(zip(steps, products.arguments, strict=True)):
+        algebra.offer(step.reading)
         [value] = fold([step.function], algebra.visit, {T: algebra.value(argument)})
         algebra.known[block_value(index)] = value
         conditions = algebra.take_conditions()
@@ -99,6 +100,11 @@ class _Algebra:
             if node not in self.known:
                 self.known[node] = self.visit(node, [self.known[arg] for arg in node.args])
         return self.known[expr]
+
+    def offer(self, reading: Expr | None) -> None:
+        """Let a sum of values that are known already be the spelling of whatever equals it."""
+        if reading and all(term in self.known for _, term in terms_of(reading)[1]):
+            self.ring.canonical(self.value(reading))
 
     def take_conditions(self) -> set[tuple[Hashable, ...]]:
         conditions, self._conditions = self._conditions, set()

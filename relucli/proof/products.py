@@ -11,10 +11,11 @@ class Products:
     """Rewrites c·(a² − b²) as c·(a + b)·(a − b), where a² and b² are the values of two steps.
 
     Any two squares would do. The pair that was meant gives the exact range of a product, and
-    spares the algebra from multiplying out.
+    spares the algebra from multiplying out. A wrong pair costs the algebra work, so it leaves out
+    the squares that have a reading, which serves it as well.
     """
 
-    def __init__(self, steps: Sequence[Step]) -> None:
+    def __init__(self, steps: Sequence[Step], only_unread: bool = False) -> None:
         self.differences: dict[Expr, Expr] = {}  # a² − b² as it was written, for each product
         self.arguments: list[Expr] = []  # of the steps, rewritten
         self._squares: dict[Expr, tuple[int, Fraction, Expr]] = {}  # (index, c, a) for c·a²
@@ -23,6 +24,8 @@ class Products:
             argument = self.factored(step.argument)
             self.arguments.append(argument)
             scale, term = _as_multiple(step.function)
+            if only_unread and step.reading:
+                continue
             if term == call("abs", T):
                 sizes[block_value(index)] = scale * argument
             elif term.op == "pow" and term.args[1] == const(2) and _is_line(term.args[0]):

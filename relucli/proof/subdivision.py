@@ -11,9 +11,12 @@ from relucli.errors import BadInput
 from relucli.expression.arb_tools import precise
 from relucli.expression.balls import bounds_over
 from relucli.expression.bounds import Bounds, Undefined
+from relucli.expression.lines import box_lines
 from relucli.expression.node import Expr
 from relucli.expression.ranges import box_range
 from relucli.expression.text import to_text
+from relucli.proof.rounding import above, below, up
+from relucli.proof.zonotopes import middle_and_radius
 
 GRID = 1024  # boxes
 MOST_GRID_INPUTS = 6
@@ -35,14 +38,22 @@ class Boxes:
         cells = np.arange(cuts**count)[:, None] // cuts ** np.arange(count) % cuts
         self.lo, self.hi = (np.take_along_axis(edges, cells + k, axis=0) for k in (0, 1))
         self.widths = ends[:, 1] - ends[:, 0]
-        self.low, self.high = self._ranges(self.lo, self.hi)  # [box, root]
+        self.low, self.high = self._ranges(self.lo, self.hi, by_lines=False)  # [box, root]
 
-    def _ranges(self, lo: Floats, hi: Floats) -> tuple[Floats, Floats]:
+    @np.errstate(all="ignore")
+    def _ranges(self, lo: Floats, hi: Floats, by_lines: bool = True) -> tuple[Floats, Floats]:
         """Where a value is not proved to exist, its range is everything."""
         box = dict(zip(self.names, zip(lo.T, hi.T, strict=True), strict=True))
         ends = [[np.broadcast_to(end, len(lo)) for end in r] for r in box_range(self.roots, box)]
         low, high = np.transpose(ends, (1, 2, 0))
         unknown = np.isnan(low) | np.isnan(high)
+        if by_lines:  # their excess shrinks with the square of a box, so terms may cancel
+            value, gradient, remainder = (
+                np.stack(each, axis=1) for each in zip(*box_lines(self.roots, box), strict=True)
+            )
+            radius = middle_and_radius(lo, hi)[1][:, None]
+            reach = up((np.abs(gradient) * radius).sum(2) + remainder)
+            low, high = np.fmax(low, below(value, reach)), np.fmin(high, above(value, reach))
         return np.where(unknown, -np.inf, low), np.where(unknown, np.inf, high)
 
     @property

@@ -69,7 +69,7 @@ class Walk:
             lows.append(exact[0])
             highs.append(exact[1])
             if depth < self.network.depth:
-                self._rectify(layer, stage, forms, run)
+                self._rectify(stage, forms, run)
         errors = map(self._error, forms.values(), map(self.program.line, self.hints.outputs))
         ranges = Ranges(tuple(lows), tuple(highs))
         return BlockBounds(
@@ -90,13 +90,17 @@ class Walk:
             self.symbols.set(self.program.inputs + k, *ends)
         for k in stage.starting:
             self._start(k, layer, rounding, magnitude)
-        forms, exact = {}, np.empty((2, layer.size))
+        forms, exact = {}, np.zeros((2, layer.size))
         for i in range(layer.size):
             if i not in stage.owners:
                 forms[i] = self._read(layer.weight[i], float(layer.bias[i]))
                 forms[i].blur(float(rounding[i]))
                 exact[:, i] = self.symbols.measure(forms[i])
         exact = np.array([below(*exact), above(*exact)])
+        # A sum with no negative term is not negative, however it is rounded.
+        negative = (layer.weight < 0) | ((layer.weight != 0) & (self.low < 0))
+        floor = np.where(negative.any(1) | (layer.bias < 0), -np.inf, 0)
+        exact[0] = np.maximum(exact[0], floor)
         run = exact.copy()
         for k in stage.taps:
             j, found = depth - blocks[k].first_layer, self.slices[k]
@@ -108,11 +112,11 @@ class Walk:
                 self.unread.pop(k, None)
         return forms, exact, run
 
-    def _rectify(self, layer: Layer, stage: Stage, forms: dict[int, Form], run: Floats) -> None:
+    def _rectify(self, stage: Stage, forms: dict[int, Form], run: Floats) -> None:
         """Pass the ReLU. What it may cut off a wire becomes noise."""
         for i, form in forms.items():
             low, high = run[:, i].tolist()
-            if low >= 0 or self._has_no_negative_term(layer, i):
+            if low >= 0:
                 continue
             if high < -low:
                 top = max(high, 0.0)
@@ -122,10 +126,6 @@ class Walk:
                 forms[i].noise = up(forms[i].noise - low / 2)
         self.stage, self.wires = stage, forms
         self.low, self.high = np.maximum(run, 0)
-
-    def _has_no_negative_term(self, layer: Layer, i: int) -> bool:
-        weight = layer.weight[i]
-        return layer.bias[i] >= 0 and bool(np.all((weight == 0) | (weight > 0) & (self.low >= 0)))
 
     def _read(self, row: Floats, bias: float) -> Form:
         """The form of row·(the latest layer) + bias, without the rounding of this sum."""
