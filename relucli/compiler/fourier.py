@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from relucli.claim.claim import Claim
 from relucli.compiler.built import Attempt, Built
 from relucli.compiler.fourier_methods import Methods, Plan
-from relucli.compiler.fourier_series import Series, left_of, series_of
+from relucli.compiler.fourier_series import Series, exact_series, left_of, series_of
 from relucli.compiler.fourier_terms import terms_program
 from relucli.compiler.settle import inner_options, settle
 from relucli.constructions.riesz import RieszSum, Spectrum
@@ -21,46 +22,68 @@ from relucli.options import Options
 from relucli.proof.waves import UNIT, Mixture
 
 TRIES = 4
-LEAST_SHARE = (
-    0.05  # of the tolerance; if rounding leaves less, the dtype is too coarse
-)
+LEAST_SHARE = 0.05  # of the tolerance; if rounding leaves less, the dtype is too coarse
 TERMWISE = ("riesz", "barron")
 
 
 def compile_fourier(claim: Claim, options: Options) -> Attempt:
     """For one target on the unit cube. One that is not a Fourier sum gets its terms by FFT."""
     _require_cube(claim)
-    if exact := _as_riesz_sum(claim):
+    if options.s is None and not options.theorem and (exact := _as_riesz_sum(claim)):
         plan = Plan(terms_program(exact, claim.domain), "riesz")
         return lambda dtype: _proved(lambda _: plan, claim, options, dtype, tries=1)
     options = _resolved(claim, options)
-    (output,) = claim.outputs
-    series = series_of(output.target, claim.domain, claim.reach * float(output.eps), claim.norm)
-    theorem, facts = None, {}
-    if options.s is not None:
-        name = "barron" if options.method == "barron" else "sobolev"
-        theorem = Theorem(name, options.s, norms(Spectrum.of(series.f), options.s), series.f.inputs)
-        if options.theorem and theorem.norm:
-            claim = _with_output(claim, eps=Fraction(f"{output.eps * theorem.norm:.12g}"))
-            series = series_of(output.target, claim.domain, float(claim.outputs[0].eps), claim.norm)
-        facts["theorem"] = theorem.figures(float(claim.outputs[0].eps))
-    radius = theorem.radius(float(claim.outputs[0].eps)) if theorem and options.theorem else None
-    methods = Methods(series, claim, inner_options(claim, options), radius, theorem)
+    claim, theorem = _with_theorem(claim, options)
+    facts = {"theorem": theorem.figures(float(claim.outputs[0].eps))} if theorem else {}
+    is_expression = exact_series(claim.targets[0], claim.domain) is None
+    if is_expression and len(claim.domain.names) == 1 and options.method not in TERMWISE:
+        attempt = _one_direction(claim, options)
+    else:
+        attempt = _by_series(claim, options, theorem if options.theorem else None)
+
+    def with_facts(dtype: str) -> Built:
+        built = attempt(dtype)
+        return replace(built, facts=built.facts | facts)
+
+    return with_facts
+
+
+def _series(claim: Claim) -> Series:
+    eps = claim.reach * float(claim.outputs[0].eps)
+    return series_of(claim.targets[0], claim.domain, eps, claim.norm)
+
+
+def _with_theorem(claim: Claim, options: Options) -> tuple[Claim, Theorem | None]:
+    """With --theorem, eps is in units of the theorem's norm of the function."""
+    if options.s is None:
+        return claim, None
+    f = _series(claim).f
+    name = "barron" if options.method == "barron" else "sobolev"
+    theorem = Theorem(name, options.s, norms(Spectrum.of(f), options.s), f.inputs)
+    if options.theorem and theorem.norm:
+        claim = _with_output(claim, eps=Fraction(f"{claim.outputs[0].eps * theorem.norm:.13g}"))
+    return claim, theorem
+
+
+def _one_direction(claim: Claim, options: Options) -> Attempt:
+    """The block for the only direction is fitted to the expression itself, periodic or not."""
+    from relucli.compiler.multi import compile_multi, needs_blocks
+    from relucli.compiler.one_input import compile_one_input
+
+    return (compile_multi if needs_blocks(claim) else compile_one_input)(claim, options)
+
+
+def _by_series(claim: Claim, options: Options, theorem: Theorem | None) -> Attempt:
+    series = _series(claim)
+    methods = Methods(series, claim, inner_options(claim, options), theorem)
+    provable = _provable(claim, series)
 
     def attempt(dtype: str) -> Built:
         # riesz and barron promise the fewest terms, so they add none merely to fit float32.
         strict = options.method in TERMWISE and options.dtype == "auto" and dtype == "float32"
-        provable = _provable(claim, series)
-        built = _proved(
-            lambda share: methods.plan(share, dtype),
-            provable,
-            options,
-            dtype,
-            1 if strict else TRIES,
-        )
-        if provable is not claim:
-            built = _estimated(built, claim, series)
-        return replace(built, facts=built.facts | facts)
+        plan_for = partial(methods.plan, dtype=dtype)
+        built = _proved(plan_for, provable, options, dtype, tries=1 if strict else TRIES)
+        return built if provable is claim else _estimated(built, claim, series)
 
     return attempt
 
@@ -134,7 +157,7 @@ def _proved(
 ) -> Built:
     """Plan for a share of the tolerance, and lower it by what the proof finds to be missing."""
     eps, share = claim.reach * float(claim.outputs[0].eps), 1.0
-    for _ in range(tries):
+    for tried in range(tries):
         plan = plan_for(share)
         network, hints, layout = plan.program.laid_out(inner_options(claim, options))
         hinted = replace(claim, hints=hints, method=plan.method)
@@ -145,7 +168,9 @@ def _proved(
             break
         (error,) = built.verdict.errors
         reached = error.size if claim.side == "both" else (error.high - error.low) / 2
-        share = 0.999 * min(share - 1.25 * (reached / eps - 1), 1 - 1.1 * error.rounding / eps)
+        room = 1 - 1.1 * error.rounding / eps
+        overshoot = max(1, (reached - error.rounding) / (share * eps))
+        share = 0.998 * 0.97**tried * min(share, room / overshoot)
         if not share > LEAST_SHARE or tries == 1:
             wider = "--dtype float64 or " if dtype == "float32" else ""
             raise Unmet(

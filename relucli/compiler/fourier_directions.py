@@ -24,7 +24,7 @@ from relucli.constructions.goal import Goal
 from relucli.constructions.triangle import Radices, cheapest_radices
 from relucli.errors import Unmet
 from relucli.expression.fourier import FourierSum
-from relucli.expression.node import apply
+from relucli.expression.node import Expr, apply
 from relucli.expression.polyline import Polyline
 from relucli.network.pieces import break_points
 from relucli.options import Options
@@ -67,16 +67,16 @@ class Choice:
 class Fitter:
     def __init__(self, norm: str, options: Options, dtype: str, alone: bool) -> None:
         self.norm, self.options, self.dtype, self.alone = norm, options, dtype, alone
+        self.flat = options.max_depth == 1 or options.minimize == "depth"  # no layer for folds
         self._cosines: dict[tuple[float, bool, int | None], Fit] = {}
 
     def size(self, part: Part) -> float:
         return float(np.linalg.norm(sizes(part.shape.amplitudes, self.norm), power_of(self.norm)))
 
     def radices(self, part: Part) -> Radices:
-        if part.phase is None:
+        if part.phase is None or self.flat:
             return ()
-        depth = self.options.max_depth
-        stages = 1 if self.options.minimize == "depth" else depth and max(1, depth // 2)
+        stages = self.options.max_depth and self.options.max_depth // 2
         return cheapest_radices(half_periods(part.k, part.phase), stages)
 
     def menu(self, part: Part, share: float) -> list[Choice]:
@@ -91,7 +91,8 @@ class Fitter:
     def choice(self, part: Part, error: float, quick: bool) -> Choice:
         scale = float(part.shape.cos[0] if part.is_cosine else part.shape.amplitudes.max())
         radices = self.radices(part)
-        depth = self.options.max_depth and max(1, self.options.max_depth - len(radices))
+        limit = 1 if self.flat else self.options.max_depth
+        depth = limit and max(1, limit - len(radices))
         key = float(f"{error / abs(scale):.9g}"), quick, depth
         fit = self._cosines.get(key) if part.is_cosine else None
         if fit is None:
@@ -101,6 +102,8 @@ class Fitter:
         found = fit.candidate
         own = sum(layer.size for layer in found.tapped.hidden)
         neurons = sum(radices) + (own if found.network.depth or not radices else 0)
+        if self.flat and part.phase is not None:
+            neurons *= half_periods(part.k, part.phase)
         return Choice(neurons, abs(scale) * found.error, fit, scale)
 
     def _search(self, part: Part, scale: float, eps: float, quick: bool, depth: int | None) -> Fit:
@@ -119,8 +122,11 @@ def directions_program(
     fitter = Fitter(norm, options, dtype, alone=len(parts) == 1)
     program = Program(domain, Fraction(f.mean))
     for part, choice in zip(parts, _choices(parts, eps, fitter), strict=True):
-        if choice.fit:
-            _add(program, part, choice.fit, choice.scale, fitter)
+        if fit := choice.fit:
+            program.terms.append((choice.scale, _value(program, part, fit, fitter)))
+            if norm == "l2":  # a part has mean 0, and the means of the errors would add up
+                mean = float(np.trapezoid(fit.polyline.y, fit.polyline.x))
+                program.constant -= Fraction(choice.scale * mean)
     return program
 
 
@@ -180,16 +186,14 @@ def _knapsack(menus: list[list[Choice]], eps: float, power: int) -> list[Choice]
     return [menu[column] for menu, column in zip(menus, best - first, strict=True)]
 
 
-def _add(program: Program, part: Part, fit: Fit, scale: float, fitter: Fitter) -> None:
+def _value(program: Program, part: Part, fit: Fit, fitter: Fitter) -> Expr:
+    """Add the steps that compute the fit at the part's coordinate."""
     polyline = fit.polyline
     if part.phase is None:
-        u = program.ridge(part.k)
-    else:
-        u = program.fold(part.k, part.phase, fitter.radices(part))
-    if part.phase is None or fit.candidate.network.depth:
-        value = program.step(apply(polyline, T), u, fit.candidate.tapped)
-    else:
-        value = u * float(polyline.y[-1] - polyline.y[0]) + float(polyline.y[0])
-    program.terms.append((scale, value))
-    if fitter.norm == "l2":  # a part has mean 0, and the means of the errors would add up
-        program.constant -= Fraction(scale * float(np.trapezoid(polyline.y, polyline.x)))
+        return program.step(apply(polyline, T), program.ridge(part.k), fit.candidate.tapped)
+    if fitter.flat:
+        return program.repeat(part.k, part.phase, polyline)
+    u = program.fold(part.k, part.phase, fitter.radices(part))
+    if fit.candidate.network.depth:
+        return program.step(apply(polyline, T), u, fit.candidate.tapped)
+    return u * float(polyline.y[-1] - polyline.y[0]) + float(polyline.y[0])

@@ -42,8 +42,7 @@ class Methods:
     series: Series
     claim: Claim
     options: Options
-    radius: float | None  # the theorem's, with --theorem
-    theorem: Theorem | None
+    theorem: Theorem | None  # the one to build by, with --theorem
 
     @cached_property
     def spectrum(self) -> Spectrum:
@@ -61,18 +60,18 @@ class Methods:
             )
         budget = share * left_of(eps, distance, self.claim.norm)
         exact = budget * (EXACT_AIM if self.series.distance is None else SAMPLED_AIM)
-        if self.options.method == "riesz" and self.radius is not None:
-            return self._whole_ball(self.radius)
+        radius = self.theorem.radius(eps) if self.theorem else math.inf
+        if self.options.method == "riesz" and self.theorem:
+            return self._whole_ball(radius, self.theorem.s)
         if self.options.method == "riesz":
             return self._termwise(smallest_ball(self.spectrum, exact), exact, "riesz")
         if self.options.method == "barron":
-            radius = math.inf if self.radius is None else self.radius
             return self._termwise(fewest_terms(self.spectrum, exact, radius), exact, "barron")
         return self._smaller(self._by_directions(SAMPLED_AIM * budget, dtype), exact)
 
     def _as_typed(self, error: float) -> str:
         """The --eps that asks for this error, rounded up."""
-        unit = self.theorem.norm if self.theorem and self.radius is not None else 1
+        unit = self.theorem.norm if self.theorem else 1
         return f"{1.06 * error / self.claim.reach / (unit or 1):.1e}"
 
     def _termwise(self, selection: Selection, budget: float, method: str) -> Plan:
@@ -86,7 +85,7 @@ class Methods:
         radius = float(np.linalg.norm(selection.terms.k, axis=1).max(initial=0))
         return Plan(program, method, {"terms": len(program.terms), "radius": radius})
 
-    def _whole_ball(self, radius: float) -> Plan:
+    def _whole_ball(self, radius: float, s: float) -> Plan:
         inputs = self.series.f.inputs
 
         def too_many(radius: float) -> bool:
@@ -97,7 +96,6 @@ class Methods:
         if too_many(radius):
             squares = range(MAX_TERMS**2)
             largest = math.sqrt(bisect_left(squares, True, key=lambda n: too_many(math.sqrt(n))))
-            s = self.options.s or 0.0
             raise Unmet(
                 f"the theorem's ball of radius {radius:.4g} holds over {MAX_TERMS:,} terms; try "
                 f"--eps {1.06 * sobolev_constant(s) * largest**-s:.1e}, or leave out --theorem"

@@ -14,8 +14,10 @@ from relucli.claim.hints import Hints, Step, T, block_value
 from relucli.compiler.assemble import assemble
 from relucli.constructions.triangle import Radices, zigzag
 from relucli.errors import Unmet
-from relucli.expression.node import Expr, Rational, call, linear, var
+from relucli.expression.node import Expr, Rational, apply, call, linear, var
+from relucli.expression.polyline import Polyline
 from relucli.network.layers import Network, Tapped
+from relucli.network.polyline import polyline_network
 from relucli.options import Options
 
 TRIANGLE = call("triangle", T)
@@ -23,6 +25,7 @@ BLOCK_HALVES = 1024  # the most pieces in one block; a longer fold is a chain of
 STACKED_ENTRIES = 2**24  # of the dense matrices, zeros included; past this the terms are grouped
 MOST_ENTRIES = 2**27  # 1 GiB in float64
 NARROWEST_GROUP = 64
+MOST_HINGES = 20_000
 
 
 def half_periods(k: Ints, phase: Fraction) -> int:
@@ -53,11 +56,26 @@ class Program:
     def ridge(self, k: Ints) -> Expr:
         return linear((int(k[i]), var(self.domain.names[i])) for i in np.flatnonzero(k))
 
+    def _turns(self, k: Ints, phase: Fraction) -> Expr:
+        """k·x + phase, moved by whole periods so that it starts in [0, ½)."""
+        return self.ridge(k) + (phase - int(k[k < 0].sum()))
+
+    def repeat(self, k: Ints, phase: Fraction, shape: Polyline) -> Expr:
+        """shape(triangle(k·x + phase)) in one layer, with a neuron for every corner."""
+        halves = half_periods(k, phase)
+        if halves * len(shape.x) > MOST_HINGES:
+            raise Unmet(
+                f"in one layer a direction takes over {MOST_HINGES:,} neurons; try --max-depth 4"
+            )
+        corners = np.arange(halves // 2 + 2)[:, None] + np.r_[-shape.x, shape.x] / 2
+        t = np.unique(np.clip(corners, float(phase), float(halves // 2 + phase)))
+        part = Tapped.of(polyline_network(t, shape.floats(2 * np.abs(t - np.rint(t)))))
+        return self.step(apply(shape, TRIANGLE), self._turns(k, phase), part)
+
     def fold(self, k: Ints, phase: Fraction, radices: Radices) -> Expr:
         """triangle(k·x + phase), through triangle(n·triangle(t)/2) = triangle(n·t)."""
         links = _links(radices)
-        start = phase - int(k[k < 0].sum())  # whole periods, to make the argument non-negative
-        argument = (self.ridge(k) + start) / (math.prod(radices) // math.prod(links[0]))
+        argument = self._turns(k, phase) / (math.prod(radices) // math.prod(links[0]))
         value = self.step(TRIANGLE, argument, zigzag(links[0]))
         for link in links[1:]:
             value = self.step(TRIANGLE, value * Fraction(math.prod(link), 2), zigzag(link))

@@ -50,13 +50,19 @@ def negligible(errors: Floats, budget: float, norm: str) -> Flags:
 
 
 def series_of(target: Expr, domain: Domain, eps: float, norm: str) -> Series:
+    f = exact_series(target, domain)
+    return Series(f) if f else _by_fft(target, domain, eps, norm)
+
+
+def exact_series(target: Expr, domain: Domain) -> FourierSum | None:
+    """The target, if it is a combination of Fourier sums."""
     mixture = Mixture.of(target, domain.names)
     if mixture.waves or mixture.rest != const(0):
-        return _by_fft(target, domain, eps, norm)
+        return None
     constant = FourierSum(np.zeros((1, len(domain.names))), np.ones(1), np.zeros(1))
     sums = [(float(weight), f) for weight, f in [(mixture.constant, constant), *mixture.sums]]
     rows = ((f.k, weight * f.cos, weight * f.sin) for weight, f in sums)
-    return Series(FourierSum(*map(np.concatenate, zip(*rows, strict=True))))
+    return FourierSum(*map(np.concatenate, zip(*rows, strict=True)))
 
 
 def _by_fft(target: Expr, domain: Domain, eps: float, norm: str) -> Series:

@@ -1,7 +1,7 @@
 """Which Riesz terms to keep, and their best coefficients.
 
 On any set of terms the projection c = G⁻¹r is optimal, with error² = ‖f‖² − cᵀr. That error can
-only fall as terms are added, so the shortest sufficient prefix of an ordering is found by bisection.
+only fall as terms are added, so bisection finds the shortest sufficient prefix of an ordering.
 """
 
 import math

@@ -40,6 +40,11 @@ def _odd_squarefree_sum(exponent: float) -> float:
     return float(arb(exponent).zeta() / arb(2 * exponent).zeta()) / (1 + 2**-exponent)
 
 
+def _tidy(number: float) -> float:
+    """Without the last digits, so that rounding does not move a whole number past its floor."""
+    return float(f"{number:.10g}")
+
+
 def sobolev_constant(s: float) -> float:
     """Cₛ: keeping ‖k‖₂ <= R leaves an L² error of at most Cₛ·R^−s·|f|ₛ.
 
@@ -50,7 +55,7 @@ def sobolev_constant(s: float) -> float:
 
 
 def norms(spectrum: Spectrum, s: float) -> Norms:
-    """Each Fourier coefficient a adds (π²/8)·μ(n)·a/n² to the Riesz coefficient of its n-th multiple.
+    """A Fourier coefficient a adds (π²/8)·μ(n)·a/n² to the Riesz one of its n-th multiple.
 
     We add these up for the first n, where they can cancel, and bound the rest term by term.
     """
@@ -102,7 +107,7 @@ class Theorem:
         """The R for this absolute error; infinite when it is beyond all use."""
         constant = 1 if self.name == "barron" else sobolev_constant(self.s)
         ratio = constant * self.norm / error if self.norm else 0.0
-        return ratio ** (1 / self.s) if ratio < LARGEST_RADIUS**self.s else math.inf
+        return _tidy(ratio ** (1 / self.s)) if ratio < LARGEST_RADIUS**self.s else math.inf
 
     def depth(self, radius: float) -> int:
         """2 + lg(R·min(R, √d)), as ‖k‖₁ <= R·min(R, √d) in the ball."""
@@ -119,7 +124,7 @@ class Theorem:
         count = lattice_count(radius, self.inputs) if bits <= SHOWN_BITS else None
         terms = None if count is None else count - 1
         if self.name == "barron":
-            largest = math.ceil((self.norm / error) ** 2 / 4) if self.norm else 0
+            largest = math.ceil(_tidy((self.norm / error) ** 2 / 4)) if self.norm else 0
             terms = largest if terms is None else min(terms, largest)
         shown |= {"radius": radius, "lattice_points": count}
         if count is None:

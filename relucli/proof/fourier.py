@@ -14,11 +14,12 @@ from flint import acb, arb
 
 from relucli.claim.claim import Claim, Output
 from relucli.claim.hints import Hints, T, block_value
+from relucli.errors import Undecided
 from relucli.expression.arb_tools import precise, round_down, round_up, to_ball
 from relucli.expression.node import Expr, const, linear, substitute
 from relucli.network.layers import Network
 from relucli.progress import announce
-from relucli.proof.algebra import same_function
+from relucli.proof.algebra import constant_differences
 from relucli.proof.blocks import DETAILS, bound_blocks, prove_blocks
 from relucli.proof.one_input import slack_for
 from relucli.proof.steps import program_of
@@ -44,6 +45,8 @@ def prove_fourier(network: Network, claim: Claim) -> Verdict:
     hints = claim.hints
     assert hints is not None and all(span == UNIT for span in claim.domain.spans)
     bounds = bound_blocks(network, claim.domain, hints)  # first, as it checks the hints' form
+    if any(not target.variables <= set(claim.domain.names) for target in claim.targets):
+        raise Undecided("a target has a variable that is not an input")
     meanings = _meanings(hints)
     gaps = [
         _gap(claim, hints, meanings, spelled, output)
@@ -113,7 +116,8 @@ def _rest_difference(claim: Claim, hints: Hints, ours: Expr, theirs: Expr) -> Fr
     if ours == theirs == ZERO:
         return Fraction(0)
     program = program_of(tuple(block.step for block in hints.blocks), claim.domain)
-    return Fraction(0) if same_function(program.steps, [ours], [theirs], program.by_limit) else None
+    differences = constant_differences(program.steps, [ours], [theirs], program.by_limit)
+    return differences[0] if differences else None
 
 
 def _wave_difference(ours: Mixture, theirs: Mixture) -> list[tuple[Fraction, Wave]]:
