@@ -1,21 +1,21 @@
 """--max-weight: the same function with bounded weights, and hints that still fit it."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from relucli.arrays import Floats
 from relucli.claim.claim import Claim
-from relucli.claim.hints import Block, Hints, Step, T, block_value
+from relucli.claim.hints import Block, Hints
 from relucli.compiler.operands import output_range
-from relucli.errors import Unmet
+from relucli.errors import Undecided, Unmet
 from relucli.network.calculus import compose
 from relucli.network.carry import CLEARANCE
-from relucli.network.layers import Layer, Network, Tapped
-from relucli.network.weights import amplifiers, on_each_output, positive_amplifiers, shrink
+from relucli.network.layers import Layer, Network
+from relucli.network.weights import amplifiers, difference_amplifiers, on_each_output, shrink
 from relucli.options import Options
 
 THEOREM_WIDTH = 3  # of the theorem's amplifier
@@ -27,30 +27,44 @@ def limit_weights(network: Network, claim: Claim, options: Options) -> tuple[Net
     if network.max_weight <= bound:
         return network, hints
     small, factors, lost = shrink(network, bound)
-    if not lost:
-        return small, hints and _rescaled(hints, factors)
-    signs, shifts, choices = np.ones(network.outputs), np.zeros(network.outputs), amplifiers
-    if lift := _lift(*output_range(network, claim), bound):
-        (signs, shifts), choices = lift, positive_amplifiers
-        small, factors, lost = shrink(compose(network, _affine(signs, shifts)), bound)
-    amplifier = _best_amplifier(small, choices(lost, bound), options)
-    whole = compose(small, on_each_output(amplifier, small.outputs))
-    if hints:
-        hints = _rescaled(hints, factors)
-        hints = _with_amplifiers(hints, amplifier, small.depth, signs, shifts)
-    return compose(whole, _affine(signs, -signs * shifts)), hints
+    if lost:
+        lifts = _lifts(*output_range(network, claim), bound, may_switch=hints is None)
+        tried = [(shrink(compose(network, Network((lift.up,))), bound), lift) for lift in lifts]
+        (small, factors, lost), lift = min(tried, key=lambda each: each[0][2])
+        offers = lift.amplifiers(lost, bound)
+        amplifier = _best_amplifier(small, network.outputs, offers, hints is not None, options)
+        small = compose(small, on_each_output(amplifier, network.outputs))
+        small = compose(small, Network((lift.down,)))
+    return small, hints and _rescaled(hints, factors)
 
 
-def _affine(factors: Floats, shifts: Floats) -> Network:
-    return Network((Layer(np.diag(factors), shifts),))
+class _Lift(NamedTuple):
+    """A map that makes the outputs positive, what amplifies them then, and the map back."""
+
+    up: Layer
+    amplifiers: Callable[[int, float], Iterable[Network]]
+    down: Layer
 
 
-def _lift(low: Floats, high: Floats, bound: float) -> tuple[Floats, Floats] | None:
-    """(signs, shifts) that make each sign·y + shift positive, if a bias can undo such shifts."""
-    signs = np.where(-low <= high, 1.0, -1.0)
-    dip = np.minimum(-low, high)
-    shifts = np.clip(dip + CLEARANCE * (high - low), 0, bound)
-    return (signs, shifts) if np.all(dip <= bound) else None
+def _lifts(low: Floats, high: Floats, bound: float, may_switch: bool) -> list[_Lift]:
+    """The better first. Neurons that are always on need no block in the hints."""
+    if not np.isfinite(high - low).all():
+        raise Undecided("--max-weight needs bounds on the outputs, and none could be proved")
+    signs, dip = np.where(-low <= high, 1.0, -1.0), np.minimum(-low, high)
+    clearance, same = CLEARANCE * (high - low), np.eye(len(signs))
+    if np.all(dip <= bound):  # ±y + c, where the last bias can take c off again
+        shifts = np.clip(dip + clearance, 0, bound)
+        return [
+            _Lift(Layer(signs * same, shifts), amplifiers, Layer(signs * same, -signs * shifts))
+        ]
+    both_signs, shifts = (
+        np.kron(same, [[1], [-1]]),
+        np.repeat(np.maximum(-low, high) + clearance, 2),
+    )
+    ups = [Layer(both_signs / 2, shifts / 2)]  # (c + y)/2 and (c − y)/2
+    if may_switch:
+        ups.append(Layer(both_signs, 0 * shifts))  # σ(y) and σ(−y)
+    return [_Lift(up, difference_amplifiers, Layer(same, 0 * signs)) for up in ups]
 
 
 def bounded_theorem(
@@ -76,13 +90,21 @@ def _float32_below(bound: float) -> float:
     return float(near if float(near) <= bound else np.nextafter(near, np.float32(0)))
 
 
-def _best_amplifier(network: Network, offers: Iterable[Network], options: Options) -> Network:
+def _best_amplifier(
+    network: Network, outputs: int, offers: Iterable[Network], hinted: bool, options: Options
+) -> Network:
     def shape(amplifier: Network) -> tuple[int, int]:
-        width = max(network.width, amplifier.width * network.outputs)
+        width = max(network.width, amplifier.width * outputs)
         return width, network.depth + amplifier.depth
 
-    usual = max(network.width, THEOREM_WIDTH * network.outputs)
-    choices = sorted(offers, key=lambda a: (shape(a)[0] > usual, a.neurons))
+    usual = max(network.width, THEOREM_WIDTH * outputs)
+
+    def rank(amplifier: Network) -> tuple[bool, bool, int]:
+        # The proof by blocks cannot see rounding errors cancel where a layer subtracts.
+        subtracts = hinted and any(np.any(layer.weight < 0) for layer in amplifier.hidden)
+        return shape(amplifier)[0] > usual, subtracts, amplifier.neurons
+
+    choices = sorted(offers, key=rank)
     fitting = [each for each in choices if options.admits(*shape(each))]
     if not fitting:
         width, depth = shape(choices[0])
@@ -102,22 +124,3 @@ def _rescaled(hints: Hints, factors: list[Floats]) -> Hints:
         return replace(block, taps=tuple(tuple(each.tolist()) for each in taps))
 
     return replace(hints, blocks=tuple(map(rescale, hints.blocks)))
-
-
-def _with_amplifiers(
-    hints: Hints, amplifier: Network, first_layer: int, signs: Floats, shifts: Floats
-) -> Hints:
-    """Each amplifier is a block for the identity, since it restores an output's true size."""
-    sizes, taps = [layer.size for layer in amplifier.hidden], Tapped.of(amplifier).taps
-    blocks = [
-        Block(
-            Step(T, output),
-            first_layer,
-            tuple(tuple(range(k * size, (k + 1) * size)) for size in sizes),
-            tuple(tuple((signs[k] * each).tolist()) for each in taps),
-            float(-signs[k] * shifts[k]),
-        )
-        for k, output in enumerate(hints.outputs)
-    ]
-    outputs = (block_value(len(hints.blocks) + k) for k in range(len(blocks)))
-    return Hints((*hints.blocks, *blocks), tuple(outputs))

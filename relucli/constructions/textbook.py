@@ -14,6 +14,7 @@ from relucli.claim.hints import T
 from relucli.constructions.sawtooth import KNOTS, SLOPE_CHANGES
 from relucli.constructions.tape import Part, Tape, Value
 from relucli.expression.node import Expr, call, const, linear
+from relucli.network.carry import CLEARANCE
 
 
 def squaring_error(steps: int) -> float:
@@ -44,8 +45,8 @@ def square(tape: Tape, x: Value, steps: int, signed: bool) -> Value:
     return total.meaning(tape.close(part))
 
 
-def product(tape: Tape, x: Value, y: Value, steps: int) -> Value:
-    """P = Q(|x + y|/2) − Q(|x − y|/2) on [−1, 1]². The squarers share one accumulator.
+def product(tape: Tape, x: Value, y: Value, steps: int, shift: float = 1) -> Value:
+    """P = Q(|x + y|/2) − Q(|x − y|/2) on [−1, 1]². The squarers share one accumulator, P + shift.
 
     Width 5, depth m + 1, |P| <= 1, and the error is η, since both squarers err upwards.
 
@@ -58,7 +59,7 @@ def product(tape: Tape, x: Value, y: Value, steps: int) -> Value:
     parts = [Part(T**2, half) for half in halves]
     sizes = tape.layer([(part, [half, -half]) for part, half in zip(parts, halves, strict=True)])
     teeth = [sum_of(pair) for pair in sizes]
-    total = teeth[0] - teeth[1] + 1
+    total = teeth[0] - teeth[1] + shift
     for part, tooth in zip(parts, teeth, strict=True):
         part.tap(tooth)
     for step in range(steps):
@@ -68,7 +69,7 @@ def product(tape: Tape, x: Value, y: Value, steps: int) -> Value:
         total = total - teeth[0] + teeth[1]
         for part, tooth in zip(parts, teeth, strict=True):
             part.tap(-tooth)
-    return (total - 1).meaning(tape.close(parts[0]) - tape.close(parts[1]))
+    return (total - shift).meaning(tape.close(parts[0]) - tape.close(parts[1]))
 
 
 def _tooth_neurons(tooth: Value, step: int) -> list[Value]:
@@ -115,7 +116,8 @@ def running_products(
         if k == 1 and factors[1] is factors[0]:
             power = square(tape, factor, steps, signed)
         else:
-            power = product(tape, factor, power, steps)
+            # A lone product keeps its weights within 1; a chain keeps its sums clear of 0.
+            power = product(tape, factor, power, steps, 1 if len(factors) == 2 else 1 + CLEARANCE)
     result = power * coefficients[-1] + coefficients[0]
     return result if total is None else result + tape.release(total)
 

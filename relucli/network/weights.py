@@ -4,16 +4,17 @@
 is a power of two, so the function stays exactly the same.
 
 Source: Elbrächter, Perekrestenko, Grohs, Bölcskei (2021). They divide each layer by its largest
-weight; we scale each neuron by itself, which leaves far less to amplify.
+weight; we scale each neuron by itself, which leaves far less to amplify. They amplify σ(y) and
+σ(−y); on a bounded domain y + c is often enough.
 """
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.network.calculus import compose
 from relucli.network.layers import Layer, Network
 
 MOST_GROWTH = 16  # bits by which a neuron may grow, so that its readers need smaller weights
@@ -55,51 +56,12 @@ def _spare_bits(numbers: Floats, bound: float) -> Floats:
     return np.where(numbers == 0, np.inf, top_exponent - exponent - (fraction > top_fraction))
 
 
-@dataclass(frozen=True, eq=False)
-class _Doubler:
-    """A state that holds p = σ(y) and q = σ(−y), and a layer that multiplies it by 2^bits."""
-
-    enter: Floats  # the state from (p, q)
-    step: Floats
-    bits: int
-    leave: Floats  # y·2^leave_bits from the state
-    leave_bits: int
-
-
-def _doublers() -> Iterator[_Doubler]:
-    # (p, p + q, q) doubles with three neurons, since p + (p + q) − q = 2p.
-    triple = np.array([[1.0, 1, -1], [1, 1, 1], [-1, 1, 1]])
-    yield _Doubler(np.array([[1.0, 0], [1, 1], [0, 1]]), triple, 1, np.array([[1.0, 0, -1]]), 0)
-    for bits in range(MOST_COPIES.bit_length()):
-        enter = np.repeat(np.eye(2), 2**bits, axis=0)
-        yield _Doubler(enter, enter @ enter.T, bits, np.array([[1.0, -1]]) @ enter.T, bits)
-
-
 def amplifiers(bits: int, bound: float) -> Iterator[Network]:
-    """Networks, deep or wide, for y ↦ 2^bits·y on all of R with no weight above the bound.
+    """Networks, deep or wide, for y ↦ 2^bits·y on y >= 0, with no weight above the bound.
+
+    A layer adds up copies of y, and gains what the size of its weights allows besides.
 
     >>> narrow = next(amplifiers(5, 1))
-    >>> narrow.width, narrow.depth, narrow.max_weight, narrow(np.array([[-3.0]]))
-    (3, 7, 1.0, array([[-96.]]))
-    """
-    free = math.frexp(bound)[1] - 1  # the bits that each layer gains by the size of its weights
-    split = np.array([[1.0], [-1.0]])
-    if bits <= free:
-        yield _scaled([(split, 0), (split.T, 0)], bits, free)
-        return
-    for doubler in _doublers():
-        gain = doubler.bits + free
-        if gain:
-            steps = max(0, math.ceil((bits - doubler.leave_bits - 2 * free) / gain))
-            middle = [(doubler.step, doubler.bits)] * steps
-            maps = [(split, 0), (doubler.enter, 0), *middle, (doubler.leave, doubler.leave_bits)]
-            yield _scaled(maps, bits, free)
-
-
-def positive_amplifiers(bits: int, bound: float) -> Iterator[Network]:
-    """The same for y >= 0, where copies of y are enough and no neuron ever switches.
-
-    >>> narrow = next(positive_amplifiers(5, 1))
     >>> narrow.width, narrow.depth, narrow(np.array([[3.0]]))
     (2, 5, array([[96.]]))
     """
@@ -108,6 +70,24 @@ def positive_amplifiers(bits: int, bound: float) -> Iterator[Network]:
         copies = np.ones((2**own, 1))
         middle = [(copies @ copies.T, own)] * (math.ceil(bits / (own + free)) - 1)
         yield _scaled([(copies, 0), *middle, (copies.T, own)], bits, free)
+
+
+def difference_amplifiers(bits: int, bound: float) -> Iterator[Network]:
+    """The same for (p, q) ↦ 2^bits·(p − q) on p, q >= 0.
+
+    >>> narrow = next(difference_amplifiers(5, 1))
+    >>> narrow.width, narrow.depth, narrow.max_weight, narrow(np.array([[1.0, 4.0]]))
+    (3, 7, 1.0, array([[-96.]]))
+    """
+    # (p, p + q, q) doubles with three neurons, since p + (p + q) − q = 2p.
+    free = math.frexp(bound)[1] - 1
+    enter, leave = np.array([[1.0, 0], [1, 1], [0, 1]]), np.array([[1.0, 0, -1]])
+    double = np.array([[1.0, 1, -1], [1, 1, 1], [-1, 1, 1]])
+    middle = [(double, 1)] * math.ceil((bits - 2 * free) / (1 + free))
+    yield _scaled([(np.eye(2), 0), (enter, 0), *middle, (leave, 0)], bits, free)
+    difference = Network((Layer(np.array([[1.0, -1]]), np.zeros(1)),))
+    for single in amplifiers(bits, bound):
+        yield compose(on_each_output(single, 2), difference)
 
 
 def _scaled(maps: list[tuple[Floats, int]], bits: int, free: int) -> Network:

@@ -8,7 +8,7 @@ import pytest
 from relucli.network.calculus import Term, add, compose
 from relucli.network.carry import carrier, pack
 from relucli.network.layers import Layer, Network
-from relucli.network.weights import amplifiers, on_each_output, shrink
+from relucli.network.weights import amplifiers, difference_amplifiers, on_each_output, shrink
 
 SEEDS = range(40)
 
@@ -113,8 +113,17 @@ def test_bounded_weights_compute_the_same_function(seed, bound):
     assert small.max_weight <= bound
     assert np.array_equal(small(rows) * 2.0**lost, network(rows))
     by_layers = sum(np.log2(max(1, Network((each,)).max_weight)) for each in network.layers)
-    for amplifier in list(amplifiers(lost, bound))[:4] if lost else []:
-        whole = compose(small, on_each_output(amplifier, 2))
-        assert whole.max_weight <= bound
-        np.testing.assert_allclose(whole(rows), network(rows), rtol=1e-12)
     assert lost <= by_layers + len(network.layers)
+
+
+@pytest.mark.parametrize("bound", [1, 1.5, 2, 10, 1000])
+@pytest.mark.parametrize("bits", [0, 1, 2, 7, 30])
+def test_amplifiers_are_exact_and_bounded(bits, bound):
+    pairs = np.array([[3.0, 0.0], [0.25, 7.0]])
+    for amplifier in amplifiers(bits, bound):
+        assert amplifier.max_weight <= bound
+        assert np.array_equal(on_each_output(amplifier, 2)(pairs), 2**bits * pairs)
+    for amplifier in difference_amplifiers(bits, bound):
+        assert amplifier.max_weight <= bound
+        assert list(amplifier(pairs)[:, 0]) == [2**bits * 3, 2**bits * -6.75]
+        assert amplifier.depth <= bits + 2
