@@ -1,6 +1,7 @@
 """The algebra accepts the identities that the compiler uses, and nothing false."""
 
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -101,7 +102,7 @@ def test_formulas_that_count_as_equal_are_equal():
         size = abs(true_function(text)(x=0.3, y=0.8))
         by_value.setdefault(round(float(size), 9), []).append(text)
     for group in by_value.values():
-        for a, b in zip(group, group[1:], strict=False):
+        for a, b in pairwise(group):
             if holds(a, b, []):
                 equal += expr(a) != expr(b)
                 for x, y in [(0.3, 0.8), (-1.1, 0.4), (1.4, -0.9), (-0.2, -1.3)]:

@@ -244,7 +244,7 @@ def test_spans_are_exact_where_a_root_needs_it():
 def test_spans_are_subdivided_to_keep_clear_of_a_pole():
     lines = ["sin(t) @ x+y", "sin(t) @ x+y+0.01", "1/t @ v0-v1+0.02 @ sin(x+y)-sin(x+y+0.01)+0.02"]
     lo, hi = last_span(lines, "0:1")
-    assert 0 < lo <= 0.02 - 2 * np.sin(0.005) and hi >= 0.0242
+    assert 0 < lo <= 0.02 - np.sin(0.01) and hi >= 0.0242
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ def test_inputs_that_mix_before_the_clamp_are_not_accepted():
     domain = make_domain("-1:1", "xy")
     first, *rest = clamped(Network((Layer([[1, 1]], [0]),)), domain.inner, "float64").layers
     assert saturates(Network((first, *rest)), domain)
-    mixed = Layer(first.weight + [[0, 1e-30], [0, 0]], first.bias)
+    mixed = Layer(first.weight + np.diag([1e-30], 1), first.bias)
     assert not saturates(Network((mixed, *rest)), domain)
 
 
