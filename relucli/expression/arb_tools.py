@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from flint import arb, arb_series, ctx, fmpq
 
-PRECISION = 192  # bits
+PRECISION = 256  # bits
 LONGEST_SERIES = 64  # python-flint silently cuts every series at ctx.cap
 
 
@@ -31,6 +31,13 @@ def to_ball(number: float | Fraction) -> arb:
 def to_fraction(exact: arb) -> Fraction:
     mantissa, exponent = exact.man_exp()
     return int(mantissa) * Fraction(2) ** int(exponent)
+
+
+def nearest(number: Fraction) -> float:
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf
 
 
 def round_down(ball: arb) -> float:

@@ -8,12 +8,12 @@ from functools import lru_cache
 from flint import arb, fmpq
 
 from relucli.errors import BadInput
-from relucli.expression.arb_tools import precise, to_ball, to_fraction
+from relucli.expression.arb_tools import PRECISION, precise, to_ball, to_fraction
 from relucli.expression.bounds import Bounds, Undefined, hull, node_bounds
 from relucli.expression.node import PI, Expr, const, fold, rebuild, terms_of, var
 from relucli.expression.text import to_text
 
-PRECISIONS = (192, 1024, 8192)  # bits, tried in turn until cancellation is overcome
+PRECISIONS = (PRECISION, 1024, 8192)  # bits, tried in turn until cancellation is overcome
 LARGEST_EXACT = arb(2) ** 4096  # a value past this or its reciprocal is not made a fraction
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from relucli.arrays import Flags, Floats
-from relucli.expression.arb_tools import round_down, round_up, to_ball
+from relucli.expression.arb_tools import nearest, round_down, round_up, to_ball
 
 U = 2.0**-53
 TINY = float(np.finfo(float).tiny)  # far more than the underflow of any one operation
@@ -111,7 +111,7 @@ def _filled(number: Fraction, like: Floats) -> Span:
 
 def rounded_weights(weights: Sequence[Fraction]) -> Floats:
     """Each within u of its weight, relatively; NaN where floats cannot do that."""
-    result = np.array([float(to_ball(weight)) for weight in weights])
+    result = np.array([nearest(weight) for weight in weights])
     is_zero = np.array([not weight for weight in weights])
     return np.where(is_zero | ((np.abs(result) >= TINY) & np.isfinite(result)), result, np.nan)
 

@@ -4,13 +4,12 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from fractions import Fraction
 from functools import lru_cache, reduce
 
 import numpy as np
 
 from relucli.arrays import Flags, Floats
-from relucli.expression.arb_tools import precise, to_ball
+from relucli.expression.arb_tools import nearest, precise, to_ball
 from relucli.expression.balls import PRECISIONS, bounds_over
 from relucli.expression.bounds import Undefined, hull
 from relucli.expression.functions import FUNCTIONS
@@ -67,7 +66,7 @@ class _Program:
         self.divisors += [slot[n.args[0]] for n in inner if _is_reciprocal_power(n)]
         # A sum or a logarithm has cancelled if it is far smaller than its first argument.
         self.cancelling = [
-            (slot[n], slot[n.args[0]], _nearest(n.value[1]) if n.op == "sum" else 1)
+            (slot[n], slot[n.args[0]], nearest(n.value[1]) if n.op == "sum" else 1)
             for n in inner
             if n.op == "sum" or (n.op in FUNCTIONS and FUNCTIONS[n.op].logarithmic)
         ]
@@ -115,7 +114,7 @@ _compile = lru_cache(maxsize=256)(_Program)
 
 def _operation(node: Expr) -> Operation:
     if node.op == "sum":
-        return _sum([_nearest(weight) for weight in node.value])
+        return _sum([nearest(weight) for weight in node.value])
     if node.op == "pow" and node.args[1].op == "const" and node.args[1].value in range(2, 9):
         count = int(node.args[1].value)  # numpy's general power is many times slower
         return lambda base, _: math.prod([base] * (count - 1), start=base)
@@ -137,13 +136,6 @@ def _sum(weights: list[float]) -> Operation:
         return total + offset if offset else total
 
     return add
-
-
-def _nearest(number: Fraction) -> float:
-    try:
-        return float(number)
-    except OverflowError:
-        return math.inf if number > 0 else -math.inf
 
 
 def _careful_value(expr: Expr, point: Mapping[str, float]) -> float:

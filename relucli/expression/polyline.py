@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from relucli.arrays import Floats
 from relucli.errors import BadInput
 from relucli.expression.arb_tools import not_smooth, round_down, round_up
+from relucli.expression.directed import TINY, U
 
 MOST_NODES = 2_000_000
 LARGEST_VALUE = 1e300
@@ -64,7 +65,7 @@ class Polyline:
         rise = (x - x0) / (x1 - x0) * (y1 - y0)
         value = np.where(x == x1, y1, y0 + rise)
         # Five roundings in the rise, two in the sums, and underflow.
-        error = 2.0**-50 * np.abs(y1 - y0) + 2.0**-51 * np.abs(value) + np.finfo(float).tiny
+        error = 8 * U * np.abs(y1 - y0) + 4 * U * np.abs(value) + TINY
         error[(x == x0) | (x == x1)] = 0
         least, most = np.minimum(y0, y1), np.maximum(y0, y1)
         return np.maximum(value - error, least), np.minimum(value + error, most)
@@ -78,9 +79,25 @@ class Polyline:
         """The series of one segment, continued as a straight line."""
         if segment in (0, len(self.x)):
             return arb_series([float(self.y[-1 if segment else 0])], prec=x.prec)
-        x0, x1 = map(arb, self.x[segment - 1 : segment + 1].tolist())
-        y0, y1 = map(arb, self.y[segment - 1 : segment + 1].tolist())
+        return self.chord(segment - 1, segment, x)
+
+    def chord(self, first: int, last: int, x: arb_series) -> arb_series:
+        """The series of the line through two nodes."""
+        x0, x1, y0, y1 = (arb(float(v[k])) for v in (self.x, self.y) for k in (first, last))
         return y0 + (x - x0) * ((y1 - y0) / (x1 - x0))
+
+    def sag(self, first: int, last: int) -> float:
+        """A bound on the distance from that line, between those nodes."""
+        run, rise = (v[first : last + 1] - v[first] for v in (self.x, self.y))
+        largest = np.abs(rise - run / run[-1] * rise[-1]).max()
+        return float(largest + 16 * U * np.abs(rise).max() + TINY)
+
+    @np.errstate(over="ignore")
+    def steepest(self, first: int, last: int) -> float:
+        """A bound on the slopes of the segments from first to last."""
+        nodes = slice(max(first - 1, 0), last + 1)
+        slopes = np.abs(np.diff(self.y[nodes]) / np.diff(self.x[nodes]))
+        return float(slopes.max(initial=0) * (1 + 8 * U) + TINY)
 
     def series(self, x: arb_series) -> arb_series:
         met = self.segments(x[0], x[0])

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 from flint import arb, arb_series
 
 from relucli.expression.arb_tools import (
@@ -124,16 +123,18 @@ def _flank(function: Function, values: Bounds) -> Piece:
 
 
 def _segment(polyline: Polyline, values: Bounds) -> Piece:
+    """One segment, or the chord across several if that is closer."""
     met = polyline.segments(*values)
     own = met[len(met) // 2] if len(met) > 2 else polyline.segments(*[_middle(values)] * 2)[0]
     valid = Bounds(
         arb(float(polyline.x[own - 1])) if own else -INFINITY,
         arb(float(polyline.x[own])) if own < len(polyline.x) else INFINITY,
     )
-    nodes = slice(max(min(met[0], own) - 1, 0), max(met[-1], own) + 1)
-    with np.errstate(over="ignore"):
-        steepest = np.abs(np.diff(polyline.y[nodes]) / np.diff(polyline.x[nodes])).max(initial=0)
     overshoot = _overshoot(values, valid)
-    # Two slopes differ by at most twice the steepest; the rest covers its rounding and underflow.
-    error = ZERO if overshoot.is_zero() else overshoot * (3 * arb(float(steepest)) + 1e-300)
-    return Piece(partial(polyline.line, own), valid, hull(error).hi)
+    if overshoot.is_zero():
+        return Piece(partial(polyline.line, own), valid, ZERO)
+    error = hull(2 * overshoot * polyline.steepest(min(met[0], own), max(met[-1], own))).hi
+    ends = met[0] - 1, met[-1]
+    if ends[0] >= 0 and ends[1] < len(polyline.x) and (sag := arb(polyline.sag(*ends))) < error:
+        return Piece(partial(polyline.chord, *ends), valid, sag)
+    return Piece(partial(polyline.line, own), valid, error)

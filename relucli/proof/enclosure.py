@@ -4,6 +4,7 @@ Arb proves the polynomials (`refine`, `jets`, `limits`). Everything here is nump
 counted in units of u = 2^-53.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -15,7 +16,7 @@ from relucli.expression.arb_tools import precise
 from relucli.expression.directed import TINY, U
 from relucli.expression.interval import Interval
 from relucli.expression.node import Expr
-from relucli.expression.polyline import Polyline
+from relucli.expression.polyline import MOST_NODES, Polyline
 from relucli.proof.refine import HORNER_ROUNDING, Refinement, zero_refusal
 
 CHUNK = 1 << 13  # arcs evaluated at once
@@ -37,8 +38,8 @@ def enclose(f: Expr, span: Interval, slack: float, rel_slack: float = 0) -> "Enc
     """
     if len(f.variables) > 1:
         raise ValueError("only a function of one variable can be enclosed")
-    if isinstance(f.value, Polyline) and f.args[0].op == "var":
-        return _enclose_polyline(f, span, slack, rel_slack)
+    if polyline := _as_polyline(f, *span.outer):
+        return _enclose_polyline(f, polyline, span, slack, rel_slack)
     refinement = Refinement(f, span, slack, rel_slack)
     with precise():
         panels = refinement.panels()
@@ -50,16 +51,28 @@ def enclose(f: Expr, span: Interval, slack: float, rel_slack: float = 0) -> "Enc
     return Enclosure(slack, coefficients, *map(np.array, fields))
 
 
-def _enclose_polyline(f: Expr, span: Interval, slack: float, rel_slack: float) -> "Enclosure":
+def _as_polyline(f: Expr, lo: float, hi: float) -> Polyline | None:
+    """f itself, if it is a table or a triangle wave of the bare variable."""
+    if [arg.op for arg in f.args] != ["var"]:
+        return None
+    if f.op == "triangle" and max(-lo, hi) < MOST_NODES / 8:
+        halves = np.arange(math.floor(2 * lo), math.ceil(2 * hi) + 2)
+        return Polyline(halves / 2, halves % 2)
+    return f.value if isinstance(f.value, Polyline) else None
+
+
+def _enclose_polyline(
+    f: Expr, polyline: Polyline, span: Interval, slack: float, rel_slack: float
+) -> "Enclosure":
     """Each segment is a panel, with s from 0 to 1 along it."""
-    (lo, hi), x, y = span.outer, f.value.x, f.value.y
+    (lo, hi), x, y = span.outer, polyline.x, polyline.y
     edges = np.concatenate([[lo], x[(lo < x) & (x < hi)], [hi]])
     after = np.searchsorted(x, edges[:-1], "right")
     left, right = np.maximum(after - 1, 0), np.minimum(after, len(x) - 1)
     is_flat, rise = left == right, y[right] - y[left]
     start = np.where(is_flat, edges[:-1], x[left])
     width = np.where(is_flat, np.diff(edges) + TINY, x[right] - x[left])
-    below, above = f.value.bracket(edges)
+    below, above = polyline.bracket(edges)
     low, high = np.minimum(below[:-1], below[1:]), np.maximum(above[:-1], above[1:])
     if slack == 0 < rel_slack and (zeros := np.flatnonzero((low <= 0) & (high >= 0))).size:
         raise zero_refusal(f, edges[zeros[0]], edges[zeros[0] + 1])

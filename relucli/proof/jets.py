@@ -16,7 +16,7 @@ from relucli.expression.bounds import INFINITY, ZERO, Bounds, hull, node_bounds
 from relucli.expression.node import Expr, var
 from relucli.expression.series import Piece, has_corners, node_series, piece_of
 
-LENGTH = 14  # Taylor coefficients
+LENGTH = 18  # Taylor coefficients
 DIFFERENCE, PRODUCT = var("a") - var("b"), var("a") * var("b")  # stand for their operations
 
 
@@ -70,7 +70,7 @@ class Frame:
             jet = _through(piece.series, args, bounds, piece.error)
         else:
             jet = _through(lambda *series: node_series(node, series), args, bounds, ZERO)
-        if not (is_finite(jet.at) and is_finite(jet.over) and jet.noise.is_finite()):
+        if not (is_finite(jet.over) and jet.noise.is_finite()):
             return rough(bounds)
         if sum(bool(arg.variables) for arg in node.args) > 1:
             jet = self.tighten(jet)  # intervals forget that the arguments move together

@@ -29,6 +29,7 @@ from relucli.expression.bounds import (
 from relucli.expression.functions import FUNCTIONS, Function
 from relucli.expression.node import Expr, call, const, fold, var
 from relucli.proof.jets import PRODUCT, Frame, Jet, rough
+from relucli.proof.laurent import Laurent, laurent_series
 
 SHORTEST_JET = 3  # taking out a power of t shortens a jet
 LOG_ORDER = Fraction(1, 64)  # a logarithm grows more slowly than t^-LOG_ORDER
@@ -60,7 +61,9 @@ class Approach:
             self.base, self.direction, hull(self.base, self.base + self.direction * self.width)
         )
         known = {var(name): Germ(NO_ORDER, x, x.bounds, self.anchor) for name in f.variables}
-        return fold([f], self._visit, known)[0]
+        is_rational = self.anchor.op == "const"
+        exact = laurent_series(f, self.anchor.value, self.direction) if is_rational else {}
+        return fold([f], lambda node, args: self._visit(node, args, exact.get(node)), known)[0]
 
     def flat(self, germ: Germ) -> Jet:
         """The jet of the whole function."""
@@ -70,11 +73,15 @@ class Approach:
             return rough(bounds)
         return jet._replace(bounds=bounds)
 
-    def _visit(self, node: Expr, args: Sequence[Germ]) -> Germ:
+    def _visit(self, node: Expr, args: Sequence[Germ], exact: Laurent | None = None) -> Germ:
         germ = None
         with suppress(Undefined):
             germ = self._by_order(node, args) if node.variables else None
         germ = germ or Germ(NO_ORDER, self.frame.apply(node, [self.flat(arg) for arg in args]))
+        if exact and germ.order.denominator == 1 and germ.jet.noise.is_zero():
+            germ = germ._replace(jet=_with_zeros(germ.jet, int(germ.order), exact))
+        if germ.order < 0:
+            germ = self._reduced(germ)  # poles may have cancelled
         bounds = germ.bounds.meet(product(self._power(germ.order).bounds, germ.jet.bounds))
         limit = const(0) if germ.order > 0 and germ.jet.bounds.ball.is_finite() else None
         with suppress(Undefined):
@@ -118,8 +125,7 @@ class Approach:
             node = Expr("sum", [*node.args, const(1)], (Fraction(0), *node.value[1:], offset))
             args = [*args, self._visit(const(1), [])]
         order = min(arg.order for arg in args)
-        total = Germ(order, self.frame.apply(node, [self._lowered(arg, order) for arg in args]))
-        return self._reduced(total) if order < 0 else total  # poles may have cancelled
+        return Germ(order, self.frame.apply(node, [self._lowered(arg, order) for arg in args]))
 
     def _raised(self, node: Expr, base: Germ, exponent: Germ) -> Germ:
         if node.args[1].op == "const":
@@ -198,6 +204,11 @@ class Approach:
             return 0, jet
         at, over = (arb_series(s.coeffs()[count:], prec=s.prec - count) for s in (jet.at, jet.over))
         return count, self.frame.tighten(Jet(at, over, ZERO, hull(over[0])))
+
+
+def _with_zeros(jet: Jet, order: int, exact: Laurent) -> Jet:
+    terms = [ZERO if exact.vanishes_at(order + k) else c for k, c in enumerate(jet.at.coeffs())]
+    return jet._replace(at=arb_series(terms, prec=jet.at.prec))
 
 
 def _starting(series: arb_series, value: arb) -> arb_series:

@@ -128,7 +128,7 @@ def middle_of(lo: float, hi: float) -> float:
 def place_of(f: Expr, lo: float, hi: float) -> str:
     """Such as "x = 0.1", or "x in [-1, 0]"."""
     name = min(f.variables, default="x")
-    tiny = hi - lo < 1e-40 and min(abs(lo), abs(hi)) == 0
+    tiny = hi - lo < 1e-25 and min(abs(lo), abs(hi)) == 0
     first, last = ("0", "0") if tiny else (f"{lo + 0.0:.9g}", f"{hi + 0.0:.9g}")
     return f"{name} = {first}" if first == last else f"{name} in [{first}, {last}]"
 

@@ -23,7 +23,7 @@ from relucli.proof.panels import (
 WORK_BUDGET = 250_000  # nodes evaluated on a panel
 FIRST_FORECAST = 4000  # work after which the rest is estimated, so as to give up early
 PROBES = (0.381966, 0.723607)  # places in a cell, as shares of its width
-NARROWEST = 2.0**-200  # share of the span at which the search for a limit ends
+NARROWEST = 2.0**-120  # share of the span at which the search for a limit ends
 LARGEST_VALUE = 1e290
 HORNER_ROUNDING = 2.0**-49  # times Σ k·|c_k|; derived in `enclosure`
 FINEST_SHARE = 2.0**-51  # of |f|: floats resolve no smaller slack
@@ -33,7 +33,7 @@ Cell = tuple[float, float]
 class Refinement:
     def __init__(self, f: Expr, span: Interval, slack: float, rel_slack: float) -> None:
         self.f, self.span, self.slack, self.rel_slack = f, span, slack, rel_slack
-        self.cost = sum(1 + len(node.args) // 6 for node in walk([f]) if node.args) + 1
+        self.cost = 1 + sum(_cost(node) for node in walk([f]) if node.args)
         self.work, self.next_forecast = 0, FIRST_FORECAST
         self.anchors: dict[float, Attempt] = {}  # by the floats beside them
         self.limits: dict[Expr, Bounds] = {}
@@ -52,7 +52,8 @@ class Refinement:
                 done.append(panel)
                 continue
             halves = list(pairwise([cell[0], *self._cuts(cell, outcome), cell[1]]))
-            (urgent if self._is_suspect(outcome) else waiting).extend(halves)
+            is_suspect = outcome.trouble or self._is_faulty(outcome.panel)
+            (urgent if is_suspect else waiting).extend(halves)
         return sorted(done)
 
     def tolerance(self, panel: Panel) -> float:
@@ -66,15 +67,21 @@ class Refinement:
             self.work += 3 * self.cost
         elif outcome.panel and not self._is_tight(outcome.panel):
             # A cell that ends a hair short of a 0/0 is defined, but plain jets are useless on it.
-            for failed in filter(None, map(self.anchors.get, cell)):
+            for failed in self._anchors_near(cell):
                 other = beside_anchor(self.f, *cell, self.span, failed)
                 if other.panel and other.panel.error < outcome.panel.error:
                     return other
         return outcome
 
-    def _is_suspect(self, outcome: Attempt) -> bool:
-        panel = outcome.panel
-        return bool(outcome.trouble or not panel or self._is_huge(panel) or self._has_zero(panel))
+    def _anchors_near(self, cell: Cell) -> list[Attempt]:
+        """Those at an end of the cell; for a cell that cannot be split, a few floats away too."""
+        lo, hi = cell
+        steps = range(16 if middle_of(lo, hi) in cell else 1)
+        places = [place for k in steps for place in (lo - k * (hi - lo), hi + k * (hi - lo))]
+        return [self.anchors[place] for place in places if place in self.anchors]
+
+    def _is_faulty(self, panel: Panel | None) -> bool:
+        return not panel or self._is_huge(panel) or self._has_zero(panel)
 
     def _is_huge(self, panel: Panel) -> bool:
         return not max(panel.high, -panel.low) <= LARGEST_VALUE
@@ -84,7 +91,7 @@ class Refinement:
         return self.slack == 0 < self.rel_slack and panel.low <= 0 <= panel.high
 
     def _is_tight(self, panel: Panel) -> bool:
-        if self._is_huge(panel) or self._has_zero(panel):
+        if self._is_faulty(panel):
             return False
         room, size = self.tolerance(panel) / 2, max(panel.high, -panel.low)
         variation = sum(k * abs(c) for k, c in enumerate(panel.coefficients))
@@ -109,7 +116,8 @@ class Refinement:
 
     def _is_final(self, cell: Cell, outcome: Attempt) -> bool:
         lo, hi = self.span.outer
-        if self._is_suspect(outcome) and cell[1] - cell[0] < NARROWEST * hi - NARROWEST * lo:
+        is_fault = not outcome.settles or self._is_faulty(outcome.panel)
+        if is_fault and cell[1] - cell[0] < NARROWEST * hi - NARROWEST * lo:
             return True
         return middle_of(*cell) in cell
 
@@ -172,6 +180,11 @@ class Refinement:
         place, reach = lo + (hi - lo) * share, (hi - lo) / 2 ** (depth + 1)
         panel = attempt(self.f, place - reach, place + reach, self.span).panel
         return place - reach < place + reach and not (panel and self._is_tight(panel))
+
+
+def _cost(node: Expr) -> int:
+    """In plain nodes. A Fourier sum is worth many."""
+    return 30 if node.op == "fourier" else 1 + len(node.args) // 4
 
 
 def zero_refusal(f: Expr, lo: float, hi: float) -> BadInput:

@@ -64,6 +64,8 @@ HARD = """
     1/x-1/sin(x)+3 -1 1; 1/(exp(x)-1)-1/x+0.5 -1 1; tan(x)*cos(x) 0 2; sin(sqrt(x))/sqrt(x) 0 4
     x*log(x) 0 1; x^x 0 1; -x*log2(x)-(1-x)*log2(1-x) 0 1; (x-0.1)*log(x-0.1) 0.1 1
     abs(x)/x 0 1; exp(-1/x^2) -1 1; 1/(x^5*(exp(1/x)-1)) 0 3; exp(-1/x)/x^2 0 1; x^2*log(x^2) -1 1
+    coth(3*x)-1/(3*x) -5 5; (exp(0.3*x)-1-0.3*x)/x^2 -1 1; sqrt(x^2-0.2*x+0.01) 0 1
+    (1+x)^(1/x) -0.5 1; triangle(x) -3.3 7.1
     sqrt(x) 0 1; cbrt(x) -1 1; sqrt(1-x^2) -1 1; asin(x/0.3) -0.3 0.3; sqrt(sin(x)) 0 pi
     sqrt(x-0.1) 0.1 1; sqrt(abs(x)) -1 2; cbrt(x^2) -1 2; sqrt(x^2) -1 2; x^0.3 0 1; x^pi 0 1
     sqrt(x-x^2) 0 1; sqrt(x^2-2*x+1) 0 3; asin(2*x-x^2) 0 2; acosh(x) 1 3; sqrt(2-x^2) 0 sqrt(2)
@@ -105,6 +107,7 @@ def test_a_spike_between_all_nodes_is_seen():
         ("(sin(x)+1e-40)/x", -1, 1, "pole"),
         ("sin(x)/(x-3.141592653589793)", 3, 4, "pole"),
         ("1/x-1/sin(1.000001*x)", 0, 1, "pole"),
+        ("(exp(0.3*x)-1-(0.3+1e-90)*x)/x^2", -1, 1, "pole"),
         ("exp(-1/x)", -1, 1, "x = 0"),
         ("sqrt(x)", -1, 1, r"sqrt\(x\) has no real value at x = -0.5"),
         ("sqrt(x)", -1e-30, 1, "no real value"),
@@ -166,9 +169,11 @@ def test_a_table_as_the_whole_target_has_an_exact_gap():
     assert enclosure.range == (values.min(), values.max())
 
 
-def test_a_table_inside_an_expression():
+@pytest.mark.parametrize(("count", "waves", "slack"), [(20, 500, 1e-8), (200_000, 1, 1e-3)])
+def test_a_table_inside_an_expression(count, waves, slack):
     rng = np.random.default_rng(0)
-    nodes, values = np.sort(rng.uniform(-0.9, 0.9, 40)), rng.normal(size=40)
+    nodes = np.sort(rng.uniform(-0.9, 0.9, count))
+    values = np.sin(waves * nodes)
     f = call("tanh", apply(Polyline(nodes, values), call("sin", 3 * X))) + X
 
     def truth(x):
@@ -179,5 +184,5 @@ def test_a_table_inside_an_expression():
 
     x = np.linspace(-1, 1, 300)
     y = function_of(f)(x)
-    gap = assert_contains(enclose(f, span(-1, 1), 1e-8), truth, x, y, rng, cells=150)
-    assert_tight(f, x, y, *gap, 1e-8)
+    gap = assert_contains(enclose(f, span(-1, 1), slack), truth, x, y, rng, cells=150)
+    assert_tight(f, x, y, *gap, slack)
