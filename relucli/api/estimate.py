@@ -72,16 +72,6 @@ def require_moderate(rows: Floats) -> None:
         raise BadInput(f"the data have numbers beyond {LARGEST / 2:g}; rescale them")
 
 
-def input_name(heading: str) -> str:
-    """A column's heading as a name that --domain can spell.
-
-    >>> input_name("Flow (m/s)"), input_name("2nd")
-    ('Flow_m_s', '_2nd')
-    """
-    name = "_".join("".join(c if f"_{c}".isidentifier() else " " for c in heading).split())
-    return name if name.isidentifier() else f"_{name}"
-
-
 def box_around(rows: Floats, names: Sequence[str]) -> Domain:
     """The smallest domain that holds the rows. No range is a point, so a constant's is widened."""
     require_moderate(rows)

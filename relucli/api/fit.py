@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from relucli.api.estimate import box_around, in_dtype, input_name, require_moderate, run_network
+from relucli.api.estimate import box_around, in_dtype, require_moderate, run_network
 from relucli.api.result import Result, finish
+from relucli.api.table_target import identifier
 from relucli.arrays import Floats
 from relucli.claim.claim import Claim
 from relucli.claim.request import Number, input_names, tolerance
@@ -106,5 +107,5 @@ def _read(data: Source, target: str | int | None) -> tuple[Floats, Floats, tuple
 
 
 def _names(columns: tuple[str, ...] | None, count: int) -> tuple[str, ...]:
-    names = tuple(map(input_name, (columns or ())[:count]))
-    return names if len(set(names)) == count else input_names(count)
+    names = tuple(map(identifier, (columns or ())[:count]))
+    return names if len(set(names) - {""}) == count else input_names(count)

@@ -9,13 +9,13 @@ import numpy as np
 from relucli.api.describe import Report
 from relucli.api.estimate import (
     box_around,
-    input_name,
     read_shallow,
     require_within,
     run_network,
     worst_rms,
 )
 from relucli.api.result import Result, finish
+from relucli.api.table_target import identifier
 from relucli.arrays import Floats
 from relucli.claim.claim import Claim, Model
 from relucli.claim.domain import Domain
@@ -31,6 +31,7 @@ from relucli.network.layers import Layer, Network
 from relucli.options import DTYPES, require_choice, require_count
 
 METHODS = ("auto", "sample")
+AIMS = (1, 0.7, 0.4)  # shares of eps: few validation rows may promise more than the test rows show
 USUAL_NEURONS = 64  # sets the number of training points when only --eps is known
 
 
@@ -73,7 +74,11 @@ def prune(
     elif original.neurons <= (neurons or 0):
         small = original
     elif limit is not None:
-        small = prune_to_error(original, points, float(limit), dtype)
+        for share in AIMS:
+            small = prune_to_error(original, points, share * float(limit), dtype)
+            misses = run_network(small.astype(dtype), points.test) - truth
+            if small is original or worst_rms(misses) <= limit:
+                break
     else:
         small = prune_to_count(original, points, neurons or 0, dtype)
     small = small.astype(dtype)
@@ -139,7 +144,7 @@ def _read_inputs(data: Source, names: Sequence[str], outputs: int) -> tuple[Floa
     picked: list[int] = []
 
     def pick(header: Header) -> list[int]:
-        spelled = Header(header.count, header.names and tuple(map(input_name, header.names)))
+        spelled = Header(header.count, header.names and tuple(map(identifier, header.names)))
         picked.extend(index for name in names if (index := spelled.index(name)) is not None)
         if len(picked) < len(names):
             if header.count not in (len(names), len(names) + outputs):

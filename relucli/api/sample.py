@@ -51,6 +51,7 @@ def build_sampled(claim: Claim, options: Options, output: Place | None = None) -
     eps = Fraction(f"{expected:.2e}") or target.eps if options.neurons else target.eps
     claim = Claim(domain, (replace(target, eps=eps),), "l2", method="sample", estimated=True)
     facts = {
+        "eps": None if options.neurons else float(eps),
         "expected_error": expected,
         "expected_error_limit": 2 * measure.mass / math.sqrt(count),
         "draws": count,

@@ -54,17 +54,13 @@ class Problem:
     radius: float  # of a ball that holds every z
     max_norm: float
     max_neurons: int
-
-    @property
-    def exact_steps(self) -> bool:
-        """Whether the best neuron is found exactly, so that the gap is a certificate."""
-        return self.rows.shape[1] <= 2
+    sliding: bool  # whether to take step 3
 
 
 def solve(
     problem: Problem, start: Iterate, rounds: int, tolerance: float, rng: np.random.Generator
 ) -> Iterate:
-    """Improve on `start` until the gap, or with inexact steps the gain, is <= tolerance·loss."""
+    """Improve on `start` until the gap, or with sliding the gain, is <= tolerance·loss."""
     current = _refit(problem, start.neurons)
     if problem.rows.shape[1] == 1:
         return replace(current, gap=0.0)
@@ -79,7 +75,7 @@ def solve(
         if min(gap, current.loss) <= enough or stalled or done == rounds:
             return replace(current, gap=min(gap, current.loss))  # as F* >= 0
         better = _advance(problem, current, found, rng)
-        stalled = current.loss - better.loss <= (0 if problem.exact_steps else enough)
+        stalled = current.loss - better.loss <= (enough if problem.sliding else 0)
         current = better if better.loss < current.loss else current
         done += 1
 
@@ -89,7 +85,7 @@ def _advance(
 ) -> Iterate:
     """Steps 2 and 3."""
     offered = [current.neurons, found]
-    if problem.exact_steps:
+    if not problem.sliding:
         return _refit(problem, np.vstack(offered))
     if len(current.weights):
         offered.append(companions(problem.rows, current.neurons, current.weights, rng))

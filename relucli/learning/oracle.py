@@ -9,7 +9,7 @@ Throughout, rows are (z, 1) and the residual e has mean zero.
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.learning.rows import activations, batches, unit
+from relucli.learning.rows import activations, batches, principal_directions, unit
 
 STARTS = 24
 ASCENT_STEPS = 16
@@ -37,7 +37,7 @@ def companions(rows: Floats, held: Floats, weights: Floats, rng: np.random.Gener
 
     A ridge needs kinks in its tails too. Few rows lie there, so no ascent would find them.
     """
-    direction = np.linalg.svd(weights[:, None] * held[:, :-1], full_matrices=False)[2][0]
+    direction = principal_directions(held, weights)[1][0]
     along = rows[:, :-1] @ direction
     shares = (np.arange(COMPANIONS) + rng.random()) / COMPANIONS
     kinks = along.min() + shares * np.ptp(along)
@@ -51,10 +51,10 @@ def best_kinks(rows: Floats, residual: Floats, direction: Floats) -> tuple[Float
     ⟨e, σ(s − t)⟩ is piecewise linear in t, and constant beyond the rows as e has mean zero, so its
     extremes have the kink on a row.
 
-    >>> rows = np.array([[-1.0, 1], [0, 1], [1, 1], [3, 1]])
-    >>> best_kinks(rows, np.array([1.0, -1, -1, 1]), np.ones(1))
-    (array([[ 1., -1.],
-           [-1.,  0.]]), 0.5)
+    >>> rows = np.array([[0.0, 1], [1, 1], [3, 1]])
+    >>> neurons, height = best_kinks(rows, np.array([2.0, -3, 1]), np.ones(1))
+    >>> neurons.tolist(), 3 * height
+    ([[1.0, -1.0], [-1.0, 1.0]], 2.0)
     """
     along = rows[:, :-1] @ direction
     order = np.argsort(along)

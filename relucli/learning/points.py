@@ -8,7 +8,7 @@ import numpy as np
 
 from relucli.arrays import Floats
 from relucli.claim.domain import Domain
-from relucli.learning.rows import rms, set_aside
+from relucli.learning.rows import rms, splits
 
 HELD_OUT = 8192  # random points for validation, and as many for the test
 TRAINING = (8192, 32768)  # fewest and most
@@ -37,8 +37,8 @@ class Points:
         The function is known everywhere, so too few training rows are made up with points that lie
         between two of them.
         """
-        rest, test = (rows[part] for part in set_aside(rows, 0.2, rng))
-        training, validation = (rest[part] for part in set_aside(rest, 0.2, rng))
+        rest, test = (rows[part] for part in next(splits(rows, 0.2, rng)))
+        training, validation = (rest[part] for part in next(splits(rest, 0.2, rng)))
         count = _training_count(rows.shape[1], neurons)
         training = training[: max(count, min(TRAINING[1], MOST_NUMBERS // rows.shape[1]))]
         missing = max(0, count - len(training))

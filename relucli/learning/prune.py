@@ -24,7 +24,7 @@ CANDIDATES = 2048  # the greedy choice is among this many of the strongest neuro
 SHRINK = 0.75  # the share of neurons that survives a stage
 STEPS = 100  # of descent, in a stage
 FINAL_STAGES = 5
-STAGE_WORK = 2**36  # multiplications; wide networks get fewer steps
+STAGE_WORK = 2**35  # multiplications; wide networks get fewer steps
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class _Pruner:
         self.teacher, self.points, self.dtype = teacher, points, dtype
         self.scaling = Scaling.of(points.training)
         self.rows = self.scaling(points.training)
+        self.coarse_rows = self.rows.astype("float32")  # for the descent, which validation judges
         values = outputs_of(teacher, points.training)
         self.mean = values.mean(axis=0)
         self.spread = rms(values - self.mean) or 1.0
@@ -64,7 +65,7 @@ class _Pruner:
 
     def _regress(self, values: Floats) -> tuple[Floats, Floats]:
         """The least-squares output weights, and the mean activations."""
-        mean = values.mean(axis=0)
+        mean = values.mean(axis=0, dtype=float)
         centred = values - mean
         gram = centred.T @ centred
         gram[np.diag_indices_from(gram)] *= 1 + DEPENDENT
@@ -87,14 +88,14 @@ class _Pruner:
             return before
 
         def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
-            values = activations(self.rows, point.reshape(neurons.shape))
+            values = activations(self.coarse_rows, point.reshape(neurons.shape).astype("float32"))
             outer, mean = self._regress(values)
             excess = values @ outer - mean @ outer - self.targets
             loss = float((excess**2).sum()) / (2 * len(excess))
-            return loss, pull(self.rows, values, excess, outer).ravel()
+            return loss, pull(self.coarse_rows, values, excess, outer).ravel()
 
         strength = np.linalg.norm(before.network.layers[-1].weight / self.spread, axis=0)
-        sizes = step_sizes(self.rows, neurons, strength)
+        sizes = step_sizes(self.coarse_rows, neurons, strength)
         point = descend(loss_and_gradient, neurons.ravel(), sizes, steps)
         return _better(before, self.refitted(unit(point.reshape(neurons.shape))))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -48,8 +49,8 @@ class Scaling:
         return np.column_stack([layer.weight[:, self.varies] * self.spread, layer(middle)])
 
 
-def set_aside(rows: Floats, share: float, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """Shuffled indices of the rows to keep, and of a random `share` of them (at least one).
+def splits(rows: Floats, share: float, rng: np.random.Generator) -> Iterator[tuple[Ints, Ints]]:
+    """Shuffled indices of rows to keep, and of a `share` to set aside; no row is set aside twice.
 
     Copies of a row stay together: an error measured on a copy of a training row would flatter.
     """
@@ -57,8 +58,11 @@ def set_aside(rows: Floats, share: float, rng: np.random.Generator) -> tuple[Int
     if group.max() + 1 < FEWEST_GROUPS:
         group = np.arange(len(rows))
     groups = int(group.max()) + 1
-    aside = rng.permutation(groups)[group] < min(max(1, round(share * groups)), groups - 1)
-    return rng.permutation(np.flatnonzero(~aside)), rng.permutation(np.flatnonzero(aside))
+    size = min(max(1, round(share * groups)), groups - 1)
+    turn = rng.permutation(groups)[group] // size
+    for each in range(math.ceil(groups / size)):
+        kept, aside = np.flatnonzero(turn != each), np.flatnonzero(turn == each)
+        yield rng.permutation(kept), rng.permutation(aside)
 
 
 def batches(count: int, width: int) -> Iterator[slice]:
@@ -101,3 +105,10 @@ def rms(values: Floats) -> float:
 def unit(neurons: Floats) -> Floats:
     """The neurons (w, b) rescaled to ‖w‖ = 1."""
     return neurons / np.linalg.norm(neurons[:, :-1], axis=1, keepdims=True)
+
+
+def principal_directions(neurons: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The eigenvalues, as shares of their sum, and the eigenvectors of Σ|a|·w·wᵀ; largest first."""
+    weighted = np.sqrt(np.abs(weights))[:, None] * neurons[:, :-1]
+    _, singular, directions = np.linalg.svd(weighted, full_matrices=False)
+    return singular**2 / np.sum(singular**2), directions

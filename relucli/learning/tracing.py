@@ -106,7 +106,7 @@ def _refined(function: Function, x: Floats) -> Traced:
     y = function(x)
     if not np.abs(y).max() < 1e150:
         raise BadInput("the target is too large on this ball; try a smaller --radius")
-    noise, at_least = _noise(function, x, y), 0.0
+    noise, at_least = _noise(function, x[-1], y), 0.0
     for _ in range(PROBES):
         is_open = np.ones(len(x) - 1, dtype=bool)
         while len(x) < MOST_CELLS and len(cells := np.flatnonzero(_turning(x, y) & is_open)):
@@ -130,11 +130,9 @@ def _refined(function: Function, x: Floats) -> Traced:
     return Traced(spline, accuracy, at_least)
 
 
-def _noise(function: Function, x: Floats, y: Floats) -> float:
+def _noise(function: Function, radius: float, y: Floats) -> float:
     """The rounding in f's values: its bend over steps too short for f itself to bend."""
-    inner = x[:-1] + SPLIT * np.diff(x)
-    inner = inner[:: 1 + len(inner) // CELLS]
-    step = np.minimum(2.0**-34 * x[-1], (x[-1] - np.abs(inner)) / 2)
+    inner, step = _grid(radius, CELLS)[1:-1], 2.0**-34 * radius
     bends = function(inner - step) + function(inner + step) - 2 * function(inner)
     return max(2 * float(np.quantile(np.abs(bends), 0.99)), 2.0**-50 * float(np.abs(y).max()))
 
