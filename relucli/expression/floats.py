@@ -5,6 +5,7 @@ import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, reduce
+from typing import Any
 
 import numpy as np
 
@@ -59,7 +60,7 @@ class _Program:
         inner = [node for node in nodes if node.variables and node.args]
         slot = {node: k for k, node in enumerate(inputs + fixed + inner)}
         self.roots, self.names = roots, [node.value for node in inputs]
-        self.constants = [np.float64(_careful_value(node, {})) for node in fixed]
+        self.constants: list[Any] = [np.float64(_careful_value(node, {})) for node in fixed]
         self.steps = [(_operation(node), [slot[arg] for arg in node.args]) for node in inner]
         self.outputs = [slot[root] for root in roots]
         self.divisors = [slot[n.args[1]] for n in inner if n.op == "div"]
@@ -117,7 +118,7 @@ def _operation(node: Expr) -> Operation:
         return _sum([nearest(weight) for weight in node.value])
     if node.op == "pow" and node.args[1].op == "const" and node.args[1].value in range(2, 9):
         count = int(node.args[1].value)  # numpy's general power is many times slower
-        return lambda base, _: math.prod([base] * (count - 1), start=base)
+        return lambda base, _: reduce(operator.mul, [base] * count)
     if node.op in FUNCTIONS:
         return FUNCTIONS[node.op].floats
     return _ARITHMETIC.get(node.op) or node.value.floats

@@ -31,11 +31,13 @@ def box_range(roots: Sequence[Expr], box: Box) -> list[tuple[Floats, Floats]]:
     """
     shape, spans = flattened(box)
     count = math.prod(shape)
-    if count <= FEW_BOXES:
-        boxes = [_one_box(roots, spans, k) for k in range(count)]
-        results = list(np.reshape(boxes, (count, len(roots), 2)).transpose(1, 2, 0))
-    else:
+    if count > FEW_BOXES:
         results = fold(roots, lambda node, args: node_range(node, args, count), spans)
+    else:
+        boxes = np.reshape(
+            [_one_box(roots, spans, k) for k in range(count)], (count, len(roots), 2)
+        )
+        results = [Span(*ends) for ends in boxes.transpose(1, 2, 0)]
     return [(np.reshape(low, shape), np.reshape(high, shape)) for low, high in results]
 
 

@@ -52,6 +52,8 @@ def _parts(node: Expr) -> tuple[list[str | tuple[Expr, int]], int]:
     listed: list[str | tuple[Expr, int]] = []
     for arg in node.args:
         listed += [", ", (arg, SUM)]
+    if len(node.args) > 4:  # only data has so many
+        listed[2:-2] = [", ..."]
     return [node.op + "(", *listed[1:], ")"], ATOM
 
 

@@ -115,7 +115,7 @@ class Enclosure:
     @cached_property
     def _derivative_bounds(self) -> tuple[Floats, Floats]:
         """On each panel's polynomial: bounds on its first and third derivatives in s."""
-        k, sizes = np.arange(len(self.coefficients)), np.abs(self.coefficients)
+        k, sizes = np.arange(len(self.coefficients), dtype=float), np.abs(self.coefficients)
         return k @ sizes, (k * (k - 1) * (k - 2)) @ sizes
 
     @np.errstate(all="ignore")
