@@ -1,7 +1,7 @@
 """`eval`: run a file in onnxruntime on rows of inputs."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -60,7 +60,8 @@ def _results(file: ModelFile, rows: ArrayLike | Source, extrapolate: bool) -> It
     claim = None if extrapolate else file.claim
     domain = claim.domain if claim and not claim.clamp else None
     if isinstance(rows, str | bytes | os.PathLike):
-        place, tables = f"{name_of(rows)}: ", stream_table(rows, partial(_pick, file))
+        names = input_names_of(file)
+        place, tables = f"{name_of(rows)}: ", stream_table(rows, partial(input_columns, names))
     else:
         place, tables = "", iter([_array(rows, file.graph.inputs)])
     for table in tables:
@@ -107,9 +108,8 @@ def _array(rows: ArrayLike, inputs: int) -> Table:
     return Table(None, numbers, np.arange(1, len(numbers) + 1))
 
 
-def _pick(file: ModelFile, header: Header) -> list[int]:
+def input_columns(names: Sequence[str], header: Header) -> list[int]:
     """Columns by name if the header names every input, or else by position."""
-    names = input_names_of(file)
     spelled = Header(header.count, header.names and tuple(map(identifier, header.names)))
     found = [spelled.index(name) for name in names]
     if None not in found and len(set(found)) == len(names):

@@ -16,6 +16,7 @@ Place = str | os.PathLike[str]
 Source = Place | bytes | SupportsBytes  # a path, "-", or the content itself
 
 STANDARD = "-"
+BLOCK_BYTES = 1 << 20
 
 
 def is_path(source: Source) -> TypeGuard[Place]:
@@ -48,11 +49,21 @@ def reading(source: Source) -> Iterator[BufferedReader]:
     elif source == STANDARD:
         if sys.stdin is None:
             raise BadInput("standard input is closed; name a file instead")
+        _widen_pipe(sys.stdin.buffer)
         yield cast(BufferedReader, sys.stdin.buffer)
     elif isinstance(source, bytes | SupportsBytes):
         yield BufferedReader(BytesIO(bytes(source)))
     else:
         raise BadInput(f"expected a path, bytes or a result, not {type(source).__name__}")
+
+
+def _widen_pipe(stream: BinaryIO) -> None:
+    """A pipe holds 64 kB by default, and parsing rows in such small parts is half as fast."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):  # not a pipe
+            fcntl.fcntl(stream, fcntl.F_SETPIPE_SZ, BLOCK_BYTES)
 
 
 def read_bytes(source: Source, limit: int | None = None) -> bytes:
@@ -61,7 +72,7 @@ def read_bytes(source: Source, limit: int | None = None) -> bytes:
         if stream.isatty():
             raise BadInput(f"{name_of(source)} is a terminal; pipe a file in, or name one")
         content = BytesIO()
-        while block := stream.read(1 << 20):
+        while block := stream.read(BLOCK_BYTES):
             content.write(block)
             if limit is not None and content.tell() > limit:
                 raise BadInput(f"{name_of(source)} is larger than the limit of {limit:,} bytes")

@@ -19,7 +19,7 @@ from pyarrow import csv
 from relucli import progress
 from relucli.arrays import Floats, Ints
 from relucli.errors import BadInput
-from relucli.formats.files import Source, about, name_of, reading
+from relucli.formats.files import BLOCK_BYTES, Source, about, name_of, reading
 from relucli.formats.table_layout import (
     NUMBER,
     SPACES,
@@ -31,7 +31,6 @@ from relucli.formats.table_layout import (
     shown,
 )
 
-BLOCK_BYTES = 1 << 20
 MAX_LINE_CHARACTERS = 1 << 24
 MAX_TITLE_LINES = 1000
 MAX_CELLS = 100_000_000  # of a table that is held whole
