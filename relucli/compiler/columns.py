@@ -1,4 +1,4 @@
-"""Several outputs of one input, such as a table's columns. These networks are proved without hints."""
+"""Several outputs of one input, such as a table's columns. They are proved without hints."""
 
 from collections.abc import Iterator
 from dataclasses import replace

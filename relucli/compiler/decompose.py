@@ -62,7 +62,7 @@ def decompose(targets: Sequence[Expr], domain: Domain, style: Style) -> Program:
     >>> from relucli.claim.request import make_domain
     >>> from relucli.expression.parse import parse
     >>> def blocks(*texts):
-    ...     return len(decompose([parse(t) for t in texts], make_domain(None, "xyz"), Style()).steps)
+    ...     return len(decompose(list(map(parse, texts)), make_domain(None, "xyz"), Style()).steps)
     >>> blocks("sin(x+y) + (2*x+2*y)^2"), blocks("x*y"), blocks("x*y + y*z + z*x", "max(x, y)")
     (1, 2, 4)
     """

@@ -18,9 +18,10 @@ from relucli.progress import announce
 
 # Besides its share of the error, a block is searched at these multiples of it, while searches last.
 LADDER = tuple(2.0**power for power in (1, -1, 0.5, 2, -0.5, 1.5, 0.25, -0.25, -2, 0.75, 3))
-QUICK_SEARCHES, THOROUGH_SEARCHES = 36, 3
+QUICK_SEARCHES, THOROUGH_SEARCHES = 24, 3
 FEW_PIECES = 6  # a search for fewer is nearly free, and the quick one finds the best
 REFITS = 12
+LEAST_ROUNDINGS, USUAL_ROUNDINGS = 4, 100  # a block's rounding bound, in roundings of its value
 ANY_DEPTH = 10**6
 
 
@@ -45,6 +46,8 @@ class Layout:
 
 def best_layout(plan: Plan, allowed: Floats, dtype: str) -> Layout:
     """The best layout found whose errors are allowed. It may be deeper than --max-depth."""
+    if (excess := float(np.max(plan.least_rounding(dtype) / allowed))) > 1 / LEAST_ROUNDINGS:
+        raise TooCoarse(excess * USUAL_ROUNDINGS)
     found: list[Layout] = []
     troubles = []
     for width in _block_widths(plan.options.max_width):
@@ -129,7 +132,8 @@ class Fitting:
         load = plan.wiring.sensitivities(plan.gain) / self.allowed[:, None] + 1e-200
         for k, (supply, most) in enumerate(zip(plan.supplies, 1 / load.max(0), strict=True)):
             announce(f"searching block {k + 1} of {len(plan.supplies)}")
-            for rung in rungs if pieces[k] > 0.3 else rungs[:1]:
+            has_rivals = pieces[k] > 0.3 and tolerance[k] < 0.9 * most
+            for rung in rungs if has_rivals else (1.0, np.inf):
                 supply.shelf.stock(min(rung * tolerance[k], most) / plan.height[k], self._limits())
 
     def _offers(self, k: int, caps: Ints) -> list[Part]:

@@ -27,12 +27,12 @@ def short(number: float, size: float) -> Fraction:
 
 
 class Forms(Ridges):
-    """Ridges on a domain. Ranges here are sampled: they steer choices, and no proof rests on them."""
+    """Ridges on a domain. Ranges here are sampled: they only steer choices."""
 
     def __init__(self, domain: Domain) -> None:
         super().__init__()
         self.domain = domain
-        self._readings: dict[Expr, Expr] = {}
+        self.readings: dict[Expr, Expr] = {}  # ridges that read pieces, over the inputs
         self._box = dict(zip(map(var, domain.names), domain.outer.T, strict=True))
         rows = domain.sample(SAMPLES)
         lo, hi = domain.inner
@@ -49,19 +49,16 @@ class Forms(Ridges):
         """Record that the form equals this expression of the inputs; return the form."""
         if form.variables and not self.of_inputs(form):
             ridge, scale = self.direction(form)
-            if ridge not in self._readings:
-                self._readings[ridge] = (meaning - offset_of(form)) / scale
+            if ridge not in self.readings:
+                self.readings[ridge] = (meaning - offset_of(form)) / scale
         return form
-
-    def is_noted(self, ridge: Expr) -> bool:
-        return ridge in self._readings or self.of_inputs(ridge)
 
     def reading(self, form: Expr) -> Expr:
         """A noted form, or a multiple of one, as an expression of the inputs."""
         if self.of_inputs(form):
             return form
         ridge, scale = self.direction(form)
-        return scale * self._readings[ridge] + offset_of(form)
+        return scale * self.readings[ridge] + offset_of(form)
 
     def span(self, form: Expr) -> tuple[float, float]:
         values = self._values(form)

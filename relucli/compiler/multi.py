@@ -79,13 +79,13 @@ class _ByBlocks:
         for program in tried:
             try:
                 plan = Plan(program, claim.domain, self.inner, store, eps)
-                plans.append((plan, allowance(claim, plan)))
+                plans.append((plan, allowance(claim, program)))
             except (BadInput, Undecided) as error:
                 troubles.append(error)
         if not plans and (program := unfolded_program(claim)) not in tried:
             with suppress(Undecided):
                 plan = Plan(program, claim.domain, self.inner, store, eps)
-                plans.append((plan, allowance(claim, plan)))
+                plans.append((plan, allowance(claim, program)))
         if not plans:
             raise troubles[0]
         return sorted(plans, key=lambda each: each[0].estimate(each[1]))

@@ -1,7 +1,6 @@
 """A program made ready for the budget: the range, the shelf and the hardness of each block."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 
@@ -10,12 +9,11 @@ from relucli.claim.domain import Domain
 from relucli.compiler.budget import Wiring, shares, smooth_size
 from relucli.compiler.program import Program
 from relucli.compiler.shelf import Part, Store
-from relucli.errors import BadInput
 from relucli.expression.node import Expr
-from relucli.expression.text import to_text
 from relucli.options import Options
 from relucli.progress import announce
-from relucli.proof import steps as proof
+from relucli.proof.rounding import UNIT_ROUNDOFF
+from relucli.proof.steps import program_of
 
 
 class Plan:
@@ -25,7 +23,7 @@ class Plan:
         self, program: Program, domain: Domain, options: Options, store: Store, eps: float
     ) -> None:
         self.program, self.domain, self.options = program, domain, options
-        self.proved = _proved(program, domain)
+        self.proved = program_of(program.steps, domain)
         steps = program.steps
         self.supplies = []
         for step, span in zip(steps, self.proved.spans, strict=True):
@@ -66,27 +64,12 @@ class Plan:
         tolerance = shares(self.wiring.outputs, allowed, self.hardness, deep=False)
         return int(np.maximum(np.ceil(self.hardness / np.sqrt(tolerance)), 1).sum())
 
+    def least_rounding(self, dtype: str) -> Floats:
+        """For each output, what rounding each argument and value once would cost."""
+        grain = self.height * [each.shelf.grain for each in self.supplies]
+        return UNIT_ROUNDOFF[dtype] * self.wiring.sensitivities(self.gain) @ grain
+
     def figures(self, parts: Sequence[Part], dtype: str) -> tuple[Floats, Floats]:
         """Each block's own error and gain with these parts."""
         gains = [part.gain if stage else 0 for part, stage in zip(parts, self.stage, strict=True)]
         return self.height * [part.error(dtype) for part in parts], self.stretch * gains
-
-
-def _proved(program: Program, domain: Domain) -> proof.Program:
-    """The proved ranges. If a block is undefined on its range, say what its variable stands for."""
-    try:
-        return proof.program_of(program.steps, domain)
-    except BadInput as error:
-        trouble = error
-    sound, faulty = proof.Program((), domain), len(program.steps)
-    while faulty - len(sound.steps) > 1:
-        middle, faulty_before = (len(sound.steps) + faulty) // 2, faulty
-        faulty = middle
-        with suppress(BadInput):
-            sound, faulty = proof.Program(program.steps[:middle], domain), faulty_before
-    if (reading := program.readings[faulty - 1]) is None:
-        raise trouble
-    lo, hi = sound.range_of(program.steps[faulty - 1].argument)
-    raise BadInput(
-        f"with t = {to_text(reading, 80)}, which is proved to lie in [{lo:.6g}, {hi:.6g}]: {trouble}"
-    )

@@ -17,7 +17,6 @@ Row = dict[Expr, Fraction]
 class Program:
     steps: tuple[Step, ...]
     outputs: tuple[Expr, ...]  # affine in the inputs and the steps' values
-    readings: tuple[Expr | None, ...] = field(compare=False)  # each argument, as the user wrote it
     has_products: bool = field(compare=False)
 
 
@@ -26,7 +25,6 @@ def merged(forms: Forms, outputs: Sequence[Expr], has_products: bool) -> Program
     readers = _readers(forms, outputs)
     terms: dict[Expr, list[tuple[Fraction, Expr]]] = defaultdict(list)  # to add to each reader
     steps: list[Step] = []
-    readings: list[Expr | None] = []
 
     def written(form: Expr) -> Expr:
         pieces = [(-c, atom) for atom, c in atoms_of(form).items() if atom in forms.pieces]
@@ -44,9 +42,8 @@ def merged(forms: Forms, outputs: Sequence[Expr], has_products: bool) -> Program
             terms[reader] += [(c, block_value(len(steps) + k)) for k, c in mix.items()]
         for row in basis:
             function = linear((c, forms.pieces[atom].function) for atom, c in row.items())
-            steps.append(Step(function, argument))
-            readings.append(forms.reading(ridge) if forms.is_noted(ridge) else None)
-    return Program(tuple(steps), tuple(map(written, outputs)), tuple(readings), has_products)
+            steps.append(Step(function, argument, forms.readings.get(ridge)))
+    return Program(tuple(steps), tuple(map(written, outputs)), has_products)
 
 
 def _readers(forms: Forms, outputs: Sequence[Expr]) -> dict[Expr, dict[Expr, Row]]:

@@ -7,19 +7,24 @@ from functools import cached_property
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.compiler.candidates import Candidate
+from relucli.compiler.candidates import Candidate, Objective, Pool
 from relucli.compiler.one_input import goal_for
 from relucli.compiler.search import search, shallow_pieces
 from relucli.constructions.goal import Goal
 from relucli.errors import Unmet
 from relucli.expression.balls import float_bounds
+from relucli.expression.floats import function_of
 from relucli.expression.interval import Interval
-from relucli.expression.node import Expr, const, rebuild, terms_of
+from relucli.expression.kinks import kinks
+from relucli.expression.node import Expr, const, rebuild, terms_of, walk
 from relucli.expression.ridges import T, atoms_of, offset_of
 from relucli.network.layers import Layer, Tapped
 from relucli.options import Options
+from relucli.proof.rounding import UNIT_ROUNDOFF
 
 SAME_TOLERANCE = 1.06  # a search this close below stands in for a new one
+FEW_HINGES = 3  # of an exact block, which no search is likely to beat
+EXACT = 1e-9  # of a polyline's size: the nominal tolerance of an exact block
 NEARLY_CENTRED = 0.97  # a square's range is widened by no more than this to share a shelf
 
 
@@ -78,34 +83,65 @@ def _steepest(x: Floats, y: Floats) -> float:
 
 
 class Shelf:
-    def __init__(self, goal: Goal) -> None:
-        self.goal = goal
-        self.parts: list[Part] = []
-        self._asked: dict[tuple[Options, str, bool], list[float]] = {}
-        self.hardness = shallow_pieces(goal) * math.sqrt(goal.eps)  # pieces, at a tolerance of 1
+    """`eps` is about the tolerance that will be asked for."""
+
+    def __init__(self, function: Expr, span: Interval, eps: float) -> None:
+        self._exact = _exact_part(function, span) if _is_polyline(function) else None
+        self.parts = [self._exact] if self._exact else []
+        self.goal = self._exact.candidate.goal if self._exact else goal_for(function, span, eps)
+        goal = self.goal
+        # The pieces that it takes at a tolerance of 1; their number goes as 1/√eps.
+        self.hardness = 0.0 if self._exact else shallow_pieces(goal) * math.sqrt(goal.eps)
         x = np.linspace(goal.lo, goal.hi, 257)
         y = goal.f(x)
-        self.slope = _steepest(x, y)
-        self.finest = 2.0**-50 * (float(np.abs(y).max()) + self.slope * max(-goal.lo, goal.hi))
+        self.slope, self._swing = _steepest(x, y), float(np.ptp(y))
+        # What rounding the argument and the value costs, in units of the roundoff.
+        self.grain = float(np.max(np.abs(y[1:]) + np.abs(np.gradient(y) * x)[1:] / np.ptp(x) * 256))
+        self._covered: dict[tuple[Options, str, bool], list[tuple[float, float]]] = {}
 
     def stock(
         self, eps: float, options: Options, dtype: str = "float64", quick: bool = True
     ) -> None:
-        eps, asked = max(eps, self.finest), self._asked.setdefault((options, dtype, quick), [])
-        if any(eps / SAME_TOLERANCE <= before <= eps for before in asked):
+        """Search at this tolerance, unless that can find nothing new."""
+        exact = self._exact
+        is_best = exact and (exact.candidate.unstable <= FEW_HINGES or eps < self._swing / 1000)
+        if exact and is_best and exact.width <= (options.max_width or math.inf):
             return
-        asked.append(eps)
-        goal = replace(self.goal, eps=eps)
+        eps = max(eps, self.goal.eps if self._exact else 8 * UNIT_ROUNDOFF[dtype] * self.grain)
+        covered = self._covered.setdefault((options, dtype, quick), [])
+        if any(least <= eps <= most for least, most in covered):
+            return
         try:
-            found = search(goal, options, dtype, quick=quick, block=True)
+            found = search(replace(self.goal, eps=eps), options, dtype, quick=quick, block=True)
         except Unmet:
-            return
-        self.parts += [Part(candidate) for candidate in found]
+            covered.append((0, eps * SAME_TOLERANCE))
+        else:
+            covered.append((min(found[0].need(dtype), 1) * eps, eps * SAME_TOLERANCE))
+            self.parts += map(Part, found)
+
+
+def _is_polyline(function: Expr) -> bool:
+    return all(
+        node.op in ("var", "sum", "abs", "relu", "min", "max") or not node.variables
+        for node in walk([function], lambda node: not node.variables)
+    )
+
+
+def _exact_part(function: Expr, span: Interval) -> Part:
+    """A hinge for each corner: folds, maxima and the ReLUs of a converted model need no search."""
+    (lo, hi), f = span.outer, function_of(function)
+    x = np.r_[lo, kinks(function, lo, hi), hi]
+    hair = 1e-13 * max(-lo, hi)  # a corner this near an end is the end, but for rounding
+    x = np.r_[lo, x[(x > lo + hair) & (x < hi - hair)], hi]
+    y = f(x)
+    size = np.abs(y).max() + _steepest(x, y) * max(-lo, hi) or 1.0
+    goal = Goal(f, lo, hi, EXACT * size, kinks=x[1:-1])
+    return Part(Pool(goal, Objective("neurons", block=True)).add_polyline(goal.to_unit(x), y))
 
 
 @dataclass(frozen=True)
 class Supply:
-    """A block's function as height·g(slope·T + shift) + base, where the shelf holds networks for g."""
+    """A block's function as height·g(slope·T + shift) + base. The shelf holds networks for g."""
 
     shelf: Shelf
     slope: float = 1.0
@@ -134,9 +170,10 @@ class Store:
         base, terms = terms_of(function)
         height, core = terms[0] if len(terms) == 1 else (1, function - base)
         inner = T
-        if core.op != "sum" and core.args and _is_line(core.args[0]):
-            if not any(arg.variables for arg in core.args[1:]):
-                inner, core = core.args[0], rebuild(core, [T, *core.args[1:]])
+        if [k for k, arg in enumerate(core.args) if arg.variables] == [0] and _is_line(
+            core.args[0]
+        ):
+            inner, core = core.args[0], rebuild(core, [T, *core.args[1:]])
         slope, shift = atoms_of(inner)[T], offset_of(inner)
         ends = [slope * span.lo + shift, slope * span.hi + shift]
         span = Interval(*(ends if slope > 0 else ends[::-1]))
@@ -146,7 +183,7 @@ class Store:
             unit, span = max(-lo, hi), Interval(const(-1), const(1))
         size = float(height) * unit**2
         if (core, span) not in self._shelves:
-            self._shelves[core, span] = Shelf(goal_for(core, span, eps / abs(size)))
+            self._shelves[core, span] = Shelf(core, span, eps / abs(size))
         shelf = self._shelves[core, span]
         return Supply(shelf, float(slope) / unit, float_bounds(shift)[0] / unit, size, float(base))
 

@@ -154,7 +154,8 @@ def diagonalise(matrix: dict[Expr, Vector]) -> Iterator[tuple[Fraction, Vector]]
 
     >>> from relucli.expression.node import var
     >>> x, y, one = var("x"), var("y"), Fraction(1)
-    >>> [(str(w), [int(c) for c in row.values()]) for w, row in diagonalise({x: {y: one}, y: {x: one}})]
+    >>> squares = diagonalise({x: {y: one}, y: {x: one}})
+    >>> [(str(weight), [int(c) for c in row.values()]) for weight, row in squares]
     [('1/2', [1, 1]), ('-1/2', [1, -1])]
     """
     rows = {i: defaultdict(Fraction, row) for i, row in matrix.items()}

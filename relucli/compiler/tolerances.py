@@ -3,50 +3,23 @@
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.claim.claim import Claim, Output
-from relucli.claim.domain import Domain
-from relucli.compiler.plan import Plan
-from relucli.errors import BadInput, Unmet
-from relucli.expression.floats import evaluate
+from relucli.claim.claim import Claim
+from relucli.compiler.program import Program
+from relucli.errors import Unmet
+from relucli.proof.blocks import least_sizes
 from relucli.proof.verdict import Verdict
 
 PROOF_SHARE = 0.003  # of the tolerance, for the slack of the enclosures
 MOST_ROUNDING = 0.9  # of the tolerance; past it the dtype is given up
 
 
-def allowance(claim: Claim, plan: Plan) -> Floats:
+def allowance(claim: Claim, program: Program) -> Floats:
     """The centred error of each output. A relative tolerance counts with a lower bound of |f|."""
-    tolerances = []
-    for output, spelled in zip(claim.outputs, plan.program.outputs, strict=True):
-        lo, hi = plan.proved.range_of(spelled) if claim.rel_eps else (0, 0)
-        tolerances.append(float(output.eps) + float(claim.rel_eps) * max(lo, -hi, 0))
-        if not tolerances[-1]:
-            raise _zero_refusal(output, claim.domain)
-    return np.array(tolerances) * claim.reach * (1 - PROOF_SHARE)
-
-
-def _zero_refusal(output: Output, domain: Domain) -> BadInput:
-    """Name the zero, or the point nearest to one that a zoom finds."""
-    lo, hi = domain.inner
-    rows, share = np.r_[[lo / 2 + hi / 2], domain.inner, domain.sample(256)], domain.sample(64, 1)
-    for step in range(60):
-        sizes = np.abs(evaluate([output.target], domain.columns(rows))[0])
-        at = int(np.argmin(np.nan_to_num(sizes, nan=np.inf)))
-        if not step:
-            largest = np.nanmax(sizes)
-        rows = np.r_[[rows[at]], np.clip(rows[at] + (share - (lo + hi) / 2) * 0.7**step, lo, hi)]
-    place = ", ".join(
-        f"{name} = {x:.6g}" for name, x in zip(domain.names[:8], rows[0], strict=False)
-    )
-    what = (
-        "is zero at"
-        if sizes[at] <= 1e-6 * largest
-        else "is not proved to be nonzero; it is least near"
-    )
-    return BadInput(
-        f"{output.name} {what} {place}, where a relative tolerance leaves no room; "
-        "add an absolute one with --eps"
-    )
+    tolerances = np.array([float(output.eps) for output in claim.outputs])
+    if claim.rel_eps:
+        least = least_sizes(program.steps, program.outputs, claim)
+        tolerances += float(claim.rel_eps) * np.array(least)
+    return tolerances * claim.reach * (1 - PROOF_SHARE)
 
 
 def tightened(

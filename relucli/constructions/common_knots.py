@@ -1,7 +1,7 @@
 """Polylines on the same knots for several functions of one input: one hinge serves them all.
 
-From each knot, the slopes that keep a function in its corridor form a cone, which narrows with every
-sample. The next knot is the farthest sample that the cones of all functions still reach.
+From each knot, the slopes that keep a function in its corridor form a cone, which narrows with
+every sample. The next knot is the farthest sample that the cones of all functions still reach.
 """
 
 from collections.abc import Sequence
@@ -58,7 +58,7 @@ def _cones(
 
 
 def common_network(x: Floats, y: Floats) -> Network:
-    """One hidden layer for the columns of y: hinges that face away from the middle, and x itself."""
+    """One hidden layer for the columns of y: hinges facing away from the middle, and x."""
     slopes, base = np.diff(y, axis=0) / np.diff(x)[:, None], (len(x) - 1) // 2
     knots = x[1:-1]
     gain = np.where(
