@@ -20,6 +20,7 @@ from relucli.learning.shallow import outputs_of
 from relucli.network.layers import Network
 
 HARMLESS = 0.05  # rounding of this share of an RMS error adds about 0.1% to it
+MARGIN = 0.1  # of a column's range, on each side; of its size, if it is constant
 ROUNDING_ROWS = 2048
 
 
@@ -73,9 +74,9 @@ def require_moderate(rows: Floats) -> None:
 
 
 def box_around(rows: Floats, names: Sequence[str]) -> Domain:
-    """The smallest domain that holds the rows. No range is a point, so a constant's is widened."""
+    """A domain that holds the rows, with a margin for fresh rows from the same source."""
     require_moderate(rows)
     lo, hi = rows.min(axis=0), rows.max(axis=0)
-    margin = np.where(hi - lo < SMALLEST, 2.0**-20 * np.maximum(np.abs(lo), 1), 0)
+    margin = MARGIN * np.where(hi - lo < SMALLEST, np.maximum(np.abs(lo), 1), hi - lo)
     spans = map(Interval.between, (lo - margin).tolist(), (hi + margin).tolist())
     return Domain(tuple(names), tuple(spans))

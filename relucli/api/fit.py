@@ -1,12 +1,13 @@
 """`fit`: a one-hidden-layer network for a table of data."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from relucli.api.estimate import box_around, in_dtype, require_moderate, run_network
 from relucli.api.result import Result, finish
-from relucli.api.table_target import identifier
+from relucli.api.table_target import Column, identifier
 from relucli.arrays import Floats
 from relucli.claim.claim import Claim
 from relucli.claim.request import Number, input_names, tolerance
@@ -25,7 +26,8 @@ FEWEST_ROWS = 5  # with fewer, a fifth cannot be held back
 def fit(
     data: Source,
     *,
-    target: str | int | None = None,
+    target: Column | None = None,
+    inputs: str | Sequence[Column] | None = None,
     max_norm: Number | None = None,
     max_neurons: int = 128,
     validation: float = 0.2,
@@ -43,20 +45,20 @@ def fit(
     _require_sound(limit, max_neurons, validation, dtype, seed)
     if output is not None:
         require_writable(output)
-    inputs, targets, columns = _read(data, target)
+    rows, targets, columns = _read(data, target, inputs)
     if validation and len(targets) < FEWEST_ROWS:
         raise BadInput(
             f"{name_of(data)} has {len(targets)} row(s), and validation needs {FEWEST_ROWS}; "
             "add rows, or give --max-norm with --validation 0"
         )
-    domain = box_around(inputs, _names(columns, inputs.shape[1]))
+    domain = box_around(rows, _names(columns, rows.shape[1]))
 
-    fitted = fit_network(inputs, targets, limit, max_neurons, validation, seed)
-    error = rms(outputs_of(fitted.network, inputs)[:, 0] - targets)
-    network = in_dtype(fitted.network, dtype, inputs, error)
-    error = rms(run_network(network, inputs)[:, 0] - targets)
+    fitted = fit_network(rows, targets, limit, max_neurons, validation, seed)
+    error = rms(outputs_of(fitted.network, rows)[:, 0] - targets)
+    network = in_dtype(fitted.network, dtype, rows, error)
+    error = rms(run_network(network, rows)[:, 0] - targets)
     facts = {
-        "target": columns[-1] if columns else f"column {target or inputs.shape[1] + 1}",
+        "target": columns[-1] if columns else f"column {target}" if target else "the last column",
         "rows": len(targets),
         "training_error": error,
         "validation_error": fitted.validation_error,
@@ -70,7 +72,7 @@ def fit(
         "gap_is_certificate": fitted.certified,
         "seed": seed,
     }
-    if (constant := np.flatnonzero(np.ptp(inputs, axis=0) == 0)).size:
+    if (constant := np.flatnonzero(np.ptp(rows, axis=0) == 0)).size:
         facts["constant_inputs"] = [domain.names[index] for index in constant]
     return finish(network, Claim(domain, method="fit", estimated=True), None, facts, output)
 
@@ -89,17 +91,25 @@ def _require_sound(
         raise BadInput("--validation 0 leaves nothing to choose the norm by; give --max-norm too")
 
 
-def _read(data: Source, target: str | int | None) -> tuple[Floats, Floats, tuple[str, ...] | None]:
-    """The inputs, the target column, and the header's names with the target's last."""
+def _read(
+    data: Source, target: Column | None, inputs: str | Sequence[Column] | None
+) -> tuple[Floats, Floats, tuple[str, ...] | None]:
+    """The input columns, the target column, and their headings with the target's last."""
 
     def pick(header: Header) -> list[int]:
-        if not 2 <= header.count <= MOST_INPUTS + 1:
+        last = header.count - 1 if target is None else header.find(target, "--target")
+        others = [index for index in range(header.count) if index != last]
+        if inputs is not None:
+            listed = inputs.split(",") if isinstance(inputs, str) else inputs
+            others = list(dict.fromkeys(header.find(column, "--inputs") for column in listed))
+        if last in others:
+            raise BadInput(f"{header.describe(last)} is the target, so leave it out of --inputs")
+        if not 1 <= len(others) <= MOST_INPUTS:
             raise BadInput(
                 f"it has {header.count:,} column(s), and `fit` needs from 1 to {MOST_INPUTS:,} "
-                "inputs and then the target"
+                "inputs and a target"
             )
-        last = header.count - 1 if target is None else header.find(target, "--target")
-        return [*(index for index in range(header.count) if index != last), last]
+        return [*others, last]
 
     table = read_table(data, pick)
     require_moderate(table.rows)

@@ -15,7 +15,6 @@ from relucli.api.estimate import (
     worst_rms,
 )
 from relucli.api.result import Result, finish
-from relucli.api.table_target import identifier
 from relucli.arrays import Floats
 from relucli.claim.claim import Claim, Model
 from relucli.claim.domain import Domain
@@ -137,23 +136,20 @@ def _points(
 
 
 def _read_inputs(data: Source, names: Sequence[str], outputs: int) -> tuple[Floats, list[str]]:
-    """The columns named as the inputs are; else the first ones, if only outputs follow them."""
+    """The input columns as `eval` finds them, except that a column for each output may follow."""
+    from relucli.api.eval import input_columns
     from relucli.formats.table import read_table
     from relucli.formats.table_layout import Header
 
-    picked: list[int] = []
+    count = len(names)
 
     def pick(header: Header) -> list[int]:
-        spelled = Header(header.count, header.names and tuple(map(identifier, header.names)))
-        picked.extend(index for name in names if (index := spelled.index(name)) is not None)
-        if len(picked) < len(names):
-            if header.count not in (len(names), len(names) + outputs):
-                raise BadInput(
-                    f"it has {header.count} columns, but the model has {len(names)} input(s); give "
-                    f"a column for each, or a header that names them ({', '.join(names[:6])})"
-                )
-            picked[:] = range(len(names))
-        return picked
+        try:
+            return input_columns(names, header)
+        except BadInput:
+            if header.count != count + outputs:
+                raise
+        return input_columns(names, Header(count, header.names and header.names[:count]))
 
     table = read_table(data, pick)
     if len(table.rows) < FEWEST_ROWS:
@@ -161,7 +157,7 @@ def _read_inputs(data: Source, names: Sequence[str], outputs: int) -> tuple[Floa
             f"{name_of(data)} has {len(table.rows)} row(s), and pruning needs at least "
             f"{FEWEST_ROWS} to hold some back; add rows, or give --domain instead"
         )
-    return table.rows, list(table.names or (str(index + 1) for index in picked))
+    return table.rows, list(table.names or map(str, range(1, count + 1)))
 
 
 def _sampled(

@@ -33,7 +33,7 @@ def build_sampled(claim: Claim, options: Options, output: Place | None = None) -
 
     count = options.neurons or draws_for(single, float(target.eps))
     most = MOST_WEIGHTS // (len(domain.names) + 1)
-    if count > MOST_DRAWS or min(count, np.count_nonzero(measure.chance)) > most:
+    if count > MOST_DRAWS or min(count, int(np.count_nonzero(measure.chance))) > most:
         raise BadInput(
             f"{count:,} neurons are more than can be stored; give --neurons {most} or fewer"
         )

@@ -13,6 +13,7 @@ from relucli.options import DTYPES
 @verb("fit")
 @click.argument("data", type=click.Path(allow_dash=True, readable=False))
 @click.option("--target", metavar="COLUMN", help="Its name or number.  [default: the last]")
+@click.option("--inputs", metavar="A,B,...", help="The input columns.  [default: all the others]")
 @click.option(
     "--max-norm",
     metavar="D",

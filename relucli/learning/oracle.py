@@ -23,9 +23,8 @@ def best_neurons(
     rows: Floats, residual: Floats, held: Floats, rng: np.random.Generator
 ) -> tuple[Floats, float]:
     """Promising neurons (w, b), and the largest |⟨e, φ⟩| among them."""
-    if rows.shape[1] == 2:
-        directions = np.ones((1, 1))
-    else:
+    directions: Floats = np.ones((1, 1))
+    if rows.shape[1] > 2:
         some = rng.permutation(len(rows))[:ASCENT_ROWS]
         directions = _summits(rows[some], residual[some] - residual[some].mean(), held, rng)
     neurons, scores = zip(*(best_kinks(rows, residual, w) for w in directions), strict=True)

@@ -101,7 +101,7 @@ class _Directions:
         return fold([expr], self._gradient, self.known)[0]
 
     def _gradient(self, node: Expr, args: list[Floats | None]) -> Floats | None:
-        result = None
+        result: Floats | None = None
         if not node.variables or node.op == "var":
             result = np.zeros(len(self.index))
             result[[self.index[name] for name in node.variables]] = 1
@@ -117,7 +117,8 @@ class _Directions:
     def basis(self, expr: Expr) -> Floats:
         """Orthonormal rows that span the gradients of the expression's largest affine parts."""
         self.gradient(expr)
-        slopes, stack, seen = [np.zeros(len(self.index))], [expr], {expr}
+        slopes: list[Floats] = [np.zeros(len(self.index))]
+        stack, seen = [expr], {expr}
         while stack:
             node = stack.pop()
             if (slope := self.known[node]) is not None:
@@ -159,10 +160,11 @@ class _Directions:
         if {a.op, b.op} <= {"sin", "cos"}:
             u, v = (each.args[0] - (each.op == "sin") * PI / 2 for each in (a, b))
             return (call("cos", u + v) + call("cos", u - v)) / 2
-        u, v = self.gradient(a), self.gradient(b)
-        if u is None or v is None:
+        slope_a, slope_b = self.gradient(a), self.gradient(b)
+        if slope_a is None or slope_b is None:
             return None
-        ratio = Fraction(np.linalg.norm(u) / np.linalg.norm(v))  # makes the two squares orthogonal
+        # This ratio makes the two squares' directions orthogonal.
+        ratio = Fraction(float(np.linalg.norm(slope_a) / np.linalg.norm(slope_b)))
         return ((a + ratio * b) ** 2 - (a - ratio * b) ** 2) / (4 * ratio)
 
 

@@ -52,5 +52,5 @@ def network_spline(network: Network, radius: float) -> Spline:
     left_of_zero = (b > 0) | ((b == 0) & (w < 0))
     kinked = np.abs(b) < radius * np.abs(w)
     knots, place = np.unique(np.r_[0, -b[kinked] / w[kinked]], return_inverse=True)
-    jumps = np.bincount(place, np.r_[0, (a * np.abs(w))[kinked]])
+    jumps = np.bincount(place, np.r_[0, (a * np.abs(w))[kinked]]).astype(float)
     return Spline(radius, value, float((a * w) @ left_of_zero), knots, jumps)

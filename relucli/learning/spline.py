@@ -77,4 +77,4 @@ class Spline:
         mass, moment = np.cumsum(np.abs(jumps)), np.cumsum(np.abs(jumps) * t)
         distance = t * (2 * mass - mass[-1]) - (2 * moment - moment[-1])  # ∫|t − s|·|f″|(ds)
         at_knots = (np.abs(p + q * t) - distance / 2) / (1 + np.abs(t))  # t = 0 is a corner
-        return self.variation + float(max(0, abs(q) - self.variation / 2, at_knots.max()))
+        return self.variation + max(0.0, float(abs(q)) - self.variation / 2, float(at_knots.max()))

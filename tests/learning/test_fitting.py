@@ -146,6 +146,12 @@ def test_the_command(cli, samples, tmp_path):
     assert (other["target"], other["inputs"][-1]) == ("temperature", "yield")
 
 
+def test_chosen_inputs_leave_other_columns_free_to_hold_text():
+    table = "who,b,y,a\n" + "".join(f"n{i},{i % 3},{2 * i - i % 3},{i}\n" for i in range(12))
+    result = relucli.fit(table.encode(), target="y", inputs="a,b")
+    assert relucli.eval(result, [11.5, 1]) == pytest.approx(22, abs=1e-2)  # just beyond the rows
+
+
 @pytest.mark.parametrize(
     ("table", "options", "words"),
     [
@@ -154,6 +160,7 @@ def test_the_command(cli, samples, tmp_path):
         (b"a,b\n" + b"1,2\n" * 9, {"target": "c"}, "--target"),
         (b"1,2\n" * 9 + b"1,\n", {}, "row 10"),
         (b"1,1e200\n" * 9, {}, "rescale"),
+        (b"1,2\n" * 9, {"inputs": [1, 2]}, "is the target"),
         (b"1,2\n" * 9, {"max_norm": -1}, "--max-norm"),
         (b"1,2\n" * 9, {"validation": 0}, "--max-norm"),
         (b"1,2\n" * 9, {"validation": 20}, "--validation"),

@@ -68,7 +68,7 @@ def test_columns_are_matched_by_name():
     rows = cube(100, 2) * [1, 5]
     table = b"note,X2,x1\n" + format_rows(np.column_stack([rows[:, 0] * 0, rows[:, ::-1]]))
     domain = relucli.prune(wide(2, 5), neurons=5, data=table).report["domain"]
-    assert domain["x1"][1] < 1 < 4 < domain["x2"][1]
+    assert domain["x1"][1] < 1.5 < 4 < domain["x2"][1]
 
 
 def test_no_test_row_or_copy_of_one_is_trained_on():
