@@ -172,14 +172,17 @@ class Refinement:
     def _is_hopeless(self, waiting: list[Cell]) -> bool:
         """Whether probes show one of the waiting cells to need more than the whole budget."""
         self.next_forecast *= 4
-        depth = (2 * WORK_BUDGET // self.cost).bit_length()
+        depth = (WORK_BUDGET // self.cost // 2).bit_length()  # a panel takes two attempts
         return any(all(self._is_deep(cell, p, depth) for p in PROBES) for cell in waiting[:40])
 
     def _is_deep(self, cell: Cell, share: float, depth: int) -> bool:
         lo, hi = cell
         place, reach = lo + (hi - lo) * share, (hi - lo) / 2 ** (depth + 1)
-        panel = attempt(self.f, place - reach, place + reach, self.span).panel
-        return place - reach < place + reach and not (panel and self._is_tight(panel))
+        outcome = attempt(self.f, place - reach, place + reach, self.span)
+        if outcome.corners:  # one kink takes only one cut, so look closer
+            outcome = attempt(self.f, place - reach / 16, place + reach / 16, self.span)
+        is_tight = outcome.panel and self._is_tight(outcome.panel)
+        return place - reach < place + reach and not is_tight
 
 
 def _cost(node: Expr) -> int:

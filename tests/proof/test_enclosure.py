@@ -126,9 +126,10 @@ def test_faults_are_refused_with_term_and_place(text, lo, hi, message):
         enclose(parse(text), span(lo, hi), 1e-6)
 
 
-def test_too_much_work_is_undecided():
+@pytest.mark.parametrize("text", ["cos(1e9*x)", "abs(triangle(1e9*x) - 2)"])
+def test_too_much_work_is_undecided(text):
     with pytest.raises(Undecided, match="work budget"):
-        enclose(parse("cos(1e9*x)"), span(0, 1), 1e-6)
+        enclose(parse(text), span(0, 1), 1e-6)
 
 
 def test_relative_slack_follows_the_function():
