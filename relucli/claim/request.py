@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
+from itertools import chain
 from typing import Any
 
 from relucli.claim.claim import Claim, Output
@@ -125,6 +126,15 @@ def input_names(count: int) -> tuple[str, ...]:
     return ("x",) if count == 1 else tuple(f"x{i + 1}" for i in range(count))
 
 
+def output_names(count: int, inputs: Sequence[str]) -> tuple[str, ...]:
+    """What we call outputs that have no names: y, or y1, y2, ..., unless an input is called so."""
+    for stem in chain("yf", ("out" + "_" * n for n in range(len(inputs)))):
+        names = (stem,) if count == 1 else tuple(f"{stem}{i + 1}" for i in range(count))
+        if set(inputs).isdisjoint((stem, *names)):
+            break
+    return names
+
+
 def domain_for_inputs(domain: DomainLike, names: Sequence[str]) -> Domain:
     """A domain for a model whose inputs are called `names`.
 
@@ -163,7 +173,7 @@ def make_claim(
         option = "--rel-eps" if rel else "--clamp" if clamp else "--side"
         raise BadInput(f"{option} bounds the error at every point; use it with --norm max, not l2")
     if names is None:
-        names = ["y"] if len(targets) == 1 else [f"y{i + 1}" for i in range(len(targets))]
+        names = output_names(len(targets), domain.names)
     given = eps if isinstance(eps, Mapping) else dict.fromkeys(names, eps)
     if unknown := [name for name in given if name not in names]:
         raise BadInput(f"--eps names {unknown[0]!r}, but the outputs are {', '.join(names)}")

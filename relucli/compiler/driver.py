@@ -83,5 +83,6 @@ def _smallest_range(built: Built) -> float | None:
     if not (ranges := built.verdict.ranges) or not built.network.neurons:
         return None
     low, high = (np.concatenate(ends[:-1]) for ends in (ranges.low, ranges.high))
-    spans = (high - np.maximum(low, 0))[high > 0]
+    spans = high - np.maximum(low, 0)
+    spans = spans[(high > 0) & (spans > 1e-9 * high)]  # not the neurons that are constant
     return float(spans.min()) if len(spans) else None
