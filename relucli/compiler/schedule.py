@@ -44,25 +44,14 @@ class Schedule:
 
 def best_schedule(wiring: Wiring, options: Options) -> Schedule:
     """The best that is found, even if it is past the limits."""
-    order = _Order(wiring)
-    early = order.earliest()
-    trials = {tuple(each): None for each in (early, *order.delayed(early))}
-    schedules = (Schedule.of(wiring, list(each)) for each in trials)
-    limit = options.max_width
-    if limit and _least_width(wiring.parts, early) > 2 * limit:
-        schedules = iter([])
-    best = min(schedules, key=lambda each: each.cost(options), default=None)
-    if limit and (best is None or best.width > limit):
-        found = [*_narrowed(wiring, order, limit), *([best] if best else [])]
-        best = min(found, key=lambda each: each.cost(options))
-    assert best is not None
-    return _improved(wiring, order, best, options)
-
-
-def _least_width(parts: Sequence[Part], starts: list[int]) -> float:
-    """The mean width without wires."""
-    depth = max((start + part.depth for start, part in zip(starts, parts, strict=True)), default=0)
-    return sum(sum(part.sizes) for part in parts) / max(depth, 1)
+    order, limit = _Order(wiring), options.max_width
+    early, found = order.earliest(), []
+    if not limit or sum(sum(part.sizes) for part in wiring.parts) <= 2 * limit * order.depth(early):
+        trials = dict.fromkeys(map(tuple, (early, *order.delayed(early))))
+        found = [Schedule.of(wiring, list(starts)) for starts in trials]
+    if limit and all(each.width > limit for each in found):
+        found += _narrowed(wiring, order, limit)
+    return _improved(wiring, order, min(found, key=lambda each: each.cost(options)), options)
 
 
 class _Order:
@@ -70,6 +59,7 @@ class _Order:
 
     def __init__(self, wiring: Wiring) -> None:
         self.parts, first = wiring.parts, wiring.inputs
+        self.inputs = range(first)
         self.sources = [[v - first for v in part.reads if v >= first] for part in self.parts]
         self.readers: list[list[int]] = [[] for _ in self.parts]
         for k, sources in enumerate(self.sources):
@@ -88,9 +78,12 @@ class _Order:
             starts.append(self.ready(starts, k))
         return starts
 
+    def depth(self, starts: list[int]) -> int:
+        return max((s + part.depth for s, part in zip(starts, self.parts, strict=True)), default=0)
+
     def delayed(self, early: list[int]) -> Iterator[list[int]]:
         """Parts end just as they are read: first only those that other parts read, then all."""
-        depth = max((s + part.depth for s, part in zip(early, self.parts, strict=True)), default=0)
+        depth = self.depth(early)
         for everything in (False, True):
             starts = list(early)
             for k in reversed(range(len(starts))):
@@ -98,36 +91,75 @@ class _Order:
                     starts[k] = self.due(starts, k, depth)
             yield starts
 
-    def packed(self, room: int) -> list[int]:
-        """In the program's order, each part in the first layers that are empty or have room.
+    def queue(self) -> list[tuple[int, int]]:
+        """(part, inputs no longer needed before it), in an order that keeps few values waiting.
 
-        A part never starts long before the ones ahead of it, which keeps few values waiting.
+        The waiting value with the fewest readers left has the first of them placed next.
         """
-        starts: list[int] = []
-        used: list[int] = []
-        front, lookback = 0, max(part.depth for part in self.parts)
+        waiting: dict[int, dict[int, None]] = {}  # the readers of a value that are not yet queued
         for k, part in enumerate(self.parts):
-            start, sizes = self.ready(starts, k), part.sizes
-            if part.depth:
+            for value in filter(self.inputs.__contains__, part.reads):
+                waiting.setdefault(value, {})[k] = None
+        queue: list[tuple[int, int]] = []
+        unqueued, live = dict.fromkeys(range(len(self.parts))), len(waiting)
+        needed = min(live, len(unqueued))
+        while unqueued:
+            wanted = min(waiting.values(), key=len) if waiting else unqueued
+            for k in self._with_sources(next(iter(wanted)), unqueued):
+                queue.append((k, needed - min(live, len(unqueued) + 1)))
+                for value in self.parts[k].reads:
+                    del waiting[value][k]
+                    if not waiting[value]:
+                        del waiting[value]
+                        live -= value in self.inputs
+                if self.readers[k]:
+                    waiting[len(self.inputs) + k] = dict.fromkeys(self.readers[k])
+        return queue
+
+    def _with_sources(self, wanted: int, unqueued: dict[int, None]) -> Iterator[int]:
+        """Take a part out of the unqueued ones, after those of them that it needs."""
+        stack = [(wanted, False)]
+        while stack:
+            k, is_ready = stack.pop()
+            if k in unqueued and is_ready:
+                del unqueued[k]
+                yield k
+            elif k in unqueued:
+                stack += [(k, True), *((j, False) for j in reversed(self.sources[k]))]
+
+    def packed(self, queue: list[tuple[int, int]], room: int) -> list[int]:
+        """Each part in the first layers that are empty or have room; with no room, one at a time.
+
+        A part never starts long before the ones ahead of it, since its value would have to wait.
+        """
+        starts, used = [0] * len(self.parts), list[int]()
+        front, lookback = 0, max(part.depth for part in self.parts)
+        rooms: list[int] = []  # of each layer: what was free when the first part came to it
+        for k, freed in queue:
+            start, sizes = self.ready(starts, k), self.parts[k].sizes
+            if sizes:
                 start = max(start, front - lookback * (room > 0))
                 while any(
-                    u and u + s > room
-                    for u, s in zip(used[start:][: part.depth], sizes, strict=False)
+                    0 < used[j] > rooms[j] - sizes[j - start]
+                    for j in range(start, min(start + len(sizes), len(used)))
                 ):
                     start += 1
-                used += [0] * (start + part.depth - len(used))
+                added = start + len(sizes) - len(used)
+                used += [0] * added
+                rooms += [room and room + freed] * added
                 for layer, size in enumerate(sizes, start):
                     used[layer] += size
                 front = max(front, start)
-            starts.append(start)
+            starts[k] = start
         return starts
 
 
 def _narrowed(wiring: Wiring, order: _Order, limit: int) -> Iterator[Schedule]:
     """Packed schedules that leave more and more room for wires, until one fits."""
-    room = limit
+    queue = order.queue()
+    room = max(limit - queue[-1][1], 1)
     while True:
-        schedule = Schedule.of(wiring, order.packed(room))
+        schedule = Schedule.of(wiring, order.packed(queue, room))
         yield schedule
         if schedule.width <= limit or not room:
             return

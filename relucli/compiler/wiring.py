@@ -78,7 +78,7 @@ class Wiring:
         for layer in reversed(range(depth + 1)):
             carried = {p: self._before(row, 0.0, tapped[layer]) for p, row in wires.items()}
             started = {k: self._before(*line, tapped[layer]) for k, line in lines[layer].items()}
-            rows = [(p, each.wires) for p, each in carried.items()]
+            rows: list[tuple[int | None, Row]] = [(p, each.wires) for p, each in carried.items()]
             rows += [(None, each.wires) for each in started.values()]
             basis = self._basis(rows) if layer else {i: {i: 1.0} for i in range(self.inputs)}
             floors.append(Floor(wires, _through(basis, carried), _through(basis, started)))

@@ -7,7 +7,8 @@ rules are trusted:
 - |c·a| = |c|·|a| for rational c, and |a|² = a²;
 - exp(a + b) = exp a·exp b, exp(log a) = a, a^b = exp(b·log a), and √a = a^(1/2);
 - cos a = (e^ia + e^−ia)/2 and sin a = cos(a − π/2), with e^(iπ/2) = i and i² = −1;
-- cos(c·|a| + kπ) = cos(c·a + kπ) for constant c and whole k.
+- cos(c·|a| + kπ) = cos(c·a + kπ) for constant c and whole k;
+- triangle(−a) = triangle(a) = 1 − triangle(a + 1/2), and triangle(k·triangle(a)/2) = triangle(k·a).
 """
 
 import math
@@ -93,6 +94,7 @@ class _Algebra:
         [turn] = ring.multiplied_out(ring.i, self._pi)
         ring.atom(("exp", turn), True, (HALF, ring.i))
         self._under_abs: dict[int, Polynomial] = {}
+        self._under_triangle: dict[Monomial, Polynomial] = {}
         self._under_log: dict[Monomial, Polynomial] = {}
 
     def value(self, expr: Expr) -> Polynomial:
@@ -157,6 +159,8 @@ class _Algebra:
                 return self._cos(a)
             case "sin", [a]:
                 return self._cos(combined([(1, a), (-HALF, self._pi)]))
+            case "triangle", [a]:
+                return self._triangle(a)
         key = (node.op, node.value and node.value.digest, *map(self._key, args))
         function = FUNCTIONS.get(node.op)  # the rest are curves, which are defined everywhere
         if function and (function.poles or function.domain != (-math.inf, math.inf)):
@@ -219,6 +223,21 @@ class _Algebra:
             a = unfolded
         angle = self.ring.multiplied_out(self.ring.i, self.ring.canonical(a))
         return combined([(HALF, self._exp(angle)), (HALF, self._exp(combined([(-1, angle)])))])
+
+    def _triangle(self, a: Polynomial) -> Polynomial:
+        for monomial, weight in a.items():
+            is_fold = monomial in self._under_triangle and a.keys() <= {monomial, ()}
+            if is_fold and (2 * weight).denominator == (2 * a.get((), 0)).denominator == 1:
+                inner = self._under_triangle[monomial]
+                return self._triangle(combined([(2 * weight, inner), (1, _number(a.get((), 0)))]))
+        a = self.ring.canonical(a)
+        if a and a[max(a)] < 0:
+            a = combined([(-1, a)])
+        halves = math.floor(2 * a.get((), 0))
+        a = combined([(1, a), (-halves, _number(HALF))])
+        wave = self.ring.atom(("triangle", self._key(a)), not self.ring.varies(a))
+        self._under_triangle[next(iter(wave))] = a
+        return combined([(1, _number(1)), (-1, wave)]) if halves % 2 else wave
 
     def _unfolded(self, angle: Polynomial) -> Polynomial | None:
         """c·a + kπ, if the angle is c·|a| + kπ with c constant and k whole."""

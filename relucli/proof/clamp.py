@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from relucli.claim.domain import Domain
+from relucli.network.clamp import rounded_down
 from relucli.network.layers import Layer, Network
 from relucli.proof.rounding import LARGEST, SMALLEST_NORMAL
 
@@ -22,8 +23,8 @@ def saturates(network: Network, domain: Domain) -> bool:
     first, second = network.layers[:2]
     numbers = np.array([np.diag(first.weight), first.bias, -np.diag(second.weight), second.bias])
     return bool(np.isfinite(numbers).all()) and all(
-        _saturates(*map(Fraction, column), *ends, network.dtype)
-        for column, ends in zip(numbers.T.tolist(), domain.inner.T.tolist(), strict=True)
+        _saturates(column, lo, hi, network.dtype)
+        for column, (lo, hi) in zip(numbers.T.tolist(), domain.inner.T.tolist(), strict=True)
     )
 
 
@@ -32,9 +33,8 @@ def _is_diagonal(layer: Layer, domain: Domain) -> bool:
     return square and np.count_nonzero(layer.weight) == np.count_nonzero(np.diag(layer.weight))
 
 
-def _saturates(
-    s: Fraction, b: Fraction, w: Fraction, d: Fraction, lo: float, hi: float, dtype: str
-) -> bool:
+def _saturates(numbers: list[float], lo: float, hi: float, dtype: str) -> bool:
+    s, b, w, d = map(Fraction, numbers)
     largest, smallest = Fraction(LARGEST[dtype]), Fraction(SMALLEST_NORMAL[dtype])
 
     def is_normal(number: Fraction) -> bool:
@@ -44,14 +44,13 @@ def _saturates(
 
     if not all(math.frexp(factor)[0] == 0.5 for factor in (s, w)) or d <= 0:
         return False
-    near = np.dtype(dtype).type(min(hi, LARGEST[dtype]))
-    top = Fraction(
-        float(near if float(near) <= hi else np.nextafter(near, -near.dtype.type("inf")))
-    )
+    # No input at or above hi is rounded below `top`.
+    top = Fraction(max(float(rounded_down(np.array(hi), dtype)), -LARGEST[dtype]))
     bottom, most = -b / s, s * largest + abs(b)
     return (
         all(map(is_normal, (s, b, w, d, bottom, top, s * top, d / w)))
         and lo <= bottom
+        and top <= hi
         and s * top + b >= d / w
         and max(most, w * most) <= largest
     )

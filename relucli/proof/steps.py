@@ -154,7 +154,7 @@ def _image(function: Expr, span: Interval) -> tuple[Bounds, bool]:
 def range_slack(function: Expr, span: Interval) -> float:
     """A power of two that is small beside the range of the function."""
     share = np.r_[0, 1, np.arange(1, 64) * (np.sqrt(5) - 1) / 2 % 1]  # no period divides these
-    values = function_of(function)(np.interp(share, [0, 1], span.inner))
+    values = function_of(function)(np.array(np.interp(share, [0, 1], span.inner)))
     values = values[np.isfinite(values)]
     extent = max(np.ptp(values), 1e-9 * np.abs(values).max()) if len(values) else 0.0
     return float(np.ldexp(RANGE_SLACK, np.frexp(extent)[1] - 1))

@@ -34,7 +34,7 @@ class Boxes:
         count = len(self.names)
         cuts = int(GRID ** (1 / count) + 1e-9) if 0 < count <= MOST_GRID_INPUTS else 1
         ends = np.array([spans[name].outer for name in self.names]).reshape(count, 2)
-        edges = np.clip(np.linspace(*ends.T, cuts + 1), *ends.T)
+        edges = np.clip(np.linspace(ends[:, 0], ends[:, 1], cuts + 1), *ends.T)
         cells = np.arange(cuts**count)[:, None] // cuts ** np.arange(count) % cuts
         self.lo, self.hi = (np.take_along_axis(edges, cells + k, axis=0) for k in (0, 1))
         self.widths = ends[:, 1] - ends[:, 0]

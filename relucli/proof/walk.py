@@ -90,17 +90,7 @@ class Walk:
             self.symbols.set(self.program.inputs + k, *ends)
         for k in stage.starting:
             self._start(k, layer, rounding, magnitude)
-        forms, exact = {}, np.zeros((2, layer.size))
-        for i in range(layer.size):
-            if i not in stage.owners:
-                forms[i] = self._read(layer.weight[i], float(layer.bias[i]))
-                forms[i].blur(float(rounding[i]))
-                exact[:, i] = self.symbols.measure(forms[i])
-        exact = np.array([below(*exact), above(*exact)])
-        # A sum with no negative term is not negative, however it is rounded.
-        negative = (layer.weight < 0) | ((layer.weight != 0) & (self.low < 0))
-        floor = np.where(negative.any(1) | (layer.bias < 0), -np.inf, 0)
-        exact[0] = np.maximum(exact[0], floor)
+        forms, exact = self._follow_wires(layer, stage, rounding)
         run = exact.copy()
         for k in stage.taps:
             j, found = depth - blocks[k].first_layer, self.slices[k]
@@ -111,6 +101,21 @@ class Walk:
             if taps:
                 self.unread.pop(k, None)
         return forms, exact, run
+
+    def _follow_wires(
+        self, layer: Layer, stage: Stage, rounding: Floats
+    ) -> tuple[dict[int, Form], Floats]:
+        """Their forms, and rows (low, high) for the layer in which theirs are filled in."""
+        forms, centre, radius = {}, np.zeros(layer.size), np.zeros(layer.size)
+        for i in range(layer.size):
+            if i not in stage.owners:
+                forms[i] = self._read(layer.weight[i], float(layer.bias[i]))
+                forms[i].blur(float(rounding[i]))
+                centre[i], radius[i] = self.symbols.measure(forms[i])
+        # A sum with no negative term is not negative, however it is rounded.
+        negative = (layer.weight < 0) | ((layer.weight != 0) & (self.low < 0))
+        floor = np.where(negative.any(1) | (layer.bias < 0), -np.inf, 0)
+        return forms, np.array([np.maximum(below(centre, radius), floor), above(centre, radius)])
 
     def _rectify(self, stage: Stage, forms: dict[int, Form], run: Floats) -> None:
         """Pass the ReLU. What it may cut off a wire becomes noise."""

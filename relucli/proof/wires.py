@@ -3,6 +3,7 @@
 A *symbol* is a number of one run: a rounded input, or the sum of a block's taps so far.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -55,7 +56,7 @@ class Symbols:
         if not -LARGEST <= low <= high <= LARGEST:
             raise Undecided("a value inside the network may overflow")
         centre = self.centres[symbol] = low / 2 + high / 2
-        self.radii[symbol] = up(max(high - centre, centre - low))
+        self.radii[symbol] = math.nextafter(max(high - centre, centre - low), math.inf)
 
     def measure(self, form: Form) -> tuple[float, float]:
         """(centre, radius) of the form. Its size is refreshed, as terms may have cancelled."""
@@ -66,5 +67,6 @@ class Symbols:
             offsets += abs(offset)
             spread += abs(weight) * self.radii[symbol]
         form.size = up(offsets + spread)
-        slip = (len(form.weights) + 1) * UNIT * offsets if form.weights else 0.0
-        return centre, up(spread + form.noise + slip)
+        # The spread is not inflated as the noise is, or a wire that touches 0 would seem to dip.
+        slip = (len(form.weights) + 2) * UNIT * form.size if form.weights else 0.0
+        return centre, spread + up(form.noise + slip)

@@ -30,8 +30,14 @@ TRUE = [
     ("cos(1000*x)", "v3", [*FOLDS, "cos(2*pi*t) @ v2"]),
     ("tanh((x+1)*(y-2))", "v2", ["t^2 @ x+y-1", "t^2 @ x-y+3", "tanh(t) @ (v0-v1)/4"]),
     ("tanh((x+1)*(y-2))", "v2", ["t^2 @ x+y", "t^2 @ x-y", "tanh(t-2) @ (v0-v1)/4-2*x+y"]),
+    ("triangle(3*x-y-0.25)", "v0", ["triangle(t) @ y-3*x+2.25"]),
+    ("triangle(6*x+1.5)", "v1", ["triangle(t) @ 2*x+0.5", "triangle(t) @ 1.5*v0"]),
 ]
 FALSE = [
+    ("triangle(x+0.25)", "v0", ["triangle(t) @ 0.25-x"]),
+    ("triangle(x)", "v0", ["triangle(t) @ x+0.5"]),
+    ("triangle(x/2)", "v1", ["triangle(t) @ x", "triangle(t) @ v0/4"]),
+    ("triangle(x+0.25)", "v1", ["triangle(t) @ x", "triangle(t) @ v0/2+0.25"]),
     ("x*y", "(v0-v1)/4+1e-300", ["t^2 @ x+y", "t^2 @ x-y"]),
     ("x", "v0", ["abs(t) @ x"]),
     ("x", "v0", ["sqrt(t^2) @ x"]),
