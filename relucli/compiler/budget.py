@@ -92,6 +92,19 @@ def shares(effect: Floats, allowed: Floats, hardness: Floats, deep: bool) -> Flo
     return np.minimum(tolerance / used.max(0), 1 / load.max(0))
 
 
+def relief(loads: Floats, excess: float) -> list[tuple[int, float]]:
+    """The fewest blocks, and a factor for the error of each, that take `excess` off Σ loads.
+
+    >>> [(k, round(factor, 2)) for k, factor in relief(np.array([0.1, 0.5, 0.5]), 0.1)]
+    [(1, 0.78)]
+    """
+    order = np.argsort(-loads, kind="stable")[: np.count_nonzero(loads)]
+    totals = np.cumsum(loads[order])
+    count = min(int(np.searchsorted(totals, 2.5 * excess)), len(order) - 1) + 1
+    factor = float(np.clip(1 - 1.1 * excess / totals[count - 1], 0.1, 0.97))
+    return [(int(k), factor) for k in order[:count]]
+
+
 class Menus(NamedTuple):
     """The choices for all blocks, one after the other."""
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from relucli.arrays import Floats, Ints
 from relucli.claim.hints import Hints
 from relucli.compiler.assemble import assemble
-from relucli.compiler.budget import Menus, cheapest
+from relucli.compiler.budget import Menus, cheapest, relief
 from relucli.compiler.plan import Plan
 from relucli.compiler.shelf import Part
 from relucli.errors import Unmet
@@ -16,12 +17,13 @@ from relucli.network.layers import Network
 from relucli.options import Options
 from relucli.progress import announce
 
-# Besides its share of the error, a block is searched at these multiples of it, while searches last.
-LADDER = tuple(2.0**power for power in (1, -1, 0.5, 2, -0.5, 1.5, 0.25, -0.25, -2, 0.75, 3))
+# A block is searched at these multiples of its share of the error, while searches last.
+LADDER = tuple(2.0**power for power in (0, 1, -1, 0.5, 2, -0.5, 1.5, 0.25, -0.25, -2, 3))
 QUICK_SEARCHES, THOROUGH_SEARCHES = 24, 3
 FEW_PIECES = 6  # a search for fewer is nearly free, and the quick one finds the best
-REFITS = 12
-LEAST_ROUNDINGS, USUAL_ROUNDINGS = 4, 100  # a block's rounding bound, in roundings of its value
+NEAR = 1.6  # with many blocks, a search at a tolerance within this factor is not repeated
+REPAIRS = 16
+LEAST_ROUNDINGS = 4  # no block's rounding bound is less than this many roundings of its value
 ANY_DEPTH = 10**6
 
 
@@ -46,8 +48,8 @@ class Layout:
 
 def best_layout(plan: Plan, allowed: Floats, dtype: str) -> Layout:
     """The best layout found whose errors are allowed. It may be deeper than --max-depth."""
-    if (excess := float(np.max(plan.least_rounding(dtype) / allowed))) > 1 / LEAST_ROUNDINGS:
-        raise TooCoarse(excess * USUAL_ROUNDINGS)
+    if np.any(LEAST_ROUNDINGS * plan.least_rounding(dtype) > allowed):
+        raise TooCoarse(float(np.max(plan.usual_rounding(dtype) / allowed)))
     found: list[Layout] = []
     troubles = []
     for width in _block_widths(plan.options.max_width):
@@ -120,21 +122,37 @@ class Fitting:
         depth = None if depth == ANY_DEPTH else depth
         return replace(self.plan.options, dtype="auto", max_width=self.width, max_depth=depth)
 
+    @cached_property
+    def _rungs(self) -> tuple[float, ...]:
+        pieces = self.plan.hardness / np.sqrt(self.plan.shares(self.allowed, self.plan.gain))
+        shelves = (supply.shelf for supply in self.plan.supplies)
+        work = dict(
+            zip(shelves, np.where(pieces > FEW_PIECES, 1, 0.25) * (pieces > 0), strict=True)
+        )
+        return LADDER[: max(int(QUICK_SEARCHES / max(sum(work.values()), 1)), 1)]
+
+    @property
+    def _is_frugal(self) -> bool:
+        """With many blocks each is searched about once, and their number evens the steps out."""
+        return len(self._rungs) == 1
+
     def _stock(self) -> None:
-        plan = self.plan
-        tolerance = plan.shares(self.allowed, plan.gain)
-        pieces = plan.hardness / np.sqrt(tolerance)
-        work = {
-            s.shelf: 1 if n > FEW_PIECES else 0.2
-            for s, n in zip(plan.supplies, pieces, strict=True)
-        }
-        rungs = (1.0, *LADDER[: max(int(QUICK_SEARCHES / max(sum(work.values()), 1)), 2)])
+        plan, aim, dtype, near = self.plan, self.allowed, "float64", 1.0
+        if self._is_frugal:  # one search serves both dtypes
+            near, dtype = NEAR, self.dtype
+            if plan.options.dtype == "auto":
+                dtype = "float32" if plan.suits_float32() else "float64"
+            if dtype == "float64" != self.dtype:
+                raise Unmet("float32 would make the network much larger")
+            aim = np.clip(plan.allowed - plan.usual_rounding(dtype) / 2, aim / 2, aim)
+        tolerance = plan.shares(aim, plan.gain)
         load = plan.wiring.sensitivities(plan.gain) / self.allowed[:, None] + 1e-200
         for k, (supply, most) in enumerate(zip(plan.supplies, 1 / load.max(0), strict=True)):
             announce(f"searching block {k + 1} of {len(plan.supplies)}")
-            has_rivals = pieces[k] > 0.3 and tolerance[k] < 0.9 * most
-            for rung in rungs if has_rivals else (1.0, np.inf):
-                supply.shelf.stock(min(rung * tolerance[k], most) / plan.height[k], self._limits())
+            has_rivals = plan.hardness[k] > 0 and tolerance[k] < 0.9 * most
+            for rung in self._rungs if has_rivals else (1.0, np.inf):
+                eps = min(rung * tolerance[k], most) / plan.height[k]
+                supply.shelf.stock(eps, self._limits(), dtype, near=near)
 
     def _offers(self, k: int, caps: Ints) -> list[Part]:
         """The parts that block k may use, smallest first."""
@@ -143,42 +161,58 @@ class Fitting:
         fitting = (p for p in parts if p.depth <= cap and p.width <= (self.width or p.width))
         return sorted(fitting, key=lambda part: (part.sizes[measure], part.error(self.dtype)))
 
-    def _within(self, k: int, tolerance: float, caps: Ints) -> Part:
+    def _within(self, k: int, tolerance: float, caps: Ints, search: bool) -> Part:
         """The smallest part for block k that meets the tolerance, or else the most accurate."""
         eps, limits = tolerance / self.plan.height[k], self._limits(int(caps[self.plan.stage[k]]))
-        for scale in (None, 1, 0.7):
-            if scale:
-                self.plan.supplies[k].shelf.stock(scale * eps, limits, self.dtype)
-            offers = self._offers(k, caps)
-            for part in (part for part in offers if part.error(self.dtype) <= eps):
-                if not part.measure(self.dtype) or part.error(self.dtype) <= eps:
-                    return part
+        if search:
+            self.plan.supplies[k].shelf.stock(eps, limits, self.dtype)
+        offers = self._offers(k, caps)
+        if not (offers or search):
+            return self._within(k, tolerance, caps, search=True)
         if not offers:
-            raise Unmet("no block fits --max-width; try a larger one")
-        return min(offers, key=lambda part: part.error(self.dtype))
+            raise Unmet("no block fits --max-width") if self.width else TooCoarse(1.0)
+        for part in (part for part in offers if part.error(self.dtype) <= eps):
+            if not part.measure(self.dtype) or part.error(self.dtype) <= eps:
+                return part
+        closest = min(offers, key=lambda part: part.error(self.dtype))
+        closest.measure(self.dtype)
+        return closest
 
     def _feasible(self, caps: Ints) -> list[Part]:
-        """Parts near the shares of the smooth model, which the gains found in turn correct."""
-        gain, aim = self.plan.gain, self.allowed
-        for _ in range(REFITS):
-            parts = [self._within(k, e, caps) for k, e in enumerate(self.plan.shares(aim, gain))]
-            own, found = self.plan.figures(parts, self.dtype)
-            used = self.plan.wiring.errors(own, found)[1] / self.allowed
-            if np.all(used <= 1):
-                return parts
-            if np.all(found <= 1.05 * gain):
-                aim = aim * np.where(used > 1, 0.97 / np.clip(used, 1, 2), 1)
-                if np.any(aim < self.allowed / 4):
-                    break
+        """Parts near the shares of the smooth model; then the worst ones are tightened."""
+        plan, gain = self.plan, self.plan.gain
+        for refit in range(REPAIRS):  # the gain at a cusp grows as the block gets more accurate
+            shares = enumerate(plan.shares(self.allowed, gain) * 1.1)
+            parts = [self._within(k, share, caps, search=refit > 0) for k, share in shares]
+            own, found = plan.figures(parts, self.dtype)
+            if np.all(plan.wiring.errors(own, found)[1] <= 2 * plan.wiring.errors(own, gain)[1]):
+                break
             gain = np.maximum(gain, found)
+        stuck = plan.hardness == 0
+        for _ in range(REPAIRS + len(self.allowed)):
+            own, gain = plan.figures(parts, self.dtype)
+            used = plan.wiring.errors(own, gain)[1] / self.allowed
+            worst = int(np.argmax(used))
+            if used[worst] <= 1:
+                return parts
+            loads = plan.wiring.sensitivities(gain)[worst] * own * ~stuck / self.allowed[worst]
+            if not loads.sum() > used[worst] - 1:
+                break
+            for k, factor in relief(loads, used[worst] - 1):
+                tighter = self._within(k, factor * own[k], caps, search=True)
+                stuck[k] = not tighter.error(self.dtype) < parts[k].error(self.dtype)
+                parts[k] = parts[k] if stuck[k] else tighter
         raise TooCoarse(float(used.max()))
 
     def _chosen(self, caps: Ints) -> list[Part]:
         """The parts of least total size. Rounding is measured only for those that get chosen."""
         plan, start = self.plan, self._feasible(caps)
+        slip = plan.wiring.errors(*plan.figures(start, self.dtype))[0] * plan.stretch / plan.height
         while start:
             rows = [
-                (k, part) for k, first in enumerate(start) for part in self._front(k, first, caps)
+                (k, part)
+                for k, first in enumerate(start)
+                for part in self._front(k, first, caps, slip[k])
             ]
             block = np.array([k for k, _ in rows])
             menus = Menus(
@@ -193,19 +227,22 @@ class Fitting:
                 return parts
         return start
 
-    def _front(self, k: int, first: Part, caps: Ints) -> Iterator[Part]:
-        """`first`, then each part that is more accurate than all smaller ones."""
+    def _front(self, k: int, first: Part, caps: Ints, slip: float) -> Iterator[Part]:
+        """`first`, then each part that is better than all smaller ones at this argument error."""
         yield first
         least = np.inf
         for part in self._offers(k, caps):
-            if part.error(self.dtype) < least:
-                least = part.error(self.dtype)
+            if (error := part.error(self.dtype) + (slip and slip * part.gain)) < least:
+                least = error
                 yield part
 
     def _cut(self, layout: Layout, stage: int) -> Layout | None:
         """The layout with one stage a layer less deep."""
         caps = layout.caps.copy()
         caps[stage] = max(layout.parts[k].depth for k in self.plan.stages[stage]) - 1
+        is_stocked = all(self._offers(k, caps) for k in self.plan.stages[stage])
+        if self._is_frugal and not (is_stocked or layout.rank[0]):
+            return None
         try:
             return self._laid(caps) if caps[stage] > 0 else None
         except Unmet:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from relucli.arrays import Floats
 from relucli.claim.claim import Claim
 from relucli.compiler.built import Attempt, Built
 from relucli.compiler.columns import Columns
@@ -16,7 +15,7 @@ from relucli.compiler.plan import Plan
 from relucli.compiler.settle import inner_options, settle
 from relucli.compiler.shelf import Store
 from relucli.compiler.styles import is_too_wavy, programs, unfolded_program
-from relucli.compiler.tolerances import allowance, beyond_dtype, tightened
+from relucli.compiler.tolerances import beyond_dtype, tightened
 from relucli.errors import BadInput, Undecided, Unmet
 from relucli.options import Options
 
@@ -70,25 +69,21 @@ class _ByBlocks:
         self.plans = self._plans()
         self._best_rank: tuple[int, ...] = ()  # so far, in any dtype
 
-    def _plans(self) -> list[tuple[Plan, Floats]]:
-        """Each with the error that it allows the outputs, the most promising first."""
-        claim, store = self.claim, Store()
-        eps = min(float(output.eps or claim.rel_eps) for output in claim.outputs)
-        plans, troubles = [], []
-        tried = programs(claim, self.inner)
+    def _plans(self) -> list[Plan]:
+        """The most promising first."""
+        store, plans, troubles = Store(), [], []
+        tried = programs(self.claim, self.inner)
         for program in tried:
             try:
-                plan = Plan(program, claim.domain, self.inner, store, eps)
-                plans.append((plan, allowance(claim, program)))
+                plans.append(Plan(program, self.claim, self.inner, store))
             except (BadInput, Undecided) as error:
                 troubles.append(error)
-        if not plans and (program := unfolded_program(claim)) not in tried:
+        if not plans and (program := unfolded_program(self.claim)) not in tried:
             with suppress(Undecided):
-                plan = Plan(program, claim.domain, self.inner, store, eps)
-                plans.append((plan, allowance(claim, program)))
+                plans.append(Plan(program, self.claim, self.inner, store))
         if not plans:
             raise troubles[0]
-        return sorted(plans, key=lambda each: each[0].estimate(each[1]))
+        return sorted(plans, key=lambda plan: plan.estimate(plan.allowed))
 
     def build(self, dtype: str) -> Built:
         trouble: Unmet | Undecided | None = None
@@ -105,9 +100,9 @@ class _ByBlocks:
         waiting, troubles, any_found = list(self.plans), [], False
         while waiting:
             found: list[Layout] = []
-            blocks, best = 0, waiting[0][0].estimate(waiting[0][1])
+            blocks, best = 0, waiting[0].estimate(waiting[0].allowed)
             while waiting:
-                plan, allowed = waiting[0]
+                plan, allowed = waiting[0], waiting[0].allowed
                 blocks += len(plan.supplies)
                 is_rival = plan.estimate(allowed) <= PROMISING * best and blocks <= BLOCKS_COMPARED
                 if any(not each.rank[0] for each in found) and not is_rival:
@@ -129,19 +124,19 @@ class _ByBlocks:
 
     def _proved(self, layout: Layout, dtype: str) -> Built:
         """Prove the layout. Where the proof counts more error than the budget did, make room."""
-        plan, total = layout.fitting.plan, layout.fitting.allowed
+        plan = layout.fitting.plan
         if not self._best_rank or layout.rank > self._best_rank:
             layout = layout.fitting.polished(layout)
         for attempt in range(PROOFS):
             self._require_depth(layout)
             claim = replace(self.claim, hints=layout.hints, method=self._method())
-            built = settle(layout.network, claim, self.options, dtype, self._facts(plan, total))
+            built = settle(layout.network, claim, self.options, dtype, self._facts(plan))
             if built.verdict.proved:
                 self._best_rank = layout.rank
                 return built
             if not built.verdict.errors:
                 break
-            allowed = tightened(claim, built.verdict, total, layout.errors, attempt, dtype)
+            allowed = tightened(claim, built.verdict, plan.allowed, layout.errors, attempt, dtype)
             try:
                 layout = best_layout(plan, np.minimum(allowed, layout.fitting.allowed), dtype)
             except Unmet as error:
@@ -160,6 +155,6 @@ class _ByBlocks:
     def _method(self) -> str:
         return "blocks" if self.options.method == "auto" else self.options.method
 
-    def _facts(self, plan: Plan, allowed: Floats) -> dict[str, Any]:
-        shallow = plan.shallow_neurons(allowed)
+    def _facts(self, plan: Plan) -> dict[str, Any]:
+        shallow = plan.shallow_neurons()
         return {"blocks": len(plan.supplies)} | ({"shallow_neurons": shallow} if shallow else {})

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.claim.domain import Domain
+from relucli.claim.claim import Claim
 from relucli.compiler.budget import Wiring, shares, smooth_size
 from relucli.compiler.program import Program
 from relucli.compiler.shelf import Part, Store
+from relucli.compiler.tolerances import allowance
 from relucli.expression.node import Expr
 from relucli.options import Options
 from relucli.progress import announce
@@ -17,18 +18,18 @@ from relucli.proof.steps import program_of
 
 
 class Plan:
-    """`eps` is about the smallest tolerance of an output. Arrays have an entry for each block."""
+    """Arrays have an entry for each block, or for each output."""
 
-    def __init__(
-        self, program: Program, domain: Domain, options: Options, store: Store, eps: float
-    ) -> None:
+    def __init__(self, program: Program, claim: Claim, options: Options, store: Store) -> None:
+        domain = claim.domain
         self.program, self.domain, self.options = program, domain, options
+        self.allowed = allowance(claim, program)
         self.proved = program_of(program.steps, domain)
         steps = program.steps
         self.supplies = []
         for step, span in zip(steps, self.proved.spans, strict=True):
             announce(f"surveying block {len(self.supplies) + 1} of {len(steps)}")
-            self.supplies.append(store.supply(step.function, span, eps / len(steps)))
+            self.supplies.append(store.supply(step.function, span, self.allowed.min() / len(steps)))
         self.wiring = Wiring.of(
             [self._reads(step.argument) for step in steps], list(map(self._reads, program.outputs))
         )
@@ -57,17 +58,27 @@ class Plan:
         own = smooth_size(self.hardness / np.sqrt(self.shares(allowed, self.gain)), self.deep)
         return float(own.sum() + len(own) + 2 * len(self.stages))
 
-    def shallow_neurons(self, allowed: Floats) -> int | None:
+    def shallow_neurons(self) -> int | None:
         """About how many neurons one hidden layer takes, if one is enough."""
         if len(self.stages) != 1:
             return None
-        tolerance = shares(self.wiring.outputs, allowed, self.hardness, deep=False)
+        tolerance = shares(self.wiring.outputs, self.allowed, self.hardness, deep=False)
         return int(np.maximum(np.ceil(self.hardness / np.sqrt(tolerance)), 1).sum())
 
     def least_rounding(self, dtype: str) -> Floats:
         """For each output, what rounding each argument and value once would cost."""
         grain = self.height * [each.shelf.grain for each in self.supplies]
         return UNIT_ROUNDOFF[dtype] * self.wiring.sensitivities(self.gain) @ grain
+
+    def usual_rounding(self, dtype: str) -> Floats:
+        """About what the proof will count. Most of it arises in sums over a stage's blocks."""
+        widest = max(map(len, self.stages), default=0)
+        return (12 + 7 * min(widest, 40)) * self.least_rounding(dtype)
+
+    def suits_float32(self) -> bool:
+        """Whether the room that float32 needs makes the network only a little larger."""
+        left = self.allowed - self.usual_rounding("float32")
+        return bool(left.min() > 0 and self.estimate(left) <= 1.2 * self.estimate(self.allowed))
 
     def figures(self, parts: Sequence[Part], dtype: str) -> tuple[Floats, Floats]:
         """Each block's own error and gain with these parts."""

@@ -100,16 +100,16 @@ class Shelf:
         self._covered: dict[tuple[Options, str, bool], list[tuple[float, float]]] = {}
 
     def stock(
-        self, eps: float, options: Options, dtype: str = "float64", quick: bool = True
+        self, eps: float, options: Options, dtype: str, quick: bool = True, near: float = 1.0
     ) -> None:
-        """Search at this tolerance, unless that can find nothing new."""
+        """Search at this tolerance, unless one that is a factor `near` from it would do."""
         exact = self._exact
         is_best = exact and (exact.candidate.unstable <= FEW_HINGES or eps < self._swing / 1000)
         if exact and is_best and exact.width <= (options.max_width or math.inf):
             return
         eps = max(eps, self.goal.eps if self._exact else 8 * UNIT_ROUNDOFF[dtype] * self.grain)
         covered = self._covered.setdefault((options, dtype, quick), [])
-        if any(least <= eps <= most for least, most in covered):
+        if any(least / near <= eps <= most * near for least, most in covered):
             return
         try:
             found = search(replace(self.goal, eps=eps), options, dtype, quick=quick, block=True)
