@@ -132,6 +132,20 @@ class Pool:
         sizes = (size for size, candidate in self.ranked() if self.fits(candidate))
         return next(map(self.objective.of, sizes), np.inf)
 
+    def would_win(self, candidate: Candidate) -> bool:
+        """Whether it would be the smallest if its error were less."""
+        size = candidate.size(self.objective.block)
+        return self.objective.admits(size) and self.objective.of(size) < self.record
+
+    def best(self) -> list[Candidate]:
+        """The smallest that fits, and the smallest of each other depth."""
+        by_depth: dict[float, Candidate] = {}
+        for size, candidate in self.ranked():
+            is_runner_up = not by_depth or self.objective.block
+            if is_runner_up and size.depth not in by_depth and self.fits(candidate):
+                by_depth[size.depth] = candidate
+        return list(by_depth.values())
+
     def add_circuit(self, view: View, circuit: Circuit, method: str, description: str) -> Candidate:
         goal, whole, objective = self.goal, view.unfold(circuit), self.objective
         whole = lay_out_within(whole, objective.max_width, objective.block)

@@ -1,35 +1,98 @@
-"""The method for one input and one output: search, then prove."""
+"""The method for one input and one output: search, prove, and search again where the proof fails."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from relucli.claim.claim import Claim
 from relucli.compiler.built import Attempt, Built
-from relucli.compiler.search import search
+from relucli.compiler.search import search, shallow_pieces, shallow_polyline
+from relucli.compiler.search_unmet import unmet
 from relucli.compiler.settle import inner_options, settle
+from relucli.compiler.tables import table_goal
 from relucli.constructions.goal import Goal
-from relucli.errors import Undecided
+from relucli.errors import Undecided, Unmet
 from relucli.expression.floats import function_of
 from relucli.expression.interval import Interval
 from relucli.expression.kinks import kinks
 from relucli.expression.node import Expr
+from relucli.expression.polyline import Polyline
+from relucli.network.polyline import polyline_network
 from relucli.options import Options
 from relucli.proof.enclosure import enclose
+from relucli.proof.one_input import slack_for
+from relucli.proof.verdict import Verdict
+
+ROUNDS = 5
+MOST_COUNTED = 1500  # a larger shallow network's size is estimated
 
 
 def goal_for(f: Expr, span: Interval, eps: float, rel: float = 0.0, norm: str = "max") -> Goal:
-    lo, hi = span.outer
-    edges = enclose(f, span, eps / 1000, rel / 1000).edges
-    return Goal(function_of(f), lo, hi, eps, rel, kinks(f, lo, hi), edges, norm)
+    """Raises BadInput if f has a pole, a jump or no real value on the span."""
+    goal = Goal(function_of(f), *span.outer, eps, rel, norm=norm)
+    if isinstance(f.value, Polyline) and f.args[0].op == "var":
+        return table_goal(f.value, goal)
+    with np.errstate(all="ignore"):
+        sizes = np.abs(goal.f(goal.from_unit(np.linspace(0, 1, 63))))
+    grain = 2.0**-42 * np.median(np.nan_to_num(sizes, posinf=0))  # no use in being finer than this
+    enclosure = enclose(f, span, slack_for(eps and max(eps, grain)), slack_for(rel))
+    return replace(goal, kinks=kinks(f, goal.lo, goal.hi), samples=enclosure.edges)
 
 
 def compile_one_input(claim: Claim, options: Options) -> Attempt:
     (output,), (span,) = claim.outputs, claim.domain.spans
-    eps, rel = claim.reach * float(output.eps), claim.reach * float(claim.rel_eps)
-    goal = goal_for(output.target, span, eps, rel, claim.norm)
+    # The proof moves an absolute error to one side afterwards; a relative one must start there.
+    reach, side = (1.0, claim.side) if claim.rel_eps else (claim.reach, "both")
+    first = goal_for(output.target, span, reach * float(output.eps), float(claim.rel_eps), claim.norm)
+    first = replace(first, side=side)
+    _require_room(first)
+    limits = inner_options(claim, options)
 
     def attempt(dtype: str) -> Built:
-        for candidate in search(goal, inner_options(claim, options), dtype):
-            built = settle(candidate.network, claim, options, dtype)
+        goal = first
+        for round_ in range(ROUNDS):
+            try:
+                best = search(goal, limits, dtype, quick=round_ > 1)[0]
+            except Unmet:
+                if options.dtype == "auto" and dtype == "float32":
+                    raise
+                raise unmet(first, claim, options, dtype) from None
+            facts = _facts(first) | {"construction": best.description}
+            built = settle(best.network, replace(claim, method=best.method), options, dtype, facts)
             if built.verdict.proved:
                 return built
-        raise Undecided(built.verdict.reason)
+            goal = _corrected(goal, built.verdict, best.error, round_)
+        bound = built.verdict.error_bound
+        raise Undecided(built.verdict.reason, **({} if bound is None else {"error_bound": bound}))
 
     return attempt
+
+
+def _require_room(goal: Goal) -> None:
+    y = goal.f(goal.from_unit(np.union1d(np.linspace(0, 1, 1025), goal.to_unit(goal.samples))))
+    if not goal.eps and y.min() <= 0 <= y.max():
+        eps = f"{goal.rel * np.abs(y).max() / 100 or goal.rel:.0e}"
+        raise Unmet(
+            f"the target reaches 0, where --rel-eps alone allows no error at all; add --eps {eps}"
+        )
+
+
+def _corrected(goal: Goal, verdict: Verdict, error: float, round_: int) -> Goal:
+    """With the places that the proof found, and with room for rounding that the search did not see."""
+    rounding = max((bound.rounding for bound in verdict.errors), default=0.0)
+    share = 0.99 ** (3**round_)
+    if not goal.rel and rounding < goal.eps:
+        share = min(share, max((goal.eps - rounding) / max(error, 1e-300), 0.3))
+    samples = np.append(goal.samples, verdict.suspects)
+    return replace(goal, eps=goal.eps * share, rel=goal.rel * share, samples=samples)
+
+
+def _facts(goal: Goal) -> dict[str, Any]:
+    """The size of the best shallow network, and the fewest unstable ReLUs that any can have."""
+    pieces = neurons = math.ceil(shallow_pieces(goal))
+    if goal.curve.lines <= MOST_COUNTED:
+        knots, values = shallow_polyline(goal.curve, goal.level)
+        pieces, neurons = len(knots) - 1, polyline_network(knots, values).neurons
+    return {"shallow_neurons": neurons, "floor": math.ceil(math.log2(pieces))}

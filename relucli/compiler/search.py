@@ -2,86 +2,153 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from functools import cached_property
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
 
 import numpy as np
 
+from relucli.arrays import Floats
 from relucli.compiler.candidates import Candidate, Objective, Pool
 from relucli.compiler.search_conic import ConicSearch
+from relucli.compiler.search_refit import CFG, GAINS, LEAST_LEVEL, RefitSearch
 from relucli.constructions.cascade import cascades
+from relucli.constructions.curve import Curve
 from relucli.constructions.goal import Goal
-from relucli.constructions.shallow import fewest_lines, polyline_circuit
-from relucli.constructions.symmetry import View, views
+from relucli.constructions.least_squares import fewest_lines_rms
+from relucli.constructions.shallow import fewest_neurons, polyline_circuit
+from relucli.constructions.symmetry import View, views, with_tail
 from relucli.errors import Unmet
 from relucli.options import Options
 from relucli.progress import announce
+from relucli.proof.rounding import UNIT_ROUNDOFF
 
+MOST_LINES = 1_200_000  # the proof lists every piece
+MOST_HINGES = 30_000  # of a shallow network, whose proof takes the square of their number
 MOST_HINGES_BEHIND_FOLDS = 1500
+FEW_LINES = 40  # up to here a polyline may well be the smallest
+LARGE = {"neurons": 150, "params": 900}  # below these sizes a cascade never wins
+REFIT_BUDGET = CFG.get("budget", 250)
 
 
 def shallow_pieces(goal: Goal) -> float:
-    """About how many pieces the best polyline has: ∫√|f″| dx / (4√ε)."""
-    return goal.curve.lines
+    """About how many pieces the best polyline has: ∫√|f″| dx / (4√ε), and one for each kink."""
+    return goal.curve.lines / math.sqrt(goal.leeway) + len(goal.curve.kinks)
+
+
+def is_within_reach(goal: Goal, dtype: str) -> bool:
+    """Whether there is any hope: neither the pieces nor the rounding of x and f rule it out."""
+    return goal.curve.lines <= MOST_LINES and 2 * UNIT_ROUNDOFF[dtype] * goal.grain < 1
 
 
 def search(
-    goal: Goal,
-    options: Options,
-    dtype: str = "float64",
-    *,
-    quick: bool = False,
-    block: bool = False,
+    goal: Goal, options: Options, dtype: str = "float64", *, quick: bool = False, block: bool = False
 ) -> list[Candidate]:
-    """Unproved networks that meet the goal on samples, best first."""
+    """Unproved networks that meet the goal on samples, rounding included, best first.
+
+    A `quick` search refits nothing. For a `block`, sizes are those of the tapped form, and shallower
+    networks are among the runners-up.
+    """
     objective = Objective(options.minimize, options.max_width, options.max_depth, block)
-    found = Search(goal, objective, options.method, quick).run(dtype)
-    if not found:
-        raise Unmet("no network fits")
-    return found
+    if found := searcher(goal, objective, options.method).run(dtype, quick):
+        return found
+    raise Unmet(f"no network of one input meets the tolerance in {dtype} within the limits")
+
+
+@lru_cache(maxsize=8)
+def searcher(goal: Goal, objective: Objective, method: str) -> Search:
+    """One search serves every dtype and effort."""
+    return Search(goal, objective, method)
 
 
 class Search:
-    def __init__(self, goal: Goal, objective: Objective, method: str, quick: bool) -> None:
-        self.goal, self.objective, self.method, self.quick = goal, objective, method, quick
+    """A `level` is the share of the tolerance that a construction is asked to stay within."""
+
+    def __init__(self, goal: Goal, objective: Objective, method: str) -> None:
+        self.goal, self.objective, self.method = goal, objective, method
         self.pool = Pool(goal, objective)
+        self._polylines: dict[tuple[View, float], Candidate] = {}
+        self._whole = View(goal.curve)
 
-    @cached_property
-    def views(self) -> list[View]:
-        found = views(self.goal.curve)
-        return found[:1] + found[1:][-3:]
-
-    @cached_property
-    def conics(self) -> ConicSearch:
-        return ConicSearch(self.pool, self.views)
-
-    def run(self, dtype: str) -> list[Candidate]:
-        pool = self.pool
+    @np.errstate(all="ignore")
+    def run(self, dtype: str, quick: bool) -> list[Candidate]:
+        pool, measure = self.pool, self.objective.measure
         pool.dtype = dtype
-        slack = self.goal.usable - 0.002
-        self._shallow(slack)
-        for s in (slack, slack * 0.9, slack * 0.7):
-            added = self.conics.build(s, 4)
-            if not added or any(map(pool.fits, added)):
-                break
-        self._cascade(slack)
-        if self.goal.curve.lines < pool.record:
-            pool.add_polyline(*fewest_lines(self.goal.curve.scaled(slack)))
-        return [candidate for _, candidate in pool.ranked() if pool.fits(candidate)]
+        if not is_within_reach(self.goal, dtype):
+            return []
+        is_deep = self.method != "shallow" and self.objective.max_depth not in (0, 1)
+        if self.method not in ("conic", "cascade"):
+            self._add_polylines([self._whole], math.inf if measure == "depth" else FEW_LINES)
+            is_deep &= pool.record > (1 if measure in ("depth", "unstable") else 4)
+            if is_deep:
+                self._add_polylines(self._views[1:], FEW_LINES)
+        if is_deep and self.method != "cascade":
+            if not quick and measure in GAINS:
+                self._refits.run(REFIT_BUDGET)
+            self._lowering(lambda level: self._conics.build(level * self.goal.leeway, 4 - quick))
+        if is_deep and self.method != "conic" and pool.record > LARGE.get(measure, 0):
+            for view in self._views[-2:]:
+                self._lowering(lambda level, view=view: self._cascades(view, level))  # type: ignore[misc]
+        if self.method not in ("conic", "cascade"):
+            self._add_polylines(self._views[:0:-1] if is_deep else [], MOST_HINGES_BEHIND_FOLDS)
+            self._add_polylines([self._whole], MOST_HINGES)
+        return pool.best()
 
-    def _shallow(self, slack: float) -> None:
-        for view in self.views:
-            if view.curve.lines < 40:
-                knots, values = fewest_lines(view.curve.scaled(slack))
-                if view.folds:
-                    circuit = polyline_circuit(knots, values)
-                    self.pool.add_circuit(view, circuit, "shallow", f"{len(knots) - 1} lines")
-                else:
-                    self.pool.add_polyline(knots, values)
+    @cached_property
+    def _views(self) -> list[View]:
+        """The target itself, and the most folded forms of it."""
+        return [self._whole, *views(self.goal.curve)[1:][-3:]]
 
-    def _cascade(self, slack: float) -> None:
-        for view in self.views[-2:]:
-            for cells, circuit in cascades(
-                view.curve.scaled(slack), int(min(self.pool.record, 300)), 2
-            ):
-                self.pool.add_circuit(view, circuit, "cascade", f"cascade of {cells} lines")
+    @cached_property
+    def _conics(self) -> ConicSearch:
+        is_tail_free = self.objective.measure != "unstable"
+        return ConicSearch(self.pool, [with_tail(v) if is_tail_free else v for v in self._views])
+
+    @cached_property
+    def _refits(self) -> RefitSearch:
+        return RefitSearch(self._conics)
+
+    def _lowering(self, build: Callable[[float], Sequence[Candidate]]) -> None:
+        """Builds again with less error, for as long as the smallest result misses the tolerance."""
+        pool, level = self.pool, self.goal.level
+        for _ in range(5):
+            built = [each for each in build(level) if pool.would_win(each)]
+            if not built:
+                return
+            nearest = min(built, key=lambda each: each.share)
+            rounding = nearest.need(pool.dtype) - nearest.share
+            left = (self.goal.level - 1.05 * rounding) / max(nearest.share / level, 1)
+            if not (level := min(left, 0.97 * level)) > LEAST_LEVEL / 2:
+                return
+
+    def _add_polylines(self, choices: Sequence[View], most_lines: float) -> None:
+        for view in choices:
+            lines = view.curve.lines / math.sqrt(self.goal.leeway)
+            least = {"params": 2 * lines, "depth": 0, "width": 0}.get(self.objective.measure, lines)
+            if lines <= min(most_lines, MOST_HINGES) and 0.7 * least - 2 < self.pool.record:
+                self._lowering(lambda level, view=view: [self.polyline(view, level)])  # type: ignore[misc]
+
+    def polyline(self, view: View, level: float) -> Candidate:
+        if (view, level) not in self._polylines:
+            knots, values = shallow_polyline(view.curve, level)
+            if view.folds and len(knots) <= MOST_HINGES_BEHIND_FOLDS:
+                circuit, lines = polyline_circuit(knots, values), f"{len(knots) - 1} lines"
+                found = self.pool.add_circuit(view, circuit, "folds", lines)
+            else:
+                found = self.pool.add_polyline(*shallow_polyline(self.goal.curve, level))
+            self._polylines[view, level] = found
+        return self._polylines[view, level]
+
+    def _cascades(self, view: View, level: float) -> list[Candidate]:
+        announce("folding a cascade")
+        record = self.pool.record if self.objective.measure in ("neurons", "unstable") else math.inf
+        found = cascades(view.curve.scaled(level * self.goal.leeway), int(min(record, 300)))
+        return [
+            self.pool.add_circuit(view, circuit, "cascade", f"{cells:,} even pieces")
+            for cells, circuit in found
+        ]
+
+
+@lru_cache(maxsize=8)
+def shallow_polyline(curve: Curve, level: float) -> tuple[Floats, Floats]:
+    return fewest_lines_rms(curve, level) if curve.rms else fewest_neurons(curve, level)

@@ -1,4 +1,4 @@
-"""The shapes that a conic network can take, and an estimate of their sizes before they are built."""
+"""The shapes that a conic network can take, and estimates of their sizes before they are built."""
 
 from __future__ import annotations
 
@@ -8,12 +8,15 @@ from itertools import pairwise
 
 import numpy as np
 
+from relucli.arrays import Floats
 from relucli.compiler.candidates import Objective, Size
 from relucli.constructions.arcs import Spline
 from relucli.constructions.conic import arc_signs
 from relucli.constructions.symmetry import View
 
 Radices = tuple[int, ...]
+MOST_STAGES = 24
+MOST_RADIX = 600
 
 
 @dataclass(eq=False)
@@ -32,13 +35,13 @@ class Family:
             turns = np.flatnonzero(np.diff(arc_signs(spline)))
             self.gated, self.extra_knots = bool(len(turns)), int(np.sum(np.diff(turns) == 1))
 
-    def arcs(self, pieces: float, slack: np.ndarray) -> np.ndarray:
-        """An arc's error is of order 4 in its length, or 3 if it cannot lean; a piece's of order 2."""
-        order = 4 if self.leaning else 3
+    def arcs(self, pieces: Floats | int, slack: Floats | float, trust: float) -> Floats:
+        """Scaled from those known: a piece's error is of order 2 in its length, an arc's 3 or 4."""
+        stretch = (slack * trust) ** (1 / (4 if self.leaning else 3))
         sizes, counts = np.log(sorted(self.known.items())).T
-        at = np.log(pieces * slack ** (1 / 2 - 1 / order))
-        arcs = np.exp(np.interp(at, sizes, counts) + 0.9 * np.maximum(sizes[0] - at, 0))
-        return arcs / slack ** (1 / order)
+        at = np.log(pieces * np.sqrt(slack) / stretch)
+        arcs = np.exp(np.interp(at, sizes, counts) + 0.9 * np.maximum(sizes[0] - at, 0)) / stretch
+        return np.maximum(arcs, self.view.curve.lines / (pieces * np.sqrt(slack)))
 
 
 @dataclass(frozen=True)
@@ -46,35 +49,38 @@ class Shape:
     family: Family
     radices: Radices
     arcs: int
+    twin: bool = False  # a squarer for each sign of the curvature, in place of the gate
 
     @property
     def pieces(self) -> int:
         return math.prod(self.radices)
 
+    @property
+    def description(self) -> str:
+        squarer = "two squarers of" if self.twin else "squarer"
+        return f"{self.arcs} arc{'s' * (self.arcs > 1)}, {squarer} {'×'.join(map(str, self.radices))}"
+
     def size(self, objective: Objective) -> Size:
         family, radices, view = self.family, self.radices, self.family.view
-        first = self.arcs + family.extra_knots
-        # Carried beside the squarer's hinges: sums for the output and the gates, then z and c.
-        gates = family.gated + view.gates
-        sums = gates + (not objective.block or bool(view.gates and family.gated))
-        widths = [radix + sums + family.leaning for radix in radices]
-        widths[-1] -= 1 + family.leaning
-        if len(radices) > 1 and radices[-1] == 2:
+        gated = family.gated and not self.twin
+        first, gates = self.arcs + family.extra_knots * gated, gated + view.gates
+        hinges = [(radix - 1) * (1 + self.twin) for radix in radices]
+        # Beside the squarer's hinges travel z and c, and sums for the gates and the output.
+        sums = gates + (not objective.block)
+        widths = [count + sums + 1 + family.leaning for count in hinges[:-1]] + [hinges[-1] + sums]
+        if len(radices) > 1 and radices[-1] == 2:  # one hinge reads only one mix of z and c
             widths[-2] -= family.leaning
-        if first == 1:
-            widths[0] = radices[0] + view.carried
+        params = sum((a + 1.5) * (b + 2) + 1 + sums for a, b in pairwise(hinges))
+        params += hinges[-1] + 1 + (family.leaning + sums) * len(radices)
+        if first == 1 and view.end == 1:
+            widths[0], params = radices[0], params + 2 * radices[0]
         else:
-            widths[:0] = _split(
-                first + view.carried, sums + 2 + family.leaning, objective.max_width
-            )
-        params = (2 + bool(view.folds)) * first + first * widths[first > 1] * (first > 1)
-        params += sum(
-            (before + 0.5) * (after + 1) + 1 + sums for before, after in pairwise(radices)
-        )
-        params += radices[-1] + (family.leaning + sums) * len(radices)
-        widths += [1 + max(sums - 1, 0)] * family.gated + view.widths(objective.block)
-        params += 6 * family.gated + 4 * len(view.folds) + 6 * view.gates
-        unstable = first - 1 + sum(radices) - len(radices) + gates + len(view.folds)
+            params += first * (2 + bool(view.folds) + widths[0])
+            tail = view.gates or (view.carried and view.end == 1 and not objective.block)
+            widths[:0] = _split(first + bool(tail), sums + 2 + family.leaning, objective.max_width)
+        widths += [sums] * gated + view.widths[objective.block]
+        params += 6 * gates + 4 * len(view.folds)
+        unstable = first - (view.end == 1) + sum(hinges) + gates + len(view.folds)
         return Size(sum(widths), unstable, params, len(widths), max(widths))
 
 
@@ -82,22 +88,23 @@ def _split(hinges: int, carried: int, width: int | None) -> list[int]:
     """The widths of the layers that it takes to hold the first hinges."""
     if width is None or hinges <= width or width <= carried:
         return [hinges]
-    return [width] * math.ceil(hinges / (width - carried))
+    return [width] * math.ceil((hinges - 1) / (width - carried))
 
 
 def squarers(objective: Objective, most_pieces: float) -> list[Radices]:
     """The radices worth trying: nearly equal ones, which give the most pieces for their sum."""
-    is_free = objective.max_depth is None and objective.measure not in ("depth", "width")
-    largest = {"unstable": 2, "params": 4}.get(objective.measure, 8) if is_free else 400
-    largest = min(largest, objective.max_width or largest)
+    largest = {"unstable": 2, "params": 4, "neurons": 8}.get(objective.measure, MOST_RADIX)
+    largest = min(MOST_RADIX if objective.max_depth else largest, objective.max_width or MOST_RADIX)
     found = set()
-    for stages in range(1, min(objective.max_depth or 24, 24) + 1):
-        for total in range(2 * stages, largest * stages + 1):
+    for stages in range(1, min(objective.max_depth or MOST_STAGES, MOST_STAGES) + 1):
+        total = 2 * stages
+        while total <= largest * stages:
             low, raised = divmod(total, stages)
             radices = (low,) * (stages - raised) + (low + 1,) * raised
             if math.prod(radices) > most_pieces:
                 break
             found.add(radices)
-            if 2 * math.prod(radices) <= most_pieces:  # a last 2 needs less carried to it
+            if 2 * math.prod(radices) <= most_pieces and low <= 8:
                 found.add((*radices, 2))
+            total += 1 + total // 24
     return sorted(found)

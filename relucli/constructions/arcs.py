@@ -18,7 +18,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.constructions.curve import Curve
+from relucli.constructions.curve import TAIL_ERROR, Curve
 
 SHARES = np.array([0, 0.01, 0.06, 0.14, 0.24, 0.36, 0.5, 0.64, 0.76, 0.86, 0.94, 0.99, 1])[
     :, None, None
@@ -35,6 +35,7 @@ class Request:
     slack: float  # the error allowed, in rooms
     leaning: bool  # if not, c is constant and the arcs are parabolas
     most: int  # arcs
+    trust: float = 1.0  # arcs may miss by this many times what the squarer leaves, for a refit to mend
     price: float = math.nan  # of the squarer, in arcs; a request that is far outbid is given up
 
 
@@ -70,7 +71,7 @@ def fit_splines(curve: Curve, requests: Sequence[Request], end: float = 1.0) -> 
         beam = _advance(curve, stops, history[-1], asked)
         owner, arcs = beam[:, REQUEST].astype(int), len(history)
         for index, first in zip(*np.unique(owner, return_index=True), strict=True):
-            most, price = asked[index, 3:]
+            most, _, price = asked[index, 3:]
             if beam[first, END] >= end and arcs + price < cheapest:
                 cheapest = arcs + price
             if beam[first, END] >= end or arcs >= most or arcs + price >= 1.1 * cheapest + 1:
@@ -94,7 +95,7 @@ def _advance(curve: Curve, stops: Floats, beam: Floats, asked: Floats) -> Floats
         if not zoom:  # an arc so short that it is flat lets c jump
             lengths[:, 0] *= np.minimum(1, 2 / terms[:, 0])
         ends = np.where(lengths >= free[live, None], stop[live, None], start[live, None] + lengths)
-        rows, fits = _arcs(curve, beam[live], terms[live], ends)
+        rows, fits = _arcs(curve, beam[live], terms[live], ends, stops[-1])
         rows[:, PARENT] = live[rows[:, PARENT].astype(int)]
         found.append(rows)
         best = np.where(fits & (lengths >= short[:, None]), lengths, 0).max(axis=1)
@@ -110,9 +111,9 @@ def _advance(curve: Curve, stops: Floats, beam: Floats, asked: Floats) -> Floats
     return _best(curve, np.concatenate(found), asked)
 
 
-def _arcs(curve: Curve, beam: Floats, terms: Floats, ends: Floats):
+def _arcs(curve: Curve, beam: Floats, terms: Floats, ends: Floats, end: float):
     """Rows for the arcs from each spline to each of its `ends` that fit; and which ends have one."""
-    pieces, slack, leaning = terms[:, :3].T[:, :, None]
+    pieces, slack, leaning, _, trust = terms[:, :5].T[:, :, None]
     start, c0 = beam[:, END, None], beam[:, C, None]
     centre, room = curve.corridor(start + SHARES * (ends - start))
     room, s = room * slack, SHARES[1:-1]
@@ -120,12 +121,13 @@ def _arcs(curve: Curve, beam: Floats, terms: Floats, ends: Floats):
     depth *= (sign := np.where(depth.sum(axis=0) < 0, -1.0, 1.0))
     near, far = np.maximum(depth[[3, -4]], 0) + room[6] / 100  # the arc through these gives c1/c0
     skew = (near - s[3] * (near + far)) / np.maximum(far - s[3] * (near + far), near / 999)
-    spread = np.exp(SKEWS[:, None, None] * np.minimum(5 * room[6] / (near + far), 2))
-    c1 = np.minimum(c0 * np.clip(skew, 0.02, 999) * spread, 7.9 * room[-1])
-    c1 = np.where(leaning, c1, np.where(c0 < 8 * room[-1], c0, np.nan))
+    spread = np.exp(SKEWS[:, None, None] * np.minimum(5 * trust * room[6] / (near + far), 2))
+    largest = 7.92 * room[-1] * np.where((ends >= end) & (end < 1), 1 - TAIL_ERROR, 1)
+    c1 = np.minimum(c0 * np.clip(skew, 0.02, 999) * spread, largest)
+    c1 = np.where(leaning, c1, np.where(c0 <= largest, c0, np.nan))
     s, depth = s[:, None], depth[:, None]  # axes: sample, skew, spline, length
     c = c0 + s * (c1 - c0)
-    spare = 0.96 * (room[1:-1, None] - c / 8)
+    spare = 0.96 * trust * (room[1:-1, None] - c / 8)
     c /= s * (1 - s)
     least = np.maximum(((depth - spare) * c).max(axis=0), 0) / (c0 * c1)
     most = ((depth + spare) * c).min(axis=0) / (c0 * c1)

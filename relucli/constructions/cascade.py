@@ -15,6 +15,7 @@ from relucli.constructions.curve import Curve
 from relucli.network.circuit import Builder, Circuit, Hinges, tidy_product, tidy_sum
 
 MOST_CELLS = 1 << 19
+GRIDS = 2
 MOST_SHAPES = 16
 BOLDNESS = (1.0, 0.6, 0.35, 0.1)  # the share of the spare room that one truncation may use
 
@@ -23,15 +24,16 @@ class _TooLarge(Exception):
     pass
 
 
-def cascades(curve: Curve, most_relus: int, grids: int) -> Iterator[tuple[int, Circuit]]:
+def cascades(curve: Curve, most_relus: int) -> Iterator[tuple[int, Circuit]]:
     """(cells, circuit) on the coarsest even grids that are fine enough, cut as boldly as can be.
 
     >>> from relucli.constructions.goal import Goal
-    >>> cells, circuit = next(cascades(Goal(np.square, 0, 1, 1e-5).curve, 50, 1))
+    >>> cells, circuit = next(cascades(Goal(np.square, 0, 1, 1e-5).curve, 50))
     >>> cells, circuit.relus
     (128, 7)
     """
     sizes = sorted(base << shift for base in (2, 3) for shift in range(19))
+    grids = GRIDS
     for cells in (size for size in sizes if curve.lines * 0.99 <= size <= MOST_CELLS):
         t = np.linspace(0, 1, cells + 1)
         values, spare = _nodal_values(curve, t)

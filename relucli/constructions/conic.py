@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from relucli.arrays import Floats
+from relucli.arrays import Flags, Floats
 from relucli.constructions.arcs import Spline
 from relucli.constructions.curve import Curve
 from relucli.network.circuit import Builder, Circuit, Hinges, tidy_sum
@@ -35,28 +35,62 @@ def arc_signs(spline: Spline) -> Floats:
     return spline.signs[curved[nearest]]
 
 
-def conic(curve: Curve, spline: Spline, radices: Sequence[int]) -> Circuit:
-    """chord + sign·ψ, where ψ is z²/c less its polyline on the knots. Constant past the last knot."""
-    pieces, signs = math.prod(radices), arc_signs(spline)
-    # Stretching u over the whole squarer keeps the arcs, and shrinks the squarer's error.
-    span = np.ptp(spline.u) or pieces
-    scale = spline.c.max() * span**2
-    knots, c, u = spline.knots, spline.c / spline.c.max(), (spline.u - spline.u.min()) / span
-    rows = np.array([knots, u * c, c, curve(knots), (u * u - u + 1 / (8 * pieces**2)) * c])
-    rows = _with_side(rows, signs)
-    widths = np.diff(rows[0])
-    base = int(np.searchsorted(np.cumsum(widths) + np.arange(len(widths)), len(widths) / 2))
-    if knots[-1] < 1:
-        rows, base = np.column_stack([rows, [1, *rows[1:, -1]]]), len(widths)
-    builder = Builder(rows.shape[1] + sum(radices))
-    hinges = Hinges(builder, builder.t, rows[0], base, builder.one)
-    z, c, chord, level, side = hinges.polyline(rows[1:])
-    psi = tidy_sum(squarer(builder, z, c, radices), -level)
-    if not side.any():
-        return builder.finish(tidy_sum(chord, signs[0] * scale * psi))
-    plus = hinges.polyline(np.maximum(rows[-1], 0))
-    gate = builder.relu(tidy_sum(psi, side))  # [side > 0]·ψ = ReLU(ψ + side) − ReLU(side)
-    return builder.finish(tidy_sum(chord, 2 * scale * gate, -2 * scale * plus, -scale * psi))
+def conic(curve: Curve, spline: Spline, radices: Sequence[int], twin: bool = False) -> Circuit:
+    """chord + sign·ψ, where ψ is z²/c less its polyline on the knots; straight past the last knot.
+
+    One gate gives ψ its sign. With `twin`, each sign has its own squarer instead.
+
+    >>> from relucli.constructions.arcs import Request, fit_splines
+    >>> from relucli.constructions.goal import Goal
+    >>> curve = Goal(np.exp, -4, 0, eps=1e-5).curve
+    >>> (spline,) = fit_splines(curve, [Request(pieces=64, slack=0.95, leaning=True, most=20)])
+    >>> circuit = conic(curve, spline, [4, 4, 4])
+    >>> t, y = circuit.trace()[:, [1, -1]].T
+    >>> circuit.relus, len(t) > 200, curve.error(t, y) < 1
+    (15, True, True)
+    """
+    signs, c = arc_signs(spline), spline.c / spline.c.max()
+    walks = {sign: _walk(spline.u, signs == sign) for sign in np.unique(signs)} if twin else {}
+    rows, scales = [spline.knots, c, curve(spline.knots)], []
+    for sign, u in (walks or {signs[0]: spline.u}).items():
+        # Stretching u over the whole squarer keeps the arcs, and shrinks the squarer's error.
+        span = np.ptp(u)
+        u = (u - u.min()) / (span or 1)
+        rows += [u * c, (u * u - u + 1 / (8 * math.prod(radices) ** 2)) * c]
+        scales.append(sign * spline.c.max() * span**2)
+    table = _with_side(np.array(rows), np.ones(1) if twin else signs * signs[0])
+    table, base = _with_tail(table, curve)
+    builder = Builder(table.shape[1] + 2 * sum(radices))
+    hinges = Hinges(builder, builder.t, table[0], base, builder.one)
+    unit, chord, *forms, side = hinges.polyline(table[1:])
+    terms = [chord]
+    for scale, z, level in zip(scales, forms[::2], forms[1::2], strict=True):
+        psi = tidy_sum(squarer(builder, z, unit, radices), -level)
+        if side.any():  # [side > 0]·ψ = ReLU(ψ + side) − ReLU(side)
+            gate, plus = builder.relu(tidy_sum(psi, side)), hinges.polyline(table[-1].clip(min=0))
+            psi = tidy_sum(2 * gate, -2 * plus, -psi)
+        terms.append(scale * psi)
+    return builder.finish(tidy_sum(*terms))
+
+
+def _walk(u: Floats, moves: Flags) -> Floats:
+    """Stands still where it does not move. Each run of moves goes the way that takes least room."""
+    walk, turns = u[:1], 1 + np.flatnonzero(np.diff(moves))
+    for run in np.split(np.diff(u) * moves, turns):
+        walk = min((np.append(walk, walk[-1] + np.cumsum(way * run)) for way in (1, -1)), key=np.ptp)
+    return walk
+
+
+def _with_tail(rows: Floats, curve: Curve) -> tuple[Floats, int]:
+    """Rows that reach t = 1, and the cell for the hinges to face away from: a tail, or the middle."""
+    cells = rows.shape[1] - 1
+    if rows[0, -1] == 1:
+        return rows, int(np.searchsorted(rows[0, 1:] + np.arange(cells), cells / 2))
+    rows = np.column_stack([rows, [1, *rows[1:, -1]]])
+    (last,), (room,) = curve.corridor(np.ones(1))
+    if abs(last - rows[2, -1]) > room:
+        rows[2, -1] = last
+    return rows, cells
 
 
 def _with_side(rows: Floats, signs: Floats) -> Floats:
@@ -64,7 +98,7 @@ def _with_side(rows: Floats, signs: Floats) -> Floats:
     turns = 1 + np.flatnonzero(np.diff(signs))
     if not len(turns):
         return np.vstack([rows, np.zeros(rows.shape[1])])
-    knots, z, c = rows[:3]
+    knots, c, _, z, _ = rows
     lone = turns[:-1][np.diff(turns) == 1]  # an arc between two turns needs a knot in its middle
     rows = np.insert(rows, lone + 1, (rows[:, lone] + rows[:, lone + 1]) / 2, axis=1)
     zeros = knots[turns]

@@ -8,13 +8,16 @@ from functools import cached_property
 
 import numpy as np
 
-from relucli.arrays import Floats
+from relucli.arrays import Floats, Ints
 
-PROBES = np.array([0.1127, 0.5, 0.8873])[:, None]  # uneven, so that no period hides between them
 FINEST = 2.0**-50  # cells are not split below this share of their position
+TAIL_ERROR = 0.2  # a tail that bends by less than this share of the room counts as straight
 MOST_SURVEYED = 1 << 17
 QUARTERS = np.linspace(0, 1, 5)[:, None]
 BOOLE = np.array([7, 32, 12, 32, 7]) / 90  # integrates a quartic from its values at the quarters
+GAUSS = (1 + np.sqrt(0.6) * np.array([[-1], [0], [1]])) / 2  # uneven, so no period hides there
+GAUSS_WEIGHTS = np.array([[5], [8], [5]]) / 18
+RMS_LEEWAY = 1.45  # a parabola that swings between −1 and 1 has an RMS of 1 / 1.46
 CHUNK = 1 << 15
 
 
@@ -58,8 +61,8 @@ class Curve:
 
     def bulges(self, left: Floats, right: Floats) -> Floats:
         """Centre minus chord, in units of the least room: a row for each probe of the cells."""
-        centre, room = self.corridor(np.vstack([left, left + PROBES * (right - left), right]))
-        chord = centre[0] + PROBES * (centre[-1] - centre[0])
+        centre, room = self.corridor(np.vstack([left, left + GAUSS * (right - left), right]))
+        chord = centre[0] + GAUSS * (centre[-1] - centre[0])
         return (centre[1:-1] - chord) / room.min(axis=0)
 
     @cached_property
@@ -68,8 +71,8 @@ class Curve:
         edges = [np.unique(np.concatenate([np.linspace(0, 1, 98), self.kinks, self.lively]))]
         left, right, count = edges[0][:-1], edges[0][1:], 0
         while len(left) and count < MOST_SURVEYED:
-            heights = self.bulges(left, right) / (4 * PROBES * (1 - PROBES))
-            uneven = np.ptp(heights, axis=0) > 0.1 * np.abs(heights[1]) + 1e-3
+            heights = self.bulges(left, right) / (4 * GAUSS * (1 - GAUSS))
+            uneven = np.ptp(heights, axis=0) > 0.1 * np.abs(heights[1]) + (0.03 if self.rms else 1e-3)
             split = uneven & (right - left > FINEST * right + 1e-200)
             cuts = left[split] + QUARTERS * (right - left)[split]
             edges.append(cuts[1:-1].ravel())
@@ -80,8 +83,25 @@ class Curve:
     @cached_property
     def mass(self) -> Floats:
         """How many lines it takes to reach each edge of the survey: ∫√|f″| / (4√room)."""
-        sag = np.abs(self.bulges(self.survey[:-1], self.survey[1:])).max(axis=0)
-        return np.concatenate([[0], np.cumsum(np.sqrt(sag / 2))])
+        t = self.survey
+        lines = np.sqrt(np.abs(self.bulges(t[:-1], t[1:])).max(axis=0) / 2)
+        # A table is straight within each cell, so its bends show only across runs of them.
+        starts, gaps = self._straight_runs()
+        run = np.searchsorted(starts, np.arange(len(lines)), side="right") - 1
+        spread = (np.sqrt(gaps / 2) / np.diff(t[starts], append=1))[run] * np.diff(t)
+        is_table = np.add.reduceat(lines, starts) < 0.7 * np.sqrt(gaps / 2)
+        return np.concatenate([[0], np.cumsum(np.where(is_table[run], spread, lines))])
+
+    def _straight_runs(self) -> tuple[Ints, Floats]:
+        """The first cells of runs that a line or so can follow, and their chords' gaps in rooms."""
+        t, (centre, room) = self.survey, self.corridor(self.survey)
+        ends = np.searchsorted(t, np.concatenate([[0], self.kinks, [1]]))
+        while True:
+            gaps = np.abs(np.interp(t, t[ends], centre[ends]) - centre) / room
+            gaps = np.maximum.reduceat(gaps, ends[:-1])
+            if not (bent := (gaps > 4) & (np.diff(ends) > 1)).any():
+                return ends[:-1], gaps
+            ends = np.union1d(ends, (ends[1:] + ends[:-1])[bent] // 2)
 
     @property
     def lines(self) -> float:

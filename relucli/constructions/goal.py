@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.constructions.curve import Curve, inner
+from relucli.constructions.curve import RMS_LEEWAY, Curve, inner
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,16 @@ class Goal:
     def usable(self) -> float:
         """The share of the tolerance that a network may take; the proof needs the rest."""
         return 0.98 if self.rel or self.norm == "l2" else 0.998
+
+    @property
+    def level(self) -> float:
+        """The share to aim at, so that sampling cannot tip it over."""
+        return self.usable - 0.002
+
+    @property
+    def leeway(self) -> float:
+        """How many rooms the largest error may usually be."""
+        return RMS_LEEWAY if self.norm == "l2" else 1.0
 
     @cached_property
     def grain(self) -> float:

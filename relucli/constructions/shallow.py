@@ -13,29 +13,60 @@ from relucli.arrays import Floats
 from relucli.constructions.curve import Curve
 from relucli.network.circuit import Builder, Circuit, Hinges
 
+FEW_SAMPLES = 3000
+
 Point = tuple[float, float]
 Line = tuple[float, float, float]  # a point on it, and its slope
 
 
-def fewest_lines(curve: Curve) -> tuple[Floats, Floats]:
-    """Knots from 0 to 1, and the values there. A smooth f takes about ∫√|f″| / (4√ε) lines.
+def fewest_lines(curve: Curve, share: float = 1.0) -> tuple[Floats, Floats]:
+    """Knots from 0 to 1 and the values there, within `share` rooms of the curve.
+
+    A smooth f takes about ∫√|f″| / (4√ε) lines.
 
     >>> from relucli.constructions.goal import Goal
     >>> knots, values = fewest_lines(Goal(np.square, -1, 1, eps=0.0051).curve)
     >>> len(knots) - 1
     10
     """
+    return _thread(*_walls(curve.scaled(share)))
+
+
+def fewest_neurons(curve: Curve, share: float) -> tuple[Floats, Floats]:
+    """The same, but with a flat end if that takes no more lines: its slope needs no neuron."""
+    t, low, high = _walls(curve.scaled(share))
+    options = [_thread(t, low, high)]
+    corners = np.concatenate([[0], curve.kinks, [1]])
+    if len(corners) <= len(options[0][0]) and curve.error(corners, curve(corners)) <= 1e-3:
+        options.insert(0, (corners, curve(corners)))  # as short, and exact if f is a polyline
+    if len(t) <= FEW_SAMPLES:
+        options.append(_flat_start(t, low, high))
+        knots, values = _flat_start(1 - t[::-1], low[::-1], high[::-1])
+        options.append((1 - knots[::-1], values[::-1]))
+
+    def neurons(option: tuple[Floats, Floats]) -> int:
+        hinges = len(option[0]) - 2
+        return hinges and hinges + bool(np.diff(option[1]).all())
+
+    return min(options, key=neurons)
+
+
+def _walls(curve: Curve) -> tuple[Floats, Floats, Floats]:
+    """Samples, and the corridor's floor and roof there. Their chords lie inside the corridor."""
     t = curve.mesh(sag=float(np.clip(curve.lines / 1e6, 1 / 400, 1 / 16)))
     centre, room = curve.corridor(t)
     bulges = curve.bulges(t[:-1], t[1:]) * 1.05
     up, down = (np.pad(np.clip(b.max(axis=0), 0, 0.9), 1) for b in (bulges, -bulges))
     low = centre - room * (1 - np.maximum(up[:-1], up[1:]))
-    high = centre + room * (1 - np.maximum(down[:-1], down[1:]))
-    knots, values = _thread(t.tolist(), low.tolist(), high.tolist())
-    corners = np.concatenate([[0], curve.kinks, [1]])
-    if len(corners) <= len(knots) and curve.error(corners, curve(corners)) <= 1:
-        return corners, curve(corners)  # as short, and exact if f is a polyline
-    return knots, values
+    return t, low, centre + room * (1 - np.maximum(down[:-1], down[1:]))
+
+
+def _flat_start(t: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """A first line that is pinned far to the left is as good as flat."""
+    t, first = np.unique(t, return_index=True)
+    pin = (low[0] + high[0]) / 2
+    knots, values = _thread(np.append(-1e5, t), np.append(pin, low[first]), np.append(pin, high[first]))
+    return np.append(0, knots[1:]), np.append(values[1], values[1:])
 
 
 def polyline_circuit(knots: Floats, values: Floats) -> Circuit:
@@ -81,8 +112,9 @@ class _Wall:
         hull.append((x, y))
 
 
-def _thread(t: list[float], low: list[float], high: list[float]) -> tuple[Floats, Floats]:
+def _thread(samples: Floats, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
     """Each line runs until it hits a wall; the next one starts from anywhere on its last stretch."""
+    t, low, high = samples.tolist(), lows.tolist(), highs.tolist()
     floor, roof = _Wall((t[0], low[0])), _Wall((t[0], -high[0]))
     lines: list[Line] = []
     stretches: list[Point] = []

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.constructions.curve import Curve
+from relucli.constructions.curve import TAIL_ERROR, Curve
 from relucli.network.circuit import Builder, Circuit, tidy_sum
 
 ASYMMETRY = 1 / 500  # of the room; less than this counts as none
@@ -44,28 +45,55 @@ class View:
 
     curve: Curve
     folds: tuple[Fold, ...] = ()
-    end: float = 1.0  # the curve is as good as constant from here on
+    end: float = 1.0  # the curve is as good as straight from here on
+    is_mirrored: bool = False
 
-    @property
+    @cached_property
     def gates(self) -> int:
         return sum(fold.odd for fold in self.folds)
 
-    @property
-    def carried(self) -> int:
-        """How many values the folds need carried past the first layer of the inner circuit."""
-        return self.gates + any(fold.slope for fold in self.folds)
+    @cached_property
+    def carried(self) -> bool:
+        """Whether the folds need some value carried past the inner circuit."""
+        return any(fold.odd or fold.slope for fold in self.folds)
 
-    def widths(self, block: bool) -> list[int]:
-        """Of the layers that the folds add."""
-        sloped = np.cumsum(
-            [0] + [fold.odd or bool(fold.slope and not block) for fold in self.folds]
-        )
-        return [2 + int(count) for count in sloped[:-1]] + [2 - block] * self.gates
+    @cached_property
+    def widths(self) -> tuple[list[int], list[int]]:
+        """Of the layers that the folds add: in a whole network, and in a block."""
+        sloped = np.cumsum([0] + [bool(fold.slope) for fold in self.folds])[:-1] > 0
+        gates = np.cumsum([0] + [fold.odd for fold in self.folds])[:-1]
+        whole, block = 2 + 2 * gates + (sloped & (gates == 0)), 2 + gates
+        return whole.tolist() + [2] * self.gates, block.tolist() + [1] * self.gates
 
     def unfold(self, circuit: Circuit) -> Circuit:
+        if self.is_mirrored:
+            builder = Builder(len(circuit.level))
+            circuit = builder.finish(builder.embed(circuit, builder.one - builder.t))
         for fold in reversed(self.folds):
             circuit = fold.unfold(circuit)
         return circuit
+
+
+def with_tail(view: View) -> View:
+    """The view with a flat tail set aside, at its far end: where all hinges are off, it is free.
+
+    If a line is carried for the folds anyway, the tail may have any slope.
+    """
+    if view.gates:
+        return view
+    t = view.curve.survey
+    centre, room = view.curve.corridor(t)
+    options = [view]
+    for is_mirrored in (False, True):
+        s, y, spare = (t, centre, room) if is_mirrored else (1 - t[::-1], centre[::-1], room[::-1])
+        if view.carried:
+            y = y - s * (np.interp(0.04, s, y) - y[0]) / 0.04
+        spread = np.maximum.accumulate(y) - np.minimum.accumulate(y)
+        length = s[np.sum(spread <= TAIL_ERROR * np.minimum.accumulate(spare)) - 1]
+        if 0.05 < length < 1:
+            curve = view.curve.window(1, -1) if is_mirrored else view.curve
+            options.append(View(curve, view.folds, float(1 - length), is_mirrored))
+    return min(options, key=lambda option: option.end)
 
 
 def views(curve: Curve) -> list[View]:

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from relucli.arrays import Flags, Floats
-from relucli.network.circuit import Circuit, tidy_sum
+from relucli.network.circuit import Circuit, tidy_product, tidy_sum
+
+MOST_THINNED = 6  # rows of a basis
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +42,19 @@ def lay_out(circuit: Circuit, tapped: bool = False) -> Stack:
     reads = weights[2:, :2].copy()  # of the nodes still to place, from 1 and the latest layer
     matrices, rectified, taps = [], [], []
     for nodes in circuit.levels[:-1]:
-        count = nodes.stop - nodes.start
-        own, later = reads[:count], reads[count:]
+        own, later = np.split(reads, [nodes.stop - nodes.start])
         taps.append(later[-1, 1:] * (tapped and bool(matrices)))
         later[-1, 1:] -= taps[-1]
+        flags, onward = circuit.rectified[nodes], weights[nodes.stop :, nodes]
         mix, carried = _factor(later[:, 1:])
-        matrices.append(np.vstack([own, np.pad(carried, ((0, 0), (1, 0)))]))
-        rectified.append(np.pad(circuit.rectified[nodes], (0, len(carried))))
-        reads = np.hstack([later[:, :1], weights[nodes.stop :, nodes], mix])
+        if len(carried) and not flags.all():  # the level's own linear nodes may do for both
+            merged = tidy_sum(later, tidy_product(onward[:, ~flags], own[~flags]))
+            if len((shared := _factor(merged[:, 1:]))[1]) < len(carried) + np.sum(~flags):
+                later, (mix, carried) = merged, shared
+                own, onward, flags = own[flags], onward[:, flags], flags[flags]
+        matrices.append(np.vstack([own, np.hstack([0 * carried[:, :1], carried])]))
+        rectified.append(np.concatenate([flags, np.zeros(len(carried), bool)]))
+        reads = np.hstack([later[:, :1], onward, mix])
     return Stack(matrices, rectified, [*taps, reads[0, 1:]], float(reads[0, 0]))
 
 
@@ -97,6 +104,3 @@ def _sparser(mix: Floats, basis: Floats) -> tuple[Floats, Floats]:
         changed = tidy_sum(gaining[pair], ratios[pair, entry] * given[pair])
         basis[i], mix[:, j] = np.split(changed, [basis.shape[1]])
     return mix, basis
-
-
-MOST_THINNED = 6

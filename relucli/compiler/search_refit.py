@@ -1,0 +1,163 @@
+"""The last stage of the search: start from shapes that are too small, and refit them until they do."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from itertools import cycle
+
+from relucli.compiler.search_conic import ConicSearch
+from relucli.compiler.search_shapes import Shape
+from relucli.constructions.arcs import Request, Spline
+from relucli.constructions.conic import conic
+from relucli.constructions.refit import Refit
+from relucli.network.layout import lay_out
+from relucli.progress import announce
+
+import os, json
+CFG = json.loads(os.environ.get("CFG", "{}"))
+
+MOST_LINES = CFG.get("lines", 1200)  # beyond these, a refit is slow and gains little
+MOST_ARCS = 60
+LEAST_LEVEL = 0.15  # if rounding leaves less of the room, the dtype is given up
+TRUSTS = CFG.get("trusts", (3.0, 6.0, 1.6))  # by turns, so that each round starts from new splines
+SHAPES_IN_A_ROUND = CFG.get("k", 4)
+ROUNDS_IN_VAIN = CFG.get("fails", 3)
+# A refit mostly gains the first factor on a spline of trust 3, and seldom more than the second.
+GAINS = CFG.get("gains", {"neurons": (1.35, 1.9), "unstable": (1.6, 3.0), "params": (1.2, 1.6)})
+# After so many steps, a refit whose error is more than so many times its aim is dropped.
+HURDLES = CFG.get("hurdles", ((7, 1.7), (13, 1.2), (20, 1.07), (28, 1.02), (36, 0.0)))
+
+
+@dataclass(eq=False)
+class Trial:
+    shape: Shape
+    refit: Refit
+    aim: float  # the error, in rooms, at which it should fit
+
+
+class RefitSearch:
+    """A budget counts the effort of refit steps, and of arcs fitted."""
+
+    def __init__(self, conics: ConicSearch) -> None:
+        self.conics, self.pool, self.objective = conics, conics.pool, conics.objective
+        self._trials: list[Trial] = []
+        self._trusts = cycle(TRUSTS)
+        self._budget = self._level = 0.0
+
+    def run(self, budget: float) -> None:
+        """Goes down in size for as long as refits succeed, and up if the first ones fail."""
+        pool, conics = self.pool, self.conics
+        self._budget, self._level = budget, pool.goal.level
+        self._resume()
+        usual, lucky = (gain * pool.goal.leeway for gain in GAINS[self.objective.measure])
+        cap, failures = math.inf, 0
+        while self._budget > 0 and self._level > LEAST_LEVEL and failures < ROUNDS_IN_VAIN:
+            before = pool.record
+            unrefitted = conics.estimate(self._level * pool.goal.leeway)
+            if (enough := self._below(min(before, unrefitted))) == math.inf:
+                return
+            if not failures:
+                cap = min(enough, conics.estimate(usual * self._level, 3.0))
+            announce(f"refitting networks of size {cap:.0f}")
+            self._race(self._started(self._shapes(cap, lucky * self._level)))
+            if pool.record < before:
+                failures = 0
+            elif cap < enough:
+                cap, failures = min(2 * cap - self._below(cap), enough), 1
+            else:
+                cap, failures = enough, failures + 1
+
+    def _below(self, size: float) -> float:
+        return min(size - 1, size * 0.975) if self.objective.measure == "params" else size - 1
+
+    def _resume(self) -> None:
+        """What was found for another dtype may need only a few more steps to leave room."""
+        done = [trial for trial in self._trials if trial.refit.error <= self._level]
+        for trial in sorted(done, key=lambda trial: self.conics.cost(trial.shape)):
+            if self._is_wanted(trial) and self._level > LEAST_LEVEL:
+                self._offer(trial)
+                self._race([trial])
+
+    def _shapes(self, cap: float, most_slack: float) -> list[Shape]:
+        """Those of at most this size that come nearest to the tolerance."""
+        conics, slacks = self.conics, {}
+        most_arcs = min(MOST_ARCS, self.objective.max_width or MOST_ARCS)
+        for family, plans in conics.menu.items():
+            bare = [Shape(family, radices, 1) for radices in plans]
+            if family.gated and self.objective.measure == "neurons" and CFG.get("twin", 1):
+                bare += [Shape(family, (radix,), 1, twin=True) for radix in (2, 3, 4)]
+            for shape in bare if family.view.curve.lines <= MOST_LINES else ():
+                fixed, each = conics.price(shape)
+                shape = replace(shape, arcs=int(min(max((cap - fixed) / each + 1e-6, 1), most_arcs)))
+                if conics.cost(shape) <= cap:
+                    slacks[shape] = conics.slack_for(shape, 3.0)
+        shapes = sorted(slacks, key=slacks.__getitem__)[:SHAPES_IN_A_ROUND]
+        least = self.pool.goal.leeway * self._level  # no refit makes up for too few pieces
+        return [
+            shape
+            for shape in shapes
+            if slacks[shape] <= min(most_slack, 1.35 * slacks[shapes[0]])
+            and (shape.arcs * shape.pieces + 1) * math.sqrt(least) >= shape.family.view.curve.lines
+        ]
+
+    def _started(self, shapes: list[Shape]) -> list[Trial]:
+        """For each shape, a spline that just gets by with its arcs: a guess, and one correction."""
+        trust, trials = next(self._trusts), []
+        slacks = {shape: self.conics.slack_for(shape, trust) * 1.03 for shape in shapes}
+        for is_last in (False, True):
+            wanted = [
+                (each.family.view, Request(each.pieces, slack, each.family.leaning, each.arcs, trust))
+                for each, slack in slacks.items()
+            ]
+            self._budget -= sum(0.3 * shape.arcs for shape in slacks)
+            guesses, slacks = slacks, {}
+            for shape, spline in zip(guesses, self.conics.fit(wanted), strict=True):
+                ratio = spline.arcs / shape.arcs
+                if spline.is_complete and (is_last or spline.arcs > shape.arcs - 0.6):
+                    trials.append(self._trial(replace(shape, arcs=len(spline.signs)), spline))
+                elif ratio < 2:
+                    slacks[shape] = guesses[shape] * 1.05 * ratio ** (3 if ratio > 1 else 2)
+        self._trials += trials
+        return trials
+
+    def _trial(self, shape: Shape, spline: Spline) -> Trial:
+        """The weights that are free are those that cost nothing by the objective."""
+        view, objective = shape.family.view, self.objective
+        circuit = conic(view.curve, spline, shape.radices, shape.twin)
+        if objective.measure == "unstable" and not objective.max_width:
+            free = circuit.level[:, None] > circuit.level
+        else:
+            tapped = objective.block or bool(view.carried)  # no ReLU may read a shared sum
+            circuit = lay_out(circuit, tapped).circuit()
+            free = circuit.level[:, None] == circuit.level + 1
+            free[2:, 0] = True
+            free[-1, 2:-1] |= tapped
+            if objective.measure == "params":
+                free = circuit.weights != 0
+        return Trial(shape, Refit(circuit, free, view.curve), self._level)
+
+    def _is_wanted(self, trial: Trial) -> bool:
+        return trial.aim > 0 and self.conics.cost(trial.shape) < self.pool.record
+
+    def _race(self, trials: list[Trial]) -> None:
+        """Takes the trials over the hurdles, the best first, until one of them fits."""
+        for steps, factor in HURDLES:
+            for trial in sorted(trials, key=lambda trial: trial.refit.error):
+                refit = trial.refit
+                while refit.steps < steps and self._budget > -30 and self._is_wanted(trial):
+                    refit.step()
+                    self._budget -= refit.effort
+                    if refit.error <= trial.aim:
+                        self._offer(trial)
+            if CFG.get("log") and trials: print("   ", steps, [(self.conics.cost(t.shape), t.shape.description, round(t.refit.error, 2)) for t in trials], self.pool.record, round(self._budget), self._level)
+            trials = [t for t in trials if self._is_wanted(t) and t.refit.error <= factor * t.aim]
+
+    def _offer(self, trial: Trial) -> None:
+        pool, shape, refit = self.pool, trial.shape, trial.refit
+        description = f"{shape.description}, refitted"
+        found = pool.add_circuit(shape.family.view, refit.circuit, "conic", description)
+        spare = pool.goal.usable - found.need(pool.dtype)
+        self._level = min(found.share + spare, pool.goal.usable) - 0.002
+        trial.aim = 0 if spare >= 0 else refit.error + spare - 0.003
+        self._budget -= 4
