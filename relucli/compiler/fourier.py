@@ -28,7 +28,7 @@ TERMWISE = ("riesz", "barron")
 
 def compile_fourier(claim: Claim, options: Options) -> Attempt:
     """For one target on the unit cube. One that is not a Fourier sum gets its terms by FFT."""
-    _require_cube(claim)
+    _require_supported(claim)
     if options.s is None and not options.theorem and (exact := _as_riesz_sum(claim)):
         plan = Plan(terms_program(exact, claim.domain), "riesz")
         return lambda dtype: _proved(lambda _: plan, claim, options, dtype, tries=1)
@@ -88,9 +88,11 @@ def _by_series(claim: Claim, options: Options, theorem: Theorem | None) -> Attem
     return attempt
 
 
-def _require_cube(claim: Claim) -> None:
+def _require_supported(claim: Claim) -> None:
     if len(claim.outputs) != 1:
         raise BadInput("the Fourier methods build one output; build each, and join them with stack")
+    if not claim.outputs[0].eps:
+        raise BadInput("the Fourier methods need an absolute tolerance; try --eps 1e-3")
     if any(span != UNIT for span in claim.domain.spans):
         raise BadInput(
             "Fourier sums and the Riesz basis are built on 0:1 in every input; use --domain 0:1, "
@@ -112,8 +114,6 @@ def _resolved(claim: Claim, options: Options) -> Options:
             "riesz, barron, --s and --theorem bound only the L² error; "
             "use --norm l2, or leave them out for a uniform bound"
         )
-    if not claim.outputs[0].eps:
-        raise BadInput("a Fourier sum needs an absolute tolerance; try --eps 1e-3")
     return options
 
 

@@ -6,6 +6,7 @@ part gets a menu of fits, one of which is to drop it, and a knapsack spends the 
 
 import math
 from bisect import bisect_left
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -34,7 +35,9 @@ TRIMMED = 1 / 8  # of the tolerance: the weakest terms go first, as they hide pe
 RUNGS = (2.0, 1.2, 0.7)  # the errors on a menu, in equal shares of the tolerance
 COSINE_RUNGS = tuple(2 ** (j / 4) for j in range(8, -8, -1))  # all cosines share their fits
 POLISHED = 3  # the largest parts get a full search, with whatever tolerance is left
-PRICES = range(-64, 512)  # eighths of a binary logarithm
+OCTAVE = 2**20  # steps in which the price of error is sought
+PRICES = range(-8 * OCTAVE, 64 * OCTAVE)
+MOST_DIRECTIONS = 20_000
 MOST_SAMPLES = 2**16
 HAIRLINE = 2.0**-46
 
@@ -85,8 +88,11 @@ class Fitter:
         if part.is_cosine:
             nearest = size * 2 ** (round(4 * math.log2(share / size)) / 4)
             errors = [rung * nearest for rung in COSINE_RUNGS]
-        fits = [self.choice(part, error, quick=True) for error in errors if error < size]
-        return [Choice(0, size), *fits]
+        choices = [Choice(0, size)]
+        with suppress(Unmet):  # if one rung is out of reach, so are the lower ones
+            for error in (error for error in errors if error < size):
+                choices.append(self.choice(part, error, quick=True))
+        return choices
 
     def choice(self, part: Part, error: float, quick: bool) -> Choice:
         scale = float(part.shape.cos[0] if part.is_cosine else part.shape.amplitudes.max())
@@ -136,7 +142,14 @@ def _trimmed_parts(f: FourierSum, eps: float, norm: str) -> tuple[list[Part], fl
     # Along a single direction the fit deals with weak terms at no cost.
     weak = negligible(errors, eps * (TRIMMED if len(f.rays) > 1 else 1e-3), norm)
     spent = float(np.linalg.norm(np.r_[errors[weak], 0], power_of(norm)))
-    return split_parts(f.only(~weak)), left_of(eps, spent, norm)
+    strong = f.only(~weak)
+    if len(strong.rays) > MOST_DIRECTIONS:
+        rest = np.linalg.norm(np.sort(errors)[:-MOST_DIRECTIONS], power_of(norm))
+        raise Unmet(
+            f"over {MOST_DIRECTIONS:,} directions matter at this tolerance; "
+            f"try --eps {1.1 * rest / TRIMMED:.1e}"
+        )
+    return split_parts(strong), left_of(eps, spent, norm)
 
 
 def _choices(parts: list[Part], eps: float, fitter: Fitter) -> list[Choice]:
@@ -158,8 +171,9 @@ def _choices(parts: list[Part], eps: float, fitter: Fitter) -> list[Choice]:
         if choices[index].fit:
             others = math.fsum(c.error**power for i, c in enumerate(choices) if i != index)
             room = left_of(eps, others ** (1 / power), fitter.norm)
-            polished = fitter.choice(parts[index], room, quick=False)
-            choices[index] = min(choices[index], polished, key=lambda c: (c.neurons, c.error))
+            with suppress(Unmet):
+                polished = fitter.choice(parts[index], room, quick=False)
+                choices[index] = min(choices[index], polished, key=lambda c: (c.neurons, c.error))
     return choices
 
 
@@ -171,8 +185,10 @@ def _knapsack(menus: list[list[Choice]], eps: float, power: int) -> list[Choice]
         cost[row, : len(menu)] = [(choice.error / eps) ** power for choice in menu]
     rows = np.arange(len(menus))
 
-    def picked(log_price: int) -> Ints:
-        return np.argmin(neurons + 2 ** (log_price / 8) * cost, axis=1)
+    uneven = cost * np.linspace(1, 1.05, len(menus))[:, None]  # so that equal parts switch in turn
+
+    def picked(price: int) -> Ints:
+        return np.argmin(neurons + 2 ** (price / OCTAVE) * uneven, axis=1)
 
     # Start at the lowest price of error, in neurons, at which the tolerance is met.
     price = bisect_left(PRICES, True, key=lambda each: cost[rows, picked(each)].sum() <= 1)

@@ -67,7 +67,9 @@ class Methods:
             return self._termwise(smallest_ball(self.spectrum, exact), exact, "riesz")
         if self.options.method == "barron":
             return self._termwise(fewest_terms(self.spectrum, exact, radius), exact, "barron")
-        return self._smaller(self._by_directions(SAMPLED_AIM * budget, dtype), exact)
+        if self.options.method == "auto" and self.claim.norm == "l2":
+            return self._smaller(budget, exact, dtype)
+        return self._by_directions(budget, dtype)
 
     def _as_typed(self, error: float) -> str:
         """The --eps that asks for this error, rounded up."""
@@ -104,17 +106,28 @@ class Methods:
         return Plan(program, "riesz", {"terms": len(program.terms), "radius": radius})
 
     def _by_directions(self, budget: float, dtype: str) -> Plan:
-        f, claim = self.series.f, self.claim
-        program = directions_program(f, claim.domain, budget, claim.norm, self.options, dtype)
+        f, claim, aim = self.series.f, self.claim, SAMPLED_AIM * budget
+        program = directions_program(f, claim.domain, aim, claim.norm, self.options, dtype)
         return Plan(program, "directions", {"blocks": len(program.terms)})
 
-    def _smaller(self, fitted: Plan, budget: float) -> Plan:
-        """The fitted plan, unless Riesz terms take fewer neurons. Each term takes two or more."""
-        if self.options.method != "auto" or self.claim.norm != "l2":
+    def _smaller(self, budget: float, exact: float, dtype: str) -> Plan:
+        """By directions, unless the fewest Riesz terms are smaller or the only way."""
+        try:
+            fitted = self._by_directions(budget, dtype)
+        except Unmet:
+            selection = fewest_terms(self.spectrum, exact)
+            if selection.error > exact:
+                raise
+            return self._termwise(selection, exact, "barron")
+        most = min(fitted.program.neurons // 2, MAX_TERMS)  # a term takes two neurons or more
+        selection = fewest_terms(self.spectrum, exact, most=most)
+        if selection.error > exact:
             return fitted
-        most = min(fitted.program.neurons // 2, MAX_TERMS)
-        selection = fewest_terms(self.spectrum, budget, most=most)
-        if selection.error > budget:
-            return fitted
-        plans = fitted, self._termwise(selection, budget, "barron")
-        return min(plans, key=lambda plan: plan.program.neurons)
+        return min(fitted, self._termwise(selection, exact, "barron"), key=self._size)
+
+    def _size(self, plan: Plan) -> tuple[float, ...]:
+        try:
+            network = plan.program.laid_out(self.options)[0]
+        except Unmet:
+            return (math.inf,)
+        return getattr(network, self.options.minimize, network.neurons), network.neurons

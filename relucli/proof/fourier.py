@@ -34,10 +34,10 @@ def has_waves(claim: Claim) -> bool:
     """Whether a claim with hints is one for `prove_fourier`."""
     if any(span != UNIT for span in claim.domain.spans):
         return False
-    mixtures = (Mixture.of(target, claim.domain.names) for target in claim.targets)
-    return claim.norm == "l2" or any(
-        each.sums or any(wave.is_riesz for _, wave in each.waves) for each in mixtures
-    )
+    mixtures = [Mixture.of(target, claim.domain.names) for target in claim.targets]
+    if claim.norm == "l2" or any(each.sums for each in mixtures):
+        return True
+    return not claim.rel_eps and any(wave.is_riesz for each in mixtures for _, wave in each.waves)
 
 
 def prove_fourier(network: Network, claim: Claim) -> Verdict:

@@ -14,7 +14,7 @@ from fractions import Fraction
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.expression.fourier import FourierSum
+from relucli.expression.fourier import MAX_FREQUENCY, FourierSum
 from relucli.expression.interval import Interval
 from relucli.expression.node import Expr, linear, terms_of
 from relucli.expression.polyline import Polyline
@@ -72,7 +72,7 @@ def wave_of(node: Expr, columns: Mapping[str, int]) -> Wave | None:
 def _oriented(
     k: dict[int, Fraction], phase: Fraction, shape: Expr | None, inputs: int
 ) -> Wave | None:
-    if any(entry.denominator != 1 for entry in k.values()):
+    if any(entry.denominator != 1 or abs(entry) > MAX_FREQUENCY for entry in k.values()):
         return None
     sign = 1 if k[min(k)] > 0 else -1  # triangle is even
     multiple = math.gcd(*map(int, k.values()))

@@ -4,20 +4,20 @@ from functools import cache
 
 import numpy as np
 import pytest
-from flint import acb
+from flint import acb, arb
 
 import relucli
 from relucli import FourierSum
 from relucli.claim.domain import Domain
 from relucli.claim.hints import T
-from relucli.expression.arb_tools import precise
+from relucli.expression.arb_tools import precise, round_up
 from relucli.expression.interval import Interval
 from relucli.expression.node import apply, call, var
 from relucli.expression.polyline import Polyline
 from relucli.network.layers import Layer, Network
 from relucli.proof import wave_distance
 from relucli.proof.check import prove
-from relucli.proof.wave_distance import Ridge
+from relucli.proof.wave_distance import Ridge, root
 from relucli.proof.waves import Wave, wave_of
 from tests.networks import nudged
 
@@ -157,3 +157,12 @@ def test_sums_and_stacks_of_files_are_proved():
         report = relucli.verify(result)
         assert report["status"] == "proved"
         assert report["observed_error"] < 1.05 * report["error_bound"]
+
+
+@precise()
+def test_a_nan_stays_unbounded():
+    assert round_up(root(arb.nan())) == np.inf
+    steep = apply(Polyline([0, 5e-324, 1], [0, 1e300, 0]), T)
+    with np.errstate(all="ignore"):
+        _, variance = Ridge([(Fraction(1), Wave((1,), 1, Fraction(0), steep))]).moments()
+    assert round_up(root(variance)) == np.inf
