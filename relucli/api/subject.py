@@ -1,7 +1,7 @@
 """What the verbs that look at a file share: the names of its columns, and its domain."""
 
 from relucli.claim.domain import Domain
-from relucli.claim.request import DomainLike, domain_for_inputs, input_names
+from relucli.claim.request import DomainLike, domain_for_inputs, input_names, output_names
 from relucli.errors import BadInput
 from relucli.formats.onnx_read import ModelFile
 
@@ -13,8 +13,7 @@ def input_names_of(file: ModelFile) -> tuple[str, ...]:
 def output_names_of(file: ModelFile) -> tuple[str, ...]:
     if file.claim and file.claim.outputs:
         return tuple(output.name for output in file.claim.outputs)
-    count = file.graph.outputs
-    return ("y",) if count == 1 else tuple(f"y{index + 1}" for index in range(count))
+    return output_names(file.graph.outputs, input_names_of(file))
 
 
 def domain_of(file: ModelFile, asked: DomainLike) -> Domain | None:

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from relucli.claim.domain import Domain
-from relucli.claim.request import make_interval
+from relucli.claim.request import make_interval, output_names
 from relucli.errors import BadInput
 from relucli.expression.node import Expr, apply, const, var
 from relucli.expression.polyline import Polyline
@@ -78,7 +78,7 @@ def _distinct_rows(table: Table) -> np.ndarray:
 def _names(table: Table) -> list[str]:
     """Identifiers for the columns: "Temp (°C)" becomes Temp_C."""
     count = table.rows.shape[1]
-    plain = ["x", "y"] if count == 2 else ["x", *(f"y{index}" for index in range(1, count))]
+    plain = ["x", *output_names(count - 1, ["x"])]
     names = [
         identifier(own) or default for own, default in zip(table.names or plain, plain, strict=True)
     ]

@@ -1,6 +1,7 @@
 """inspect, eval, export, plot and table targets."""
 
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -14,9 +15,11 @@ import relucli
 from relucli import BadInput
 from relucli.claim.claim import Model
 from relucli.claim.request import make_claim, make_domain
+from relucli.compiler import tables
 from relucli.expression.parse import parse
 from relucli.formats.onnx_write import serialize
 from relucli.formats.plot_sizes import plot_sizes
+from relucli.formats.table import format_rows
 from relucli.network.layers import Layer, Network
 from tests.formats.graphs import SAMPLES, Builder, reference
 
@@ -211,3 +214,27 @@ def test_a_table_with_chosen_columns(samples):
 def test_tables_that_are_no_function(text, options, message):
     with pytest.raises(BadInput, match=message):
         relucli.build("table", text, **options)
+
+
+def test_a_smooth_table_is_deep_in_spite_of_rounding_and_a_corner():
+    x = np.random.default_rng(0).uniform(-1, 1, 30_000)
+    y = np.round(np.exp(2 * x) + np.abs(x - 0.3), 5)
+    built = relucli.build("table", format_rows(np.c_[x, y]), eps=1e-4)
+    assert built.report["neurons"] < built.report["shallow_neurons"] / 3
+    assert np.abs(relucli.eval(built, x)[:, 0] - y).max() <= built.report["error_bound"]
+
+
+def test_thinning_keeps_a_spike_of_one_row():
+    x = np.linspace(0, 1, 50_001)
+    built = relucli.build("table", format_rows(np.c_[x, x == x[31_337]]), eps=0.01)
+    assert relucli.eval(built, x[31_336:31_339])[:, 0] == pytest.approx([0, 1, 0], abs=0.01)
+
+
+def test_a_table_that_is_too_rough_names_a_tolerance_that_works(monkeypatch):
+    monkeypatch.setattr(tables, "MOST_ROUGH_ROWS", 40)
+    walk = np.cumsum(np.random.default_rng(0).standard_normal(2000))
+    table = format_rows(np.c_[np.arange(2000), walk])
+    with pytest.raises(relucli.Unmet, match="too rough") as refusal:
+        relucli.build("table", table, eps=0.01)
+    eps = re.search(r"--eps ([^,]+)", str(refusal.value))[1]
+    assert relucli.build("table", table, eps=eps).report["neurons"] <= 40
