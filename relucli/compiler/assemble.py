@@ -64,7 +64,9 @@ def plan(
     if any(
         p.sizes != [a.size for a in n.hidden] for p, n in zip(choices[0], networks, strict=True)
     ):
-        choices.insert(0, parts_of(program, networks, share_lines=False))
+        # The first wins a tie. A wire is surely on; an argument's error may switch a part's neuron.
+        place = int(options.minimize == "unstable")
+        choices.insert(place, parts_of(program, networks, share_lines=False))
     schedules = (best_schedule(Wiring(parts, lines, box), options) for parts in choices)
     return min(schedules, key=lambda each: each.cost(options))
 

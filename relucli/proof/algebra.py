@@ -113,9 +113,10 @@ class _Algebra:
         return conditions
 
     def visit(self, node: Expr, args: list[Polynomial]) -> Polynomial:
-        if node.variables or node.op in ("const", "sum"):
+        risky = 1 / node.args[1] if node.op == "div" else node
+        if risky.variables or node.op in ("const", "sum"):
             return self._translate(node, args)
-        float_bounds(node)  # this shows that a constant is defined, or raises
+        float_bounds(risky)  # this shows that a constant is defined, or raises
         conditions = self.take_conditions()
         value = self._translate(node, args)
         self._conditions = conditions

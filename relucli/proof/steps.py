@@ -16,6 +16,8 @@ from relucli.expression.bounds import EVERYTHING, Bounds, Undefined, hull, node_
 from relucli.expression.floats import function_of
 from relucli.expression.interval import Interval
 from relucli.expression.node import Expr, fold, substitute, var, walk
+from relucli.expression.ranges import box_range
+from relucli.network.pieces import subdivided
 from relucli.progress import announce
 from relucli.proof.enclosure import enclose
 from relucli.proof.lines import LARGEST, Line, WrongHints, line_of
@@ -24,6 +26,7 @@ from relucli.proof.readings import Readings, bounds_of
 from relucli.proof.subdivision import refusal
 
 RANGE_SLACK = 2.0**-10  # of a function's range: how much a proved range may overstate it
+CELLS = 4096  # on which a function is shown to need no limit
 
 
 def argument_spans(steps: Sequence[Step], domain: Domain) -> list[Interval]:
@@ -39,7 +42,7 @@ def argument_spans(steps: Sequence[Step], domain: Domain) -> list[Interval]:
     return list(program_of(tuple(steps), domain).spans)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
 def program_of(steps: tuple[Step, ...], domain: Domain) -> "Program":
     return Program(steps, domain)
 
@@ -103,7 +106,8 @@ class Program:
         for node in walk([expr, factored], self._bounds.__contains__):
             if node not in self._bounds:
                 bounds = node_bounds(node, [self._bounds[arg] for arg in node.args])
-                if difference := self._products.differences.get(node):
+                difference = self._products.differences.get(node)
+                if difference and all(name in self._numbers for name in difference.variables):
                     bounds = bounds.meet(fold([difference], node_bounds, self._bounds)[0])
                 self._bounds[node] = bounds
         return self._bounds[expr].meet(self._bounds[factored])
@@ -121,7 +125,8 @@ class Program:
     def _exact_span(self, argument: Expr) -> Interval | None:
         """The values at two corners of the domain, if the argument reads only inputs."""
         line = self.line(argument)
-        if not all(i < self.inputs and abs(w) > line.doubt for i, w in line.weights.items()):
+        reads = [i < self.inputs and abs(w) > line.doubt for i, w in line.weights.items()]
+        if not (reads and all(reads)):
             return None
         lows, highs = {}, {}
         for index, weight in line.weights.items():
@@ -145,13 +150,16 @@ def _image(function: Expr, span: Interval) -> tuple[Bounds, bool]:
         bounds, by_limit = EVERYTHING, True
     uses = fold([function], lambda node, args: 1 if node == T else min(sum(args), 2))[0]
     if by_limit or uses > 1:  # intervals are exact only if T is used once
-        enclosure = enclose(function, span, range_slack(function, span))
+        enclosure = enclose(function, span, _slack(function, span))
         bounds = bounds.meet(hull(*map(arb, enclosure.range)))
+    if by_limit:
+        x = subdivided(enclosure.edges, max(2, CELLS // len(enclosure.edges)))
+        by_limit = not np.isfinite(box_range([function], {T.value: (x[:-1], x[1:])})).all()
     return bounds, by_limit
 
 
 @np.errstate(all="ignore")
-def range_slack(function: Expr, span: Interval) -> float:
+def _slack(function: Expr, span: Interval) -> float:
     """A power of two that is small beside the range of the function."""
     share = np.r_[0, 1, np.arange(1, 64) * (np.sqrt(5) - 1) / 2 % 1]  # no period divides these
     values = function_of(function)(np.array(np.interp(share, [0, 1], span.inner)))

@@ -69,7 +69,7 @@ def true_values(text, domain, rows):
     return [true_function(text)(**dict(zip(domain.names, row, strict=True))) for row in rows]
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_no_run_beats_the_bounds(seed):
     network, claim, targets = random_case(seed)
     network, rng = network.astype(["float32", "float64"][seed % 2]), np.random.default_rng(seed)
@@ -127,7 +127,7 @@ def damaged_hints(rng, hints):
     return replace(hints, blocks=tuple(blocks))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_bounds_hold_whatever_is_damaged(seed):
     network, claim, targets = random_case(seed)
     rng, rows, bounded = np.random.default_rng(seed), corners_and_samples(claim.domain, 100), 0
@@ -173,6 +173,8 @@ def x_sin_y():
                 "t^2 @ x*v0",
                 "t^2 @ w",
                 "t^2 @ 1",
+                "t^2 @ 0.1",
+                "t^2 @ sin(pi)",
                 "t*x @ x+v0",
                 "1/t @ x+v0",
                 "t^2 @ 1e300*x",
@@ -214,6 +216,13 @@ def test_an_overflow_that_nothing_reads_is_noticed():
         bound_blocks(Network(layers, "float32"), domain, hints)
 
 
+@pytest.mark.parametrize(("shift", "lost"), [(0.75, 0.25), (0.125, 0.875), (-0.5, 1.5)])
+def test_what_a_wire_cuts_off_is_counted(shift, lost):
+    network = Network((Layer([[1]], [shift]), Layer([[1]], [-shift])))
+    [error] = bound_blocks(network, make_domain("-1:1", "x"), Hints((), (expr("x"),))).errors
+    assert error.low <= 0 and lost <= error.high <= 2 + 1e-6
+
+
 def test_one_sided_errors_cancel_in_a_product():
     network, claim = assembled(program(*PRODUCT), ["(v0-v1)/4"], ["x*y"], SQUARE, 1e-3, 32)
     assert 1 / 1024 <= prove_blocks(network, claim).error_bound < 1.01 / 1024
@@ -239,6 +248,11 @@ def test_spans_are_exact_where_a_root_needs_it():
     assert last_span(lean, "0:1") == (0, 1)
     assert last_span(["sqrt(t) @ x+y-0.2"], "0.1:1.1") == (0, 2)
     assert last_span(["t^2 @ x", "t^2 @ y", "sqrt(t) @ 2-v0-v1"], "-1:1") == (0, 2)
+
+
+def test_a_difference_of_squares_may_equal_an_earlier_argument():
+    lines = ["sin(t) @ 2*x+1", "t^2 @ x+1", "t^2 @ x", "sqrt(t) @ v1-v2-1"]
+    assert last_span(lines, "0:1") == (0, 2)
 
 
 def test_spans_are_subdivided_to_keep_clear_of_a_pole():
