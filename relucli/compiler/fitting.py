@@ -136,12 +136,17 @@ class Fitting:
         """With many blocks each is searched about once, and their number evens the steps out."""
         return len(self._rungs) == 1
 
+    @cached_property
+    def _search_dtype(self) -> str:
+        """With many blocks, one search serves both dtypes."""
+        if self._is_frugal and self.plan.options.dtype == "auto":
+            return "float32" if self.plan.suits_float32() else "float64"
+        return self.dtype
+
     def _stock(self) -> None:
         plan, aim, dtype, near = self.plan, self.allowed, "float64", 1.0
-        if self._is_frugal:  # one search serves both dtypes
-            near, dtype = NEAR, self.dtype
-            if plan.options.dtype == "auto":
-                dtype = "float32" if plan.suits_float32() else "float64"
+        if self._is_frugal:
+            near, dtype = NEAR, self._search_dtype
             if dtype == "float64" != self.dtype:
                 raise Unmet("float32 would make the network much larger")
             aim = np.clip(plan.allowed - plan.usual_rounding(dtype) / 2, aim / 2, aim)
@@ -161,33 +166,44 @@ class Fitting:
         fitting = (p for p in parts if p.depth <= cap and p.width <= (self.width or p.width))
         return sorted(fitting, key=lambda part: (part.sizes[measure], part.error(self.dtype)))
 
-    def _within(self, k: int, tolerance: float, caps: Ints, search: bool) -> Part:
-        """The smallest part for block k that meets the tolerance, or else the most accurate."""
-        eps, limits = tolerance / self.plan.height[k], self._limits(int(caps[self.plan.stage[k]]))
+    def _within(self, k: int, tolerance: float, caps: Ints, search: bool, slip: float) -> Part:
+        """The smallest part for block k that meets the tolerance, or else the most accurate.
+
+        A part that is steeper than its function pays for that, at the argument error `slip`.
+        """
+        eps, shelf = tolerance / self.plan.height[k], self.plan.supplies[k].shelf
         if search:
-            self.plan.supplies[k].shelf.stock(eps, limits, self.dtype)
+            shelf.stock(eps, self._limits(), self._search_dtype, near=1.1 if self._is_frugal else 1)
         offers = self._offers(k, caps)
-        if not (offers or search):
-            return self._within(k, tolerance, caps, search=True)
+        if not offers or (search and min(part.error(self.dtype) for part in offers) > 1.1 * eps):
+            shelf.stock(eps, self._limits(int(caps[self.plan.stage[k]])), self._search_dtype)
+            offers = self._offers(k, caps)
         if not offers:
             raise Unmet("no block fits --max-width") if self.width else TooCoarse(1.0)
-        for part in (part for part in offers if part.error(self.dtype) <= eps):
-            if not part.measure(self.dtype) or part.error(self.dtype) <= eps:
+
+        def error(part: Part) -> float:
+            return part.error(self.dtype) + (slip and slip * max(part.gain - shelf.slope, 0))
+
+        for part in (part for part in offers if error(part) <= eps):
+            if not part.measure(self.dtype) or error(part) <= eps:
                 return part
-        closest = min(offers, key=lambda part: part.error(self.dtype))
+        closest = min(offers, key=error)
         closest.measure(self.dtype)
         return closest
 
     def _feasible(self, caps: Ints) -> list[Part]:
         """Parts near the shares of the smooth model; then the worst ones are tightened."""
         plan, gain = self.plan, self.plan.gain
+        shares = plan.shares(self.allowed, gain)
+        slip = plan.slips(shares, gain)
         for refit in range(REPAIRS):  # the gain at a cusp grows as the block gets more accurate
-            shares = enumerate(plan.shares(self.allowed, gain) * 1.1)
-            parts = [self._within(k, share, caps, search=refit > 0) for k, share in shares]
+            wanted = enumerate(1.1 * shares)
+            parts = [self._within(k, each, caps, refit > 0, slip[k]) for k, each in wanted]
             own, found = plan.figures(parts, self.dtype)
             if np.all(plan.wiring.errors(own, found)[1] <= 2 * plan.wiring.errors(own, gain)[1]):
                 break
             gain = np.maximum(gain, found)
+            shares, slip = plan.shares(self.allowed, gain), 0 * slip
         stuck = plan.hardness == 0
         for _ in range(REPAIRS + len(self.allowed)):
             own, gain = plan.figures(parts, self.dtype)
@@ -199,7 +215,7 @@ class Fitting:
             if not loads.sum() > used[worst] - 1:
                 break
             for k, factor in relief(loads, used[worst] - 1):
-                tighter = self._within(k, factor * own[k], caps, search=True)
+                tighter = self._within(k, factor * own[k], caps, search=True, slip=0)
                 stuck[k] = not tighter.error(self.dtype) < parts[k].error(self.dtype)
                 parts[k] = parts[k] if stuck[k] else tighter
         raise TooCoarse(float(used.max()))
@@ -207,7 +223,7 @@ class Fitting:
     def _chosen(self, caps: Ints) -> list[Part]:
         """The parts of least total size. Rounding is measured only for those that get chosen."""
         plan, start = self.plan, self._feasible(caps)
-        slip = plan.wiring.errors(*plan.figures(start, self.dtype))[0] * plan.stretch / plan.height
+        slip = plan.slips(*plan.figures(start, self.dtype))
         while start:
             rows = [
                 (k, part)

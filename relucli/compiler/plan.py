@@ -80,6 +80,10 @@ class Plan:
         left = self.allowed - self.usual_rounding("float32")
         return bool(left.min() > 0 and self.estimate(left) <= 1.2 * self.estimate(self.allowed))
 
+    def slips(self, own: Floats, gain: Floats) -> Floats:
+        """The error of each block's argument, in the units of its shelf."""
+        return self.wiring.errors(own, gain)[0] * self.stretch / self.height
+
     def figures(self, parts: Sequence[Part], dtype: str) -> tuple[Floats, Floats]:
         """Each block's own error and gain with these parts."""
         gains = [part.gain if stage else 0 for part, stage in zip(parts, self.stage, strict=True)]
