@@ -29,7 +29,8 @@ def clamped(network: Network, box: Floats, dtype: str) -> Network:
     lo = np.where(np.abs(lo) < tiny, tiny * (lo > 0), lo)
     hi = np.where(np.abs(hi) < tiny, -tiny * (hi < 0), hi)
     if not np.all((lo < hi) & (np.abs([lo, hi]) < np.finfo(dtype).max / 8)):
-        raise Unmet(f"--clamp cannot hold the ends of this domain in {dtype}; try --dtype float64")
+        advice = "--dtype float64" if dtype == "float32" else "a shifted or rescaled variable"
+        raise Unmet(f"--clamp cannot hold the ends of this domain in {dtype}; try {advice}")
     width = _difference_rounded_down(scale * hi, scale * lo, dtype)
     layers = (
         Layer(np.diag(scale), -scale * lo),

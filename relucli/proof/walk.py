@@ -86,8 +86,8 @@ class Walk:
         self.sizes = magnitude.tolist()
         rounding = step_error(layer, self.low[None], self.high[None], self.network.dtype)[0]
         for k in self.stage.taps:
-            ends = self.slices[k].sums[depth - 1 - blocks[k].first_layer]
-            self.symbols.set(self.program.inputs + k, *ends)
+            low, high = self.slices[k].sums[depth - 1 - blocks[k].first_layer]
+            self.symbols.set(self.program.inputs + k, low, high)
         for k in stage.starting:
             self._start(k, layer, rounding, magnitude)
         forms, exact = self._follow_wires(layer, stage, rounding)

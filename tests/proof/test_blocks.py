@@ -216,6 +216,13 @@ def test_an_overflow_that_nothing_reads_is_noticed():
         bound_blocks(Network(layers, "float32"), domain, hints)
 
 
+def test_a_block_reads_only_itself_after_its_first_layer():
+    layers = (Layer([[1], [1]], [0, 2]), Layer([[1, 0.5]], [0]), Layer([[1]], [0]))
+    block = Block(program("relu(t) @ x")[0], 0, ((0,), (0,)), ((0.0,), (1.0,)), 0.0)
+    with pytest.raises(Undecided, match="reads outside"):
+        bound_blocks(Network(layers), make_domain("-1:1", "x"), Hints((block,), (expr("v0"),)))
+
+
 @pytest.mark.parametrize(("shift", "lost"), [(0.75, 0.25), (0.125, 0.875), (-0.5, 1.5)])
 def test_what_a_wire_cuts_off_is_counted(shift, lost):
     network = Network((Layer([[1]], [shift]), Layer([[1]], [-shift])))
