@@ -121,5 +121,5 @@ def _finished(combined: Combined, eps: Number | None, output: Place | None) -> R
             raise Unmet(f"the result's measured error is {measured:.3g}; try a larger --eps")
         claim = with_tolerances(claim, [asked or max(measured, SMALLEST)] * network.outputs)
         return finish(network, claim, None, facts, output)
-    built = reproved(network, claim, asked)
+    built = reproved(combined, asked)
     return finish(network, built.claim, built.verdict, facts, output)

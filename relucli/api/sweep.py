@@ -40,8 +40,8 @@ def sweep(
     """
     tolerances = _items(eps) or list(DEFAULT_TOLERANCES)
     methods = [str(each).strip().lower() for each in _items(method)] or ["auto"]
-    for each in methods:
-        require_choice("--method", each, METHODS)
+    for name in methods:
+        require_choice("--method", name, METHODS)
     sizes = [float(tolerance(each)) for each in tolerances]
     if plot is not None:
         from relucli.formats.picture import picture_format
@@ -51,7 +51,9 @@ def sweep(
     words = [read_bytes(word) if word == STANDARD else word for word in target]
 
     rows: list[Report] = []
-    failures, subject, floors = [], {}, {}
+    failures: list[RelucliError] = []
+    subject: Report = {}
+    floors: dict[float, int | None] = {}
     for name in methods:
         for each, size in zip(tolerances, sizes, strict=True):
             announce(f"{name} at {size:g}")
@@ -66,8 +68,10 @@ def sweep(
             row["seconds"] = round(time.perf_counter() - start, 4)
             rows.append(row | {key: result.report.get(key) for key in ("status", *FROM_REPORT)})
             subject = _subject(result.report)
-            if floors.get(size) is None:
-                floors[size] = result.report.get("floor", _floor(result.model.claim))
+            if "floor" in result.report:
+                floors[size] = result.report["floor"]
+            elif size not in floors:
+                floors[size] = _floor(result.model.claim)
     if len(failures) == len(rows):
         raise failures[0]
     report = subject | {"rows": [row | {"floor": floors.get(row["eps"])} for row in rows]}

@@ -1,7 +1,7 @@
 """Sums and stacks of networks, with the claim that follows from those of the terms."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import accumulate, pairwise, zip_longest
@@ -11,7 +11,8 @@ import numpy as np
 
 from relucli.claim.claim import Claim, Output
 from relucli.claim.hints import Block, Hints
-from relucli.compiler.operands import Operand, matching, output_range, placed, relabelled
+from relucli.claim.request import output_names
+from relucli.compiler.operands import Operand, matching, output_range, placed, relabelled, reordered
 from relucli.compiler.theorem import Theorem
 from relucli.errors import BadInput, Unmet
 from relucli.expression.balls import float_bounds
@@ -27,11 +28,12 @@ MOST_STORED = 50_000_000  # weights in a file's dense layers, zeros included
 
 @dataclass(frozen=True, eq=False)
 class Combined:
-    """A network of the calculus, not yet proved. The tolerances of its claim are only guesses."""
+    """A network of the calculus, not yet proved. Its claim has no tolerances yet."""
 
     network: Network
     claim: Claim
     theorem: Theorem
+    respelled: Claim | None = None  # the same function, in a form that may be easier to prove
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,8 @@ class Shape:
     dtype: str
 
 
-def widest_dtype(operands: Sequence[Operand]) -> str:
-    return max((each.network.dtype for each in operands), key=lambda name: np.dtype(name).itemsize)
+def widest_dtype(networks: Iterable[Network]) -> str:
+    return max((each.dtype for each in networks), key=lambda name: np.dtype(name).itemsize)
 
 
 def summed(
@@ -58,7 +60,11 @@ def summed(
     names = [output.name for output in first.claim.outputs]
     terms = [_weighted(each, weight, names) for each, weight in zip(operands, weights, strict=True)]
     return _joined(
-        terms, [0] * len(terms), names, "sum", Shape(layout, max_width, widest_dtype(operands))
+        terms,
+        [0] * len(terms),
+        names,
+        "sum",
+        Shape(layout, max_width, widest_dtype(each.network for each in operands)),
     )
 
 
@@ -66,27 +72,30 @@ def stacked(operands: Sequence[Operand], layout: str, max_width: int | None) -> 
     firsts = list(accumulate((each.network.outputs for each in operands[:-1]), initial=0))
     names = [output.name for each in operands for output in each.claim.outputs]
     if max(Counter(names).values(), default=0) > 1:
-        names = [f"y{k + 1}" for k in range(len(names))]
+        names = list(output_names(len(names), operands[0].claim.domain.names))
     return _joined(
-        operands, firsts, names, "stack", Shape(layout, max_width, widest_dtype(operands))
+        operands,
+        firsts,
+        names,
+        "stack",
+        Shape(layout, max_width, widest_dtype(each.network for each in operands)),
     )
 
 
 def _weighted(operand: Operand, weight: Expr, names: Sequence[str]) -> Operand:
     """weight·operand, with its outputs in the order of the names if it has the same ones."""
-    claim, count = operand.claim, operand.network.outputs
-    order = matching(names, [output.name for output in claim.outputs]) or list(range(count))
+    if order := matching(names, [output.name for output in operand.claim.outputs]):
+        operand = reordered(operand, order)
+    claim, hints, count = operand.claim, operand.claim.hints, operand.network.outputs
     number = float(weight.value) if weight.op == "const" else float_bounds(weight)[0]
-    mix = Layer(number * np.eye(count)[order], np.zeros(count))
-    outputs = tuple(
-        Output(o.name, weight * o.target, abs(Fraction(number)) * o.eps)
-        for o in (claim.outputs[k] for k in order if claim.outputs)
+    claim = replace(
+        claim,
+        outputs=tuple(replace(each, target=weight * each.target) for each in claim.outputs),
+        hints=hints and replace(hints, outputs=tuple(weight * each for each in hints.outputs)),
+        error_bound=claim.error_bound and abs(number) * claim.error_bound,
     )
-    hints = claim.hints
-    hints = hints and replace(hints, outputs=tuple(weight * hints.outputs[k] for k in order))
-    bound = claim.error_bound and abs(number) * claim.error_bound
-    claim = replace(claim, outputs=outputs, hints=hints, error_bound=bound)
-    return Operand(operand.name, compose(operand.network, Network((mix,))), claim)
+    scaling = Network((Layer(number * np.eye(count), np.zeros(count)),))
+    return Operand(operand.name, compose(operand.network, scaling), claim)
 
 
 def _joined(
@@ -178,7 +187,7 @@ def _claim(
         return Claim(domain)
     parts = _by_row([claim.outputs for claim in claims], terms, len(names))
     outputs = tuple(
-        Output(name, linear((1, o.target) for o in own), sum((o.eps for o in own), Fraction(0)))
+        Output(name, linear((1, o.target) for o in own), Fraction(0))
         for name, own in zip(names, parts, strict=True)
     )
     return Claim(

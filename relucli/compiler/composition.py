@@ -1,7 +1,8 @@
 """One network after another, with the claim that follows from theirs."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,82 +11,154 @@ from relucli.claim.claim import Claim, Model
 from relucli.claim.domain import Domain
 from relucli.claim.hints import Block, Hints, Step, T, block_value
 from relucli.compiler.combine import Combined, widest_dtype
-from relucli.compiler.operands import Operand, matching, output_range, range_text, relabelled
+from relucli.compiler.operands import (
+    Operand,
+    matching,
+    output_range,
+    range_text,
+    relabelled,
+    reordered,
+    target_values,
+)
 from relucli.compiler.theorem import Theorem
 from relucli.errors import BadInput, Undecided
-from relucli.expression.floats import evaluate
 from relucli.expression.interval import Interval
 from relucli.expression.node import Expr, call, substitute, var
 from relucli.network.calculus import compose
 from relucli.network.clamp import CLAMP_DEPTH, clamped
-from relucli.network.layers import Layer, Network
+from relucli.network.layers import Network
 from relucli.network.pieces import break_points
+from relucli.progress import announce
 from relucli.proof.rounding import UNIT_ROUNDOFF
 
 SAMPLES = 4096
 ROUNDINGS = 16  # a range may pass an end by this many units of rounding and still count as inside
 
 
-def composed(first: Operand, later: list[tuple[str, Model]]) -> Combined:
+@dataclass(frozen=True, eq=False)
+class _Flow:
+    """The composition so far, and what comes out of it. Each step costs only its own operand."""
+
+    whole: Operand
+    seen: Floats  # rows of values that the target takes, or the network if it has no target
+    reach: Floats  # rows (low, high) that the network's outputs stay within
+
+
+def composed(first: Operand, later: Sequence[tuple[str, Model]]) -> Combined:
     """The data flows through `first`, then through each of the others."""
-    whole = first
-    width, depth = first.network.width, first.network.depth
-    for name, model in later:
-        inner = whole
-        whole = _then(inner, name, model)
-        clamp = whole.network.depth - inner.network.depth - model.network.depth
-        width = max(width, model.network.width, inner.network.outputs if clamp else 0)
-        depth += model.network.depth + clamp
-    claim = replace(whole.claim, method="compose")
-    return Combined(whole.network, claim, Theorem(width, depth))
+    networks = [first.network, *(model.network for _, model in later)]
+    dtype, width = widest_dtype(networks), max(each.width for each in networks)
+    seen = _values(first, _spread(first.network, first.claim.domain.inner))
+    # With no target there is no error to clamp, only a range that fits or does not.
+    reach = output_range(first.network, first.claim) if first.claim.outputs else _extent(seen)
+    flow = _Flow(first, seen, np.array(reach))
+    whole = _through(flow, later, dtype, spell_clamps=False)
+    network, claim = whole.network.astype(dtype), replace(whole.claim, method="compose")
+    if network.depth == sum(each.depth for each in networks):
+        return Combined(network, claim, Theorem(width, network.depth))
+    # With several inputs the proof may fail to see that the inner target stays in the outer domain.
+    # The same function with its clamps spelled out needs no such step.
+    spelled = None
+    if claim.hints and network.inputs > 1:
+        spelled = replace(_through(flow, later, dtype, spell_clamps=True).claim, method="compose")
+    width = max(width, *(each.outputs for each in networks[:-1]))
+    return Combined(network, claim, Theorem(width, network.depth), spelled)
 
 
-def _then(inner: Operand, name: str, model: Model) -> Operand:
+def _through(
+    flow: _Flow, models: Sequence[tuple[str, Model]], dtype: str, spell_clamps: bool
+) -> Operand:
+    for k, (name, model) in enumerate(models):
+        announce(f"operand {k + 2:,} of {len(models) + 1:,}")
+        flow = _then(flow, name, model, dtype, spell_clamps)
+    return flow.whole
+
+
+def _then(flow: _Flow, name: str, model: Model, dtype: str, spell_clamps: bool) -> _Flow:
+    inner = flow.whole
     if inner.network.outputs != model.network.inputs:
         raise BadInput(
             f"{inner.name} has {inner.network.outputs} output(s) but {name} takes "
             f"{model.network.inputs} input(s); list the files in the order in which data flows"
         )
-    outer = Operand.of(name, model.network, model.claim or Claim(inner.claim.domain))
-    dtype = widest_dtype([inner, outer])
     if model.claim:
-        inner = _in_order(inner, model.claim.domain)
-        outer = _valid_on(inner, outer, dtype)
-    network = compose(inner.network, outer.network).astype(dtype)
-    return Operand.of(f"the composition up to {name}", network, _claim(inner, outer))
+        flow = _in_order(flow, model.claim.domain)
+        given = Operand.of(name, model.network, model.claim)
+        inner, outer = flow.whole, _valid_on(flow, given, dtype)
+        if spell_clamps and outer.network.depth > given.network.depth:
+            outer = _beyond_its_domain(outer)
+        seen, reach = _sent_through(flow, given)
+    else:
+        outer = Operand(name, model.network, Claim(inner.claim.domain))
+        seen = model.network(flow.seen)
+        reach = _extent(seen)
+    network = compose(inner.network, outer.network)
+    whole = Operand.of(f"the composition up to {name}", network, _claim(inner, outer))
+    return _Flow(whole, seen, reach)
 
 
-def _in_order(inner: Operand, domain: Domain) -> Operand:
-    """Outputs that have the names of the next network's inputs go to those inputs."""
-    claim, count = inner.claim, inner.network.outputs
-    order = matching(domain.names, [output.name for output in claim.outputs])
-    if not order:
-        return inner
-    pick = Network((Layer(np.eye(count)[order], np.zeros(count)),))
-    hints = claim.hints and replace(
-        claim.hints, outputs=tuple(claim.hints.outputs[k] for k in order)
-    )
-    claim = replace(claim, outputs=tuple(claim.outputs[k] for k in order), hints=hints)
-    return Operand(inner.name, compose(inner.network, pick).astype(inner.network.dtype), claim)
-
-
-def _valid_on(inner: Operand, outer: Operand, dtype: str) -> Operand:
-    """The outer network, made to hold on all that the inner one puts out."""
+def _sent_through(flow: _Flow, outer: Operand) -> tuple[Floats, Floats]:
+    """What is seen and what can be reached behind the outer network."""
     domain = outer.claim.domain
-    low, high = _seen_range(inner)
-    leaves = _leaving(low, high, domain, "float64" if inner.claim.outputs else dtype)
+    rows, box = np.clip(flow.seen, *domain.inner), np.clip(flow.reach, *domain.inner)
+    if rows.shape[1] == 1 and rows.min() < rows.max():  # it takes every value in between
+        rows = _spread(outer.network, _extent(rows))
+    seen = _values(outer, rows)
+    if not outer.claim.outputs:
+        return seen, _extent(seen)
+    spans = (
+        Interval.between(low, high) if low < high else span
+        for low, high, span in zip(*box, domain.spans, strict=True)
+    )
+    narrowed = replace(outer.claim, domain=Domain(domain.names, tuple(spans)))
+    return seen, np.array(output_range(outer.network, narrowed))
+
+
+def _spread(network: Network, box: Floats) -> Floats:
+    """Inputs in a box where outputs may peak. The clamp and the proof cover any that we miss."""
+    share = np.random.default_rng(0).random((SAMPLES, network.inputs))
+    rows = np.vstack([box[0] + (box[1] - box[0]) * share, np.where(share > 0.5, box[1], box[0])])
+    if network.inputs == 1:
+        with suppress(Undecided):
+            corners = break_points(network.hidden, box[0, 0], box[1, 0], 16 * SAMPLES)
+            rows = np.vstack([rows, corners[:, None]])
+    return np.clip(rows, *box)
+
+
+def _extent(rows: Floats) -> Floats:
+    return np.array([rows.min(0), rows.max(0)])
+
+
+def _values(operand: Operand, rows: Floats) -> Floats:
+    claim = operand.claim
+    values = target_values(claim, rows) if claim.outputs else operand.network(rows)
+    return values[~np.isnan(values).any(axis=1)]
+
+
+def _in_order(flow: _Flow, domain: Domain) -> _Flow:
+    """Outputs that have the names of the next network's inputs go to those inputs."""
+    inner = flow.whole
+    order = matching(domain.names, [output.name for output in inner.claim.outputs])
+    if not order or order == sorted(order):
+        return flow
+    return _Flow(reordered(inner, order), flow.seen[:, order], flow.reach[:, order])
+
+
+def _valid_on(flow: _Flow, outer: Operand, dtype: str) -> Operand:
+    """The outer network, made to hold on all that the inner one puts out."""
+    inner, domain = flow.whole, outer.claim.domain
+    leaves = _leaving(_extent(flow.seen), domain, "float64" if inner.claim.outputs else dtype)
     if leaves.any() and outer.claim.clamp:
         return _beyond_its_domain(outer)
     if leaves.any():
         k = int(np.argmax(leaves))
+        extent = range_text(*_extent(flow.seen)[:, k])
         raise BadInput(
-            f"the range of {inner.name}, {range_text(low[k], high[k])}, leaves the domain of "
+            f"the range of {inner.name}, {extent}, leaves the domain of "
             f"{outer.name}, {domain.names[k]} in {range_text(*domain.spans[k].inner)}; build "
             f"{outer.name} on a domain that covers it, or narrow --domain"
         )
-    if outer.claim.clamp or not inner.claim.outputs:
-        return outer
-    if not _leaving(*output_range(inner.network, inner.claim), domain, "float32").any():
+    if outer.claim.clamp or not _leaving(flow.reach, domain, "float32").any():
         return outer
     network = clamped(outer.network, domain.inner, dtype)
     hints = outer.claim.hints
@@ -95,36 +168,14 @@ def _valid_on(inner: Operand, outer: Operand, dtype: str) -> Operand:
     return Operand(outer.name, network, replace(outer.claim, hints=hints))
 
 
-def _seen_range(inner: Operand) -> tuple[Floats, Floats]:
-    """Values that the inner target takes, or the network if it has none.
-
-    The true range may be wider than what samples show. The clamp and the proof take care of that.
-    """
-    network, domain = inner.network, inner.claim.domain
-    rows = domain.sample(SAMPLES)
-    lo, hi = domain.inner
-    rows = np.vstack([rows, np.where(rows > (lo + hi) / 2, hi, lo)])
-    if network.inputs == 1:
-        with suppress(Undecided):
-            rows = np.vstack(
-                [rows, break_points(network.hidden, lo[0], hi[0], 16 * SAMPLES)[:, None]]
-            )
-    if inner.claim.outputs:
-        targets = evaluate(inner.claim.targets, domain.columns(rows))
-        values = np.transpose([np.broadcast_to(each, len(rows)) for each in targets])
-    else:
-        values = network(rows)
-    return np.nanmin(values, axis=0), np.nanmax(values, axis=0)
-
-
-def _leaving(low: Floats, high: Floats, domain: Domain, dtype: str) -> Flags:
-    lo, hi = domain.outer
+def _leaving(extent: Floats, domain: Domain, dtype: str) -> Flags:
+    (low, high), (lo, hi) = extent, domain.outer
     fuzz = ROUNDINGS * UNIT_ROUNDOFF[dtype] * np.maximum(-lo, hi)
     return ~((low >= lo - fuzz) & (high <= hi + fuzz))
 
 
 def _beyond_its_domain(outer: Operand) -> Operand:
-    """A network built with --clamp holds everywhere, for its target at the nearest point."""
+    """A clamped network holds everywhere, for its target at the nearest point."""
 
     def nearest(value: Expr, span: Interval) -> Expr:
         return call("min", call("max", value, span.lo), span.hi)

@@ -18,6 +18,7 @@ from relucli.claim.request import (
     make_domain,
 )
 from relucli.errors import BadInput, Undecided
+from relucli.expression.floats import evaluate
 from relucli.expression.interval import Interval
 from relucli.expression.node import Expr, substitute, var
 from relucli.network.calculus import Place, compose
@@ -51,6 +52,21 @@ def output_range(network: Network, claim: Claim) -> tuple[Floats, Floats]:
     return ranges.low[-1], ranges.high[-1]
 
 
+def target_values(claim: Claim, rows: Floats) -> Floats:
+    """The targets in floats, with a column for each."""
+    values = evaluate(claim.targets, claim.domain.columns(rows))
+    return np.transpose([np.broadcast_to(each, len(rows)) for each in values])
+
+
+def reordered(operand: Operand, order: Sequence[int]) -> Operand:
+    """With its outputs, which it must claim, in this order."""
+    claim, hints = operand.claim, operand.claim.hints
+    pick = Layer(np.eye(len(order))[list(order)], np.zeros(len(order)))
+    hints = hints and replace(hints, outputs=tuple(hints.outputs[k] for k in order))
+    claim = replace(claim, outputs=tuple(claim.outputs[k] for k in order), hints=hints)
+    return Operand(operand.name, compose(operand.network, Network((pick,))), claim)
+
+
 def one_block(network: Network, claim: Claim) -> Hints:
     """A whole network of one input and one output as a single block."""
     x = var(claim.domain.names[0])
@@ -80,7 +96,8 @@ def relabelled(
     spelled = substitute([s.reading or s.argument for s in steps], readings)
     blocks = []
     for block, argument, reading in zip(hints.blocks, moved, spelled, strict=False):
-        helps = reading != argument and not any(var(v) in numbers for v in reading.variables)
+        is_plain = reading == argument or len(argument.variables) < 2
+        helps = not is_plain and not any(var(v) in numbers for v in reading.variables)
         step = Step(block.step.function, argument, reading if helps else None)
         blocks.append(replace(block, step=step))
     return Hints(tuple(blocks), tuple(moved[len(blocks) :]))

@@ -3,6 +3,7 @@
 Fusing two affine maps rounds their product, so the operands' proofs say nothing about the result.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import ROUND_CEILING, Context, Decimal
@@ -14,9 +15,11 @@ from relucli.claim.claim import Claim
 from relucli.claim.request import LARGEST, SMALLEST
 from relucli.compiler.built import Built
 from relucli.compiler.classical import LISTED_PIECES
+from relucli.compiler.combine import Combined
+from relucli.compiler.operands import target_values
+from relucli.compiler.sawtooth import LISTED_HATS
 from relucli.errors import Undecided, Unmet
-from relucli.expression.floats import evaluate
-from relucli.expression.node import terms_of
+from relucli.expression.node import terms_of, walk
 from relucli.network.layers import Network
 from relucli.network.pieces import break_points
 from relucli.progress import announce
@@ -24,16 +27,19 @@ from relucli.proof.check import prove
 from relucli.proof.rounding import UNIT_ROUNDOFF
 from relucli.proof.verdict import Verdict
 
-DIGITS = 4  # of a tolerance; rounding it up leaves room for another machine's last bits
+DIGITS = 3  # of a tolerance; rounding it up leaves room for another machine's last bits
 ROUNDS = 6
-NEAR = 1.01  # a tolerance within this factor of its bound is not tightened further
+NEAR = 1.02  # a tolerance within this factor of its bound is not tightened further
 LISTED_TERMS = 32  # listing the pieces of a sum costs the square of its length
 SAMPLES = 1024
 
 
-def reproved(network: Network, claim: Claim, eps: Fraction | None) -> Built:
+def reproved(combined: Combined, eps: Fraction | None) -> Built:
     """The claim with this tolerance, or else with the least that we can prove."""
-    claims = _ways(network, claim)
+    network = combined.network
+    claims = _ways(network, combined.claim)
+    if combined.respelled:
+        claims.insert(1, combined.respelled)
     if eps is not None:
         for way in claims:
             asked = with_tolerances(way, [eps] * network.outputs)
@@ -60,12 +66,10 @@ def with_tolerances(claim: Claim, tolerances: Sequence[Fraction | float]) -> Cla
     return replace(claim, outputs=tuple(replace(o, eps=Fraction(eps)) for o, eps in pairs))
 
 
-def sampled_errors(network: Network, claim: Claim) -> list[float]:
+def _sampled_errors(network: Network, claim: Claim) -> list[float]:
     """A first guess at each output's error, with a little for rounding."""
     rows = claim.domain.sample(SAMPLES, seed=1)
-    values = np.transpose(
-        [np.broadcast_to(v, SAMPLES) for v in evaluate(claim.targets, claim.domain.columns(rows))]
-    )
+    values = target_values(claim, rows)
     errors = np.nan_to_num(np.abs(network(rows) - values))
     size = np.sqrt(np.mean(errors**2, axis=0)) if claim.norm == "l2" else errors.max(0)
     return (size + 64 * UNIT_ROUNDOFF[network.dtype] * np.nanmax(np.abs(values), axis=0)).tolist()
@@ -81,6 +85,8 @@ def _ways(network: Network, claim: Claim) -> list[Claim]:
         return [bare]
     # Several outputs keep their hints, which no later combination could find again.
     is_plain = network.inputs == 1 and (network.outputs == 1 or claim.norm == "l2")
+    ops = Counter(node.op for node in walk(claim.targets))
+    is_plain = is_plain and not ops["fourier"] and ops["abs"] <= LISTED_HATS
     if (
         is_plain
         and len(terms_of(claim.targets[0])[1]) <= LISTED_TERMS
@@ -100,7 +106,7 @@ def _is_listable(network: Network, claim: Claim) -> bool:
 
 def _tightest(network: Network, claim: Claim) -> Built:
     """How closely a proof works depends on the tolerance, so we prove until the two agree."""
-    tolerances = [_rounded_up(4 * each) for each in sampled_errors(network, claim)]
+    tolerances = [_rounded_up(2 * each) for each in _sampled_errors(network, claim)]
     best = None
     for _ in range(ROUNDS):
         announce("proving the result")
@@ -115,7 +121,7 @@ def _tightest(network: Network, claim: Claim) -> Built:
                 eps <= max(NEAR * b, SMALLEST) for eps, b in zip(tolerances, bounds, strict=True)
             ):
                 break
-        margin = 1 if verdict.proved else (1 + NEAR) / 2
+        margin = 1 if verdict.proved else 1.002
         tolerances = [_rounded_up(margin * bound) for bound in bounds]
     return best or Built(network, stated, verdict)
 

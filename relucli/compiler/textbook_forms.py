@@ -26,7 +26,8 @@ def _expand_node(node: Expr, operands: list[Polynomial | None]) -> Polynomial | 
     if node.op == "var":
         return {(node.value,): const(1)}
     if node.op == "sum":
-        scaled = zip(node.value, [{(): const(1)}, *parts], strict=True)
+        one: Polynomial = {(): const(1)}
+        scaled = zip(node.value, [one, *parts], strict=True)
         return _collect([(m, c * weight) for weight, part in scaled for m, c in part.items()])
     if node.op == "mul":
         return _multiply(*parts)

@@ -62,7 +62,7 @@ class PolynomialRecipe:
         """The bounds for this many steps."""
         sizes = [size_of(c) for c in self.chain.coefficients]
         degree, variables = len(self.chain.factors), len(set(self.chain.factors))
-        scaling = max(float(max(1, abs(c)) / abs(r)) for c, r in self.frames.values())
+        scaling = max(max(1, abs(float(c))) / abs(float(r)) for c, r in self.frames.values())
         error = textbook.squaring_error(steps) * sum(k * c for k, c in enumerate(sizes[2:], 1))
         if degree < 2:
             return Theorem(0, 0, sum(sizes) * max(1, scaling), 0.0)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
 from relucli.claim.hints import T
 from relucli.constructions.sawtooth import KNOTS, SLOPE_CHANGES
@@ -157,8 +158,7 @@ def cosine(tape: Tape, u: Value, rate: Expr, degree: int, steps: int, signed: bo
 
 def cosine_polynomial(rate: float, degree: int) -> list[Fraction]:
     """The coefficients in w = 2u² − 1 of the interpolant of cos(rate·u) at Chebyshev points."""
-    from numpy.polynomial import chebyshev
-
-    series = chebyshev.chebinterpolate(lambda w: np.cos(rate * np.sqrt((w + 1) / 2)), degree)
+    w = chebyshev.chebpts1(degree + 1)
+    series = chebyshev.chebfit(w, np.cos(rate * np.sqrt((w + 1) / 2)), degree)
     coefficients = chebyshev.cheb2poly(series)
     return [Fraction(c) for c in np.pad(coefficients, (0, degree + 1 - len(coefficients)))]

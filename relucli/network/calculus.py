@@ -160,7 +160,7 @@ class _Builder:
         self.size = layer.size
 
         own = len(readings)
-        self.sums = Layer(np.zeros((len(begun), self.size)), self.sums.bias.copy())
+        self.sums = Layer(np.zeros((self.sums.size, self.size)), self.sums.bias.copy())
         self.sums.weight[begun, np.arange(starts[own], starts[own + 1])] = 1 / scale
         self.sums.bias[begun] = -shift / scale
         if keep_inputs:
