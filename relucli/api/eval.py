@@ -94,7 +94,7 @@ def _refusal(row: Floats, domain: Domain | None, dtype: str) -> str:
     )
 
 
-def _array(rows: ArrayLike, inputs: int) -> Table:
+def _array(rows: object, inputs: int) -> Table:
     try:
         numbers = np.asarray(rows, dtype=np.float64)
     except (TypeError, ValueError) as error:

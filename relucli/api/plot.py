@@ -113,6 +113,7 @@ def _telling_points(model: Model | None, box: Domain) -> Floats:
     if model and model.network.inputs == 1:
         most = min(MOST_PIECES_DRAWN, affordable_pieces(model.network))
         with suppress(Undecided):
-            return subdivided(break_points(model.network.hidden, *box.inner[:, 0], most), 4)
+            lo, hi = box.spans[0].inner
+            return subdivided(break_points(model.network.hidden, lo, hi, most), 4)
         return box.sample(most)[:, 0]
     return np.empty(0)

@@ -41,7 +41,7 @@ def smooth_curve(x: Floats, y: Floats, room: Floats, corners: Floats) -> Smooth 
         worst, waited = float(gaps.max()), waited + (best is not None)
         if worst <= (0.8 * best.distance if best else FARTHEST):
             best, waited = Smooth(f, knots, worst), 0
-        rows = np.searchsorted(x, knots)
+        rows = x.searchsorted(np.asarray(knots))
         cut = (gaps > min(worst / 2, FARTHEST)) & (np.diff(rows) >= 2 * FEWEST_ROWS)
         knots = np.union1d(knots, x[(rows[:-1] + rows[1:])[cut] // 2])
         if worst < CLOSE_ENOUGH or waited == PATIENCE or not cut.any() or len(knots) > MOST_KNOTS:

@@ -12,6 +12,7 @@ carried there without rounding: a ReLU's output as itself, an input x as ReLU(x)
 """
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -25,7 +26,7 @@ from relucli.network.layers import Layer, Network
 
 MAX_LAYER_WEIGHTS = 1 << 27
 
-Matrix = sparse.csr_array
+Matrix: TypeAlias = sparse.csr_array
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,8 @@ def _steps(graph: Graph) -> tuple[sparse.coo_array, Floats, int]:
     """S, the roundings in each of its rows, and the longest run of affine stages."""
     one = graph.values
     roundings, run = np.zeros(one + 1), np.zeros(one + 1, dtype=int)
-    entries = [(np.empty(0), np.empty(0, dtype=int), np.empty(0, dtype=int))]
+    none: Ints = np.empty(0, dtype=int)
+    entries: list[tuple[Floats, Ints, Ints]] = [(np.empty(0), none, none)]
     for stage in graph.stages:
         if not is_relu(stage):
             weights, rows, columns = _entries(stage, one)

@@ -5,9 +5,7 @@ node, as onnxruntime loads the same file afterwards.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,78 +13,11 @@ from onnx import TensorProto, helper
 
 from relucli.expression.node import Expr, call, const, terms_of
 from relucli.formats.graph import A, B
-from relucli.formats.tracer import Tensor, Traced, Tracer, Unreadable, moved, require_size
+from relucli.formats.onnx_node import Exceeds, Node, Operator, changes_nothing, only_constants
+from relucli.formats.onnx_shapes import SHAPE_OPERATORS
+from relucli.formats.tracer import Tensor, Traced, Unreadable, moved
 
-FLOAT_TYPES = {TensorProto.FLOAT: "float32", TensorProto.DOUBLE: "float64"}
-
-
-@dataclass(frozen=True, eq=False)
-class Exceeds:
-    """The result of Greater: the test `value > threshold`, which only Where may read."""
-
-    value: Traced
-    threshold: NDArray
-
-
-@dataclass
-class Node:
-    tracer: Tracer
-    operator: str
-    inputs: list[Any]  # tensors; None where an optional one is left out
-    attributes: dict[str, Any]
-    outputs: int
-    needs_matrix: bool = False  # set when onnxruntime would want a Flatten in front
-
-    def given(self, index: int) -> Any:
-        return self.inputs[index] if index < len(self.inputs) else None
-
-    def setting(self, name: str, index: int, default: Any = None) -> Any:
-        """What older opsets give as an attribute, and newer ones as a constant input."""
-        value = self.attributes.get(name, self.given(index))
-        if isinstance(value, Traced):
-            raise Unreadable(f"needs constant {name}")
-        return default if value is None else np.asarray(value)
-
-    def number(self, name: str, default: float) -> float:
-        return float(np.float32(self.attributes.get(name, default)))
-
-    def compute(self, formula: Expr, *operands: Tensor) -> Traced:
-        if not any(isinstance(operand, Traced) for operand in operands):
-            raise Unreadable("acts on constants alone; export with constant folding")
-        return self.tracer.elementwise(formula, operands, self.operator)
-
-    def add(self, left: Tensor, right: Tensor) -> Tensor:
-        if isinstance(right, Traced):
-            left, right = right, left
-        if not isinstance(left, Traced):
-            return np.asarray(left + right)
-        if isinstance(right, Traced):
-            return self.compute(A + B, left, right)
-        if _changes_nothing(left, right, 0):
-            return left
-        return self.tracer.with_bias(left, right) or self.compute(A + B, left, right)
-
-    def product(self, left: Tensor, right: Tensor) -> Traced:
-        """left @ right, of which one is a constant matrix or vector."""
-        if isinstance(left, Traced) and isinstance(right, np.ndarray) and right.ndim <= 2:
-            codes = self.tracer.dense(left, np.atleast_2d(right.T)).codes
-            return Traced(codes if right.ndim == 2 else codes[..., 0])
-        if isinstance(right, Traced) and isinstance(left, np.ndarray) and left.ndim <= 2:
-            if len(right.shape) == 1:
-                return self.product(right, left.T)
-            codes = self.product(Traced(right.codes.swapaxes(-1, -2)), left.T).codes
-            return Traced(codes.swapaxes(-1, -2) if left.ndim == 2 else codes)
-        raise Unreadable("needs a constant matrix on exactly one side")
-
-
-def _changes_nothing(tensor: Tensor, operand: Tensor, neutral: float) -> bool:
-    if isinstance(operand, Traced) or (operand != neutral).any():
-        return False
-    return np.broadcast_shapes(tensor.shape, operand.shape) == tensor.shape
-
-
-def _constants(node: Node) -> bool:
-    return not any(isinstance(tensor, Traced) for tensor in node.inputs)
+FLOAT_TYPES: dict[int, str] = {TensorProto.FLOAT: "float32", TensorProto.DOUBLE: "float64"}
 
 
 def _gemm(node: Node) -> Tensor:
@@ -140,34 +71,34 @@ def _subtract(node: Node) -> Tensor:
 
 def _multiply(node: Node) -> Tensor:
     left, right = node.inputs
-    if _constants(node):
+    if only_constants(node):
         return np.asarray(left * right)
-    if _changes_nothing(left, right, 1):
+    if changes_nothing(left, right, 1):
         return left
-    return right if _changes_nothing(right, left, 1) else node.compute(A * B, left, right)
+    return right if changes_nothing(right, left, 1) else node.compute(A * B, left, right)
 
 
 def _divide(node: Node) -> Tensor:
     top, bottom = node.inputs
     if not isinstance(bottom, Traced) and not bottom.all():
         raise Unreadable("divides by zero")
-    if _constants(node):
+    if only_constants(node):
         return np.asarray(top / bottom).astype(top.dtype)  # integers round towards zero
-    return top if _changes_nothing(top, bottom, 1) else node.compute(A / B, top, bottom)
+    return top if changes_nothing(top, bottom, 1) else node.compute(A / B, top, bottom)
 
 
-def _formula(formula: Expr, on_constants: Callable[[NDArray], NDArray] | None = None) -> "Operator":
+def _formula(formula: Expr, on_constants: Callable[[NDArray], NDArray] | None = None) -> Operator:
     """An elementwise operator. `on_constants` is for those that IEEE rounds correctly."""
 
     def operator(node: Node) -> Tensor:
-        if on_constants and _constants(node):
+        if on_constants and only_constants(node):
             return np.asarray(on_constants(*node.inputs))
         return node.compute(formula, *node.inputs)
 
     return operator
 
 
-def _extreme(name: str) -> "Operator":
+def _extreme(name: str) -> Operator:
     return lambda node: reduce(lambda x, y: node.compute(call(name, A, B), x, y), node.inputs)
 
 
@@ -241,67 +172,6 @@ def _dropout(node: Node) -> Tensor:
     return node.inputs[0]
 
 
-def _reshape(node: Node) -> Tensor:
-    value, keep_zero = node.inputs[0], node.attributes.get("allowzero")
-    sizes = enumerate(node.setting("shape", 1).tolist())
-    shape = [size if size or keep_zero else value.shape[axis] for axis, size in sizes]
-    return moved(value, lambda x: x.reshape(shape))
-
-
-def _flatten(node: Node) -> Tensor:
-    axis = node.attributes.get("axis", 1)
-    return moved(node.inputs[0], lambda x: x.reshape(np.prod(x.shape[:axis], dtype=int), -1))
-
-
-def _on_axes(move: Callable[..., NDArray]) -> "Operator":
-    def operator(node: Node) -> Tensor:
-        axes = tuple(np.ravel(node.setting("axes", 1, ()))) or None
-        return moved(node.inputs[0], lambda x: move(x, axes))
-
-    return operator
-
-
-def _slice(node: Node) -> Tensor:
-    starts, ends = node.setting("starts", 1), node.setting("ends", 2)
-    axes = node.setting("axes", 3, np.arange(len(starts)))
-    steps = node.setting("steps", 4, np.ones(len(starts), dtype=int))
-    shape = node.inputs[0].shape
-    index = [slice(None)] * len(shape)
-    for axis, start, end, step in np.column_stack([axes, starts, ends, steps]).tolist():
-        index[axis] = slice(max(start, -shape[axis]), end, step)
-    return moved(node.inputs[0], lambda x: x[tuple(index)])
-
-
-def _split(node: Node) -> list[Tensor]:
-    value, axis = node.inputs[0], node.attributes.get("axis", 0)
-    length = value.shape[axis]
-    sizes = node.setting("split", 1, [-(-length // node.outputs)] * node.outputs)
-    runs = np.split(np.arange(length), np.cumsum(sizes)[:-1])
-    return [_take(value, run, axis) for run in runs]
-
-
-def _take(value: Tensor, indices: NDArray, axis: int) -> Tensor:
-    require_size([indices.size, int(np.prod(np.delete(value.shape, axis)))])
-    return moved(value, lambda x: np.take(x, indices, axis))
-
-
-def _concat(node: Node) -> Tensor:
-    axis = node.attributes["axis"]
-    require_size([sum(int(np.prod(tensor.shape)) for tensor in node.inputs)])
-    if _constants(node):
-        return np.concatenate(node.inputs, axis)
-    if not all(isinstance(tensor, Traced) for tensor in node.inputs):
-        raise Unreadable("joins constants to values")
-    return Traced(np.concatenate([tensor.codes for tensor in node.inputs], axis))
-
-
-def _shape(node: Node) -> Tensor:
-    axes = slice(node.attributes.get("start"), node.attributes.get("end"))
-    return np.array(node.inputs[0].shape[axes], dtype=np.int64)
-
-
-Operator = Callable[[Node], Tensor | Exceeds | list[Tensor]]
-
 _SAME_NAME = (
     "Relu", "Tanh", "Sigmoid", "Softplus", "Mish", "Erf", "Abs", "Exp", "Log",
     "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh",
@@ -334,18 +204,5 @@ OPERATORS: dict[str, Operator] = {
     "Cast": _cast,
     "Identity": lambda node: node.inputs[0],
     "Dropout": _dropout,
-    "Shape": _shape,
-    "Reshape": _reshape,
-    "Flatten": _flatten,
-    "Squeeze": _on_axes(np.squeeze),
-    "Unsqueeze": _on_axes(np.expand_dims),
-    "Transpose": lambda node: moved(
-        node.inputs[0], lambda x: x.transpose(node.attributes.get("perm"))
-    ),
-    "Slice": _slice,
-    "Split": _split,
-    "Concat": _concat,
-    "Gather": lambda node: _take(
-        node.inputs[0], node.setting("indices", 1), node.attributes.get("axis", 0)
-    ),
+    **SHAPE_OPERATORS,
 }

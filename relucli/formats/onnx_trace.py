@@ -11,7 +11,8 @@ from relucli.arrays import Ints
 from relucli.errors import BadInput
 from relucli.formats.graph import Graph
 from relucli.formats.onnx_load import STANDARD_DOMAINS
-from relucli.formats.onnx_operators import FLOAT_TYPES, OPERATORS, Exceeds, Node, type_name
+from relucli.formats.onnx_node import Exceeds, Node
+from relucli.formats.onnx_operators import FLOAT_TYPES, OPERATORS, type_name
 from relucli.formats.tracer import MixesRows, Traced, Tracer, Unreadable
 
 TRIAL_BATCH = 2  # stands for a batch of any length

@@ -42,14 +42,10 @@ def _diagram(axes: Axes, network: Network, kinds: list[Ints], widest: int) -> No
     for kind, (label, colour) in enumerate(KINDS.items()):
         if len(chosen := neurons[every == kind]):
             look: Any = {"linewidths": 0.4, "edgecolors": "black", "marker": "os^"[kind]}
-            axes.scatter(
-                *chosen.T,
-                area * (0.8 if kind else 1),
-                colour,
-                label=f"{label} ({len(chosen)})",
-                **look,
-            )
-    axes.scatter(*np.vstack([places[0], places[-1]]).T, area / 3, "black")
+            size, named = area * (0.8 if kind else 1), f"{label} ({len(chosen)})"
+            axes.scatter(chosen[:, 0], chosen[:, 1], size, colour, label=named, **look)
+    ends = np.vstack([places[0], places[-1]])
+    axes.scatter(ends[:, 0], ends[:, 1], area / 3, "black")
     axes.set_xticks(range(len(sizes)), ["in", *map(str, range(1, len(sizes) - 1)), "out"])
     reach = max(widest, 4) / 2
     axes.set(yticks=[], ylim=(-reach, reach))

@@ -81,7 +81,8 @@ def plot_model(
 
 
 def _curves(strip: Canvas, shown: Shown, domain: Domain, extra: Floats) -> None:
-    x = np.unique(np.r_[np.linspace(*domain.inner[:, 0], CURVE_POINTS), extra])
+    lo, hi = domain.spans[0].inner
+    x = np.unique(np.r_[np.linspace(lo, hi, CURVE_POINTS), extra])
     panels = strip.subplots(1, 2 if shown.target else 1, squeeze=False)[0]
     _section(panels, shown, x, x[:, None])
     for axes, label in zip(panels, (literal(shown.name), "network − target"), strict=False):
@@ -144,12 +145,13 @@ def _inked(x: Floats, y: Floats) -> tuple[Floats, Floats]:
 
 
 def _surface(strip: Canvas, shown: Shown, domain: Domain) -> None:
-    first, second = np.meshgrid(*np.linspace(*domain.inner, GRID_POINTS).T)
+    lo, hi = domain.inner
+    first, second = np.meshgrid(*np.linspace(lo, hi, GRID_POINTS).T)
     rows = np.c_[first.ravel(), second.ravel()]
     values = shown.network(rows).reshape(first.shape)
     labels = {"xlabel": literal(domain.names[0]), "ylabel": literal(domain.names[1])}
     surface: Any = strip.add_subplot(1, 2, 1, projection="3d")
-    look = {"cmap": "viridis", "linewidth": 0, "antialiased": False, "rasterized": True}
+    look: Any = {"cmap": "viridis", "linewidth": 0, "antialiased": False, "rasterized": True}
     surface.plot_surface(first, second, values, rcount=100, ccount=100, **look)
     surface.set(zlabel=literal(shown.name), **labels)
     surface.locator_params(nbins=4)
@@ -169,7 +171,7 @@ def _surface(strip: Canvas, shown: Shown, domain: Domain) -> None:
         look = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach}
     else:
         look = {"cmap": "viridis"}
-    extent = tuple(domain.inner.T.ravel())
+    extent = lo[0], hi[0], lo[1], hi[1]
     image = flat.imshow(values, origin="lower", extent=extent, aspect="auto", **look)
     flat.set_box_aspect(1)
     flat.spines[:].set_visible(True)

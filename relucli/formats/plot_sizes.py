@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from itertools import cycle
 from typing import Any
 
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from relucli.errors import BadInput
 from relucli.formats.files import Place, write_atomic
@@ -33,7 +33,7 @@ def plot_sizes(
         for (method, points), colour, marker in zip(
             lines.items(), cycle(COLOURS), cycle("osD^vPX")
         ):
-            style = {"color": colour, "marker": marker, "markersize": 4.5, "fillstyle": "none"}
+            style: Any = {"color": colour, "marker": marker, "markersize": 4.5, "fillstyle": "none"}
             axes.plot(*zip(*sorted(points), strict=True), label=literal(method), **style)
         if floors:
             axes.plot(*zip(*sorted(floors.items()), strict=True), "k--", lw=0.8, label="floor")
@@ -45,6 +45,9 @@ def plot_sizes(
             axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if few_decades else (1,)))
             axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
             axes.yaxis.set_minor_formatter(NullFormatter())
+        else:
+            axes.set_ylim(bottom=0)
+            axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
         axes.grid()
         axes.set_title(literal(title, 60))
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))

@@ -7,7 +7,7 @@ from relucli.network.layers import Network
 from relucli.network.pieces import CHUNK, NOISE, break_points
 
 WORK = 2**30  # pieces times weights
-MOST_CORNERS = 2**20
+MOST_CORNERS = 2**19
 
 
 def affordable_pieces(network: Network) -> int:

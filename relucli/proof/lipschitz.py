@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relucli.claim.domain import Domain
+from relucli.errors import Undecided
 from relucli.network.layers import Layer, Network
+from relucli.network.pieces import break_points
 from relucli.proof.rounding import above, below, step_error, up
 from relucli.proof.verdict import Ranges
 
@@ -44,6 +46,11 @@ def _steepest_piece(network: Network, lo: float, hi: float) -> Fraction | None:
     Intervals will not do here: at a fold many neurons switch at once, and their slopes cancel.
     On each piece, a layer's values are (slope·x + offset)/scale.
     """
+    weights = sum(layer.weight.size for layer in network.layers)
+    try:
+        break_points(network.hidden, lo, hi, most=WORK // weights)  # a quick count, in floats
+    except Undecided:
+        return None
     nodes = np.array([Fraction(lo), Fraction(hi)])
     slope, offset, scale, work = np.array([[1]], object), np.array([[0]], object), 1, 0
     for index, layer in enumerate(network.layers):

@@ -226,7 +226,7 @@ def test_a_smooth_table_is_deep_in_spite_of_rounding_and_a_corner():
 
 def test_thinning_keeps_a_spike_of_one_row():
     x = np.linspace(0, 1, 50_001)
-    built = relucli.build("table", format_rows(np.c_[x, x == x[31_337]]), eps=0.01)
+    built = relucli.build("table", format_rows(np.c_[x, x == x[31_337]]), eps=0.01, dtype="float64")
     assert relucli.eval(built, x[31_336:31_339])[:, 0] == pytest.approx([0, 1, 0], abs=0.01)
 
 
@@ -238,3 +238,16 @@ def test_a_table_that_is_too_rough_names_a_tolerance_that_works(monkeypatch):
         relucli.build("table", table, eps=0.01)
     eps = re.search(r"--eps ([^,]+)", str(refusal.value))[1]
     assert relucli.build("table", table, eps=eps).report["neurons"] <= 40
+
+
+@pytest.mark.parametrize("inputs", [1, 2])
+def test_verify_counts_the_rounding_that_folding_hides(inputs):
+    def shifted(by):
+        g = Builder(("N", inputs))
+        return g.file(g.Relu(g.MatMul(g.Sub(g.Add(g.x, by), by), np.eye(inputs, 1))))
+
+    request = {"against": "x" if inputs == 1 else "x1", "domain": "0.5:1", "eps": 1e-4}
+    assert relucli.verify(shifted(1.0), **request)["status"] == "proved"
+    rows = np.full((1, inputs), 0.7)
+    assert abs(reference(shifted(1e5), rows) - 0.7) > 1e-4
+    assert relucli.verify(shifted(1e5), **request)["status"] != "proved"
