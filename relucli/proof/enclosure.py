@@ -142,7 +142,8 @@ class Enclosure:
         cell = np.searchsorted(x, cuts[:-1], "right") - 1
         panel = np.searchsorted(self.edges, cuts[:-1], "right") - 1
         density = np.cbrt(self._derivative_bounds[1] / (30 * self.tolerance + TINY))
-        wanted = np.minimum(np.diff(cuts) / self.radius[panel] * density[panel], MOST_ARCS)
+        # fmin: a NaN count would drop cells from the result.
+        wanted = np.fmin(np.diff(cuts) / self.radius[panel] * density[panel], MOST_ARCS)
         counts = 1 + (wanted * min(1, MOST_ARCS / (wanted.sum() + 1))).astype(np.int64)
         ends = np.cumsum(counts)
         for first in range(0, ends[-1], CHUNK):

@@ -154,10 +154,12 @@ class Approach:
                 return Germ(arg.order, rough(product(hull(slopes[1]), arg.jet.bounds)))
         return None
 
-    def _exponential(self, arg: Germ) -> Germ:
+    def _exponential(self, arg: Germ) -> Germ | None:
         """It outruns every power: exp(u) >= u^n/n! for u = |arg| >= c·t^order."""
         n = math.ceil(STEEP_ORDER / -arg.order)
         least = (max(arg.jet.bounds.lo, -arg.jet.bounds.hi) ** n / arb(n + 1).gamma()).lower()
+        if not least > 0:  # n is so large that the ball lost its sign
+            return None
         if arg.jet.bounds.lo > 0:
             return Germ(n * arg.order, rough(Bounds(least, INFINITY)))
         return Germ(-n * arg.order, rough(hull(ZERO, 1 / least)))

@@ -48,9 +48,7 @@ def attempt(f: Expr, lo: float, hi: float, span: Interval) -> Attempt:
         return _regular(f, lo, hi, sliver=0)
     except Undefined as raised:
         trouble = raised
-    first, last = span.inner
-    if first < last and (hi <= first or lo >= last):
-        # Between an exact end of the span and the floats beside it, arguments are clipped.
+    if _is_sliver(lo, hi, span):
         with suppress(Undefined):
             return _regular(f, lo, hi, sliver=math.inf)
     elif trouble.certain:
@@ -59,6 +57,13 @@ def attempt(f: Expr, lo: float, hi: float, span: Interval) -> Attempt:
         _require_value(f, middle_of(lo, hi))
     anchor = find_anchor(trouble.margin, lo, hi, span)
     return beside_anchor(f, lo, hi, span, Attempt(trouble=trouble, anchor=anchor))
+
+
+def _is_sliver(lo: float, hi: float, span: Interval) -> bool:
+    """Whether a cell lies between the floats around an end of the span, where we clip arguments."""
+    (start, stop), (first, last) = span.outer, span.inner
+    is_sharp = max(first - start, stop - last) <= 4 * math.ulp(max(-start, stop))
+    return is_sharp and first < last and (hi <= first or lo >= last)
 
 
 def _require_value(f: Expr, x: float) -> None:

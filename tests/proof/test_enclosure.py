@@ -118,6 +118,7 @@ def test_a_spike_between_all_nodes_is_seen():
         ("abs(x-0.1)/(x-0.1)", -1, 1, "x = 0.1, .* jumps"),
         ("atan(1/x)", -1, 1, "jumps"),
         ("sin(1/x)", 0, 1, "no limit"),
+        ("exp(-0.3*x^(-1e-75))", 0, 1, "no limit"),  # near 0.74 at every positive float
         ("exp(exp(x))", 0, 100, "larger than"),
     ],
 )
@@ -187,3 +188,10 @@ def test_a_table_inside_an_expression(count, waves, slack):
     y = function_of(f)(x)
     gap = assert_contains(enclose(f, span(-1, 1), slack), truth, x, y, rng, cells=150)
     assert_tight(f, x, y, *gap, slack)
+
+
+def test_an_end_that_is_only_roughly_known_leaves_no_room_for_clipping():
+    blurred = "-0.001 + 2^8184*(sin(1)^2 + cos(1)^2 - 1)"
+    assert -1 < span(blurred, 1).outer[0] < 0 < span(blurred, 1).inner[0] < 1
+    with pytest.raises(BadInput, match="real"):
+        enclose(parse("sqrt(x)"), span(blurred, 1), 1e-6)
