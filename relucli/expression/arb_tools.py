@@ -1,6 +1,7 @@
 """What python-flint leaves to its callers: precision, conversions and a few series operations."""
 
 import math
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
@@ -9,17 +10,23 @@ from flint import arb, arb_series, ctx, fmpq
 
 PRECISION = 256  # bits
 LONGEST_SERIES = 64  # python-flint silently cuts every series at ctx.cap
+_SETTINGS_LOCK = threading.RLock()
 
 
 @contextmanager
 def precise(bits: int = PRECISION) -> Iterator[None]:
-    """Set python-flint's global precision for a while. Also a decorator: `@precise()`."""
-    saved = ctx.prec, ctx.cap
-    ctx.prec, ctx.cap = bits, LONGEST_SERIES
-    try:
-        yield
-    finally:
-        ctx.prec, ctx.cap = saved
+    """Set python-flint's global precision for a while. Also a decorator: `@precise()`.
+
+    Threads take turns. One that restored the settings under another would cut its series short,
+    and the missing coefficients would read as exact zeros.
+    """
+    with _SETTINGS_LOCK:
+        saved = ctx.prec, ctx.cap
+        ctx.prec, ctx.cap = bits, LONGEST_SERIES
+        try:
+            yield
+        finally:
+            ctx.prec, ctx.cap = saved
 
 
 def to_ball(number: float | Fraction) -> arb:

@@ -1,11 +1,12 @@
 """The parser, the printer, and the table of functions."""
 
+import threading
 from fractions import Fraction
 
 import mpmath as mp
 import numpy as np
 import pytest
-from flint import arb
+from flint import arb, arb_series
 
 from relucli.errors import BadInput
 from relucli.expression.arb_tools import precise, to_fraction
@@ -182,3 +183,20 @@ def test_kinks_come_from_the_expression():
 def test_bad_polylines_are_refused(x):
     with pytest.raises(BadInput):
         Polyline(x, np.zeros_like(x))
+
+
+def test_another_thread_cannot_cut_a_series_short():
+    entered, may_leave = threading.Event(), threading.Event()
+
+    @precise()
+    def other():
+        entered.set()
+        may_leave.wait(0.1)
+
+    thread = threading.Thread(target=other)
+    thread.start()
+    entered.wait()
+    with precise():
+        may_leave.set()
+        thread.join()
+        assert arb_series([0, 1], prec=18).exp()[17] > 0
