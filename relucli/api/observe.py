@@ -15,6 +15,7 @@ from relucli.proof.verdict import Verdict
 from relucli.proof.witness import exceeds
 
 MOST_ROWS, FEWEST_ROWS = 8192, 256
+MOST_RECHECKS = 64  # rows that seem to break the bound, and are redone in Arb
 WORK = 2 * 10**9  # multiplications
 
 
@@ -49,15 +50,16 @@ def observed_error(
         return float(np.sqrt(np.mean(errors**2, axis=0)).max())
     bounds = verdict.errors if verdict and not claim.estimated else ()
     for index, bound in enumerate(bounds):
-        # The target in floats may itself be wrong, so Arb has the last word.
-        worst = int(np.argmax(errors[:, index]))
-        if errors[worst, index] <= bound.size or not np.isfinite(bound.size):
+        if not np.isfinite(bound.size):
             continue
-        if exceeds(claim, index, rows[worst], outputs[worst, index], bound.size):
-            raise Undecided(
-                f"onnxruntime is off by {errors[worst, index]:.3g} at {rows[worst].tolist()}, past "
-                f"the proved {bound.size:.3g}. That is a fault in relucli or in this onnxruntime; "
-                "please report it"
-            )
-        errors[errors[:, index] > bound.size, index] = 0
+        # The target in floats may itself be wrong, so Arb has the last word.
+        past = np.flatnonzero(~(errors[:, index] <= bound.size))
+        for row in past[np.argsort(errors[past, index])[::-1][:MOST_RECHECKS]]:
+            if exceeds(claim, index, rows[row], outputs[row, index], bound.size):
+                raise Undecided(
+                    f"onnxruntime is off by {errors[row, index]:.3g} at {rows[row].tolist()}, past "
+                    f"the proved {bound.size:.3g}. That is a fault in relucli or in this "
+                    "onnxruntime; please report it"
+                )
+        errors[past, index] = 0
     return float(errors.max())

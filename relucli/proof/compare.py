@@ -8,7 +8,7 @@ import numpy as np
 
 from relucli.claim.claim import Claim
 from relucli.expression.node import apply, var
-from relucli.expression.polyline import Polyline
+from relucli.expression.polyline import LARGEST_VALUE, Polyline
 from relucli.network.layers import Network
 from relucli.proof.check import prove
 from relucli.proof.rounding import above, below
@@ -29,6 +29,8 @@ def against_network(network: Network, other: Network) -> Prover:
 
     def prover(claim: Claim) -> Verdict:
         traced = trace(other, *claim.domain.spans[0].outer, "float64")
+        if not (np.abs(traced.y) <= LARGEST_VALUE).all():
+            return Verdict("undecided", reason="the other model overflows on this domain")
         slivers, x = traced.stray.max(0), var(claim.domain.names[0])
         outputs = tuple(
             replace(output, target=apply(Polyline(traced.x, y), x))
@@ -65,7 +67,7 @@ def bracket(network: Network, claim: Claim, prover: Prover) -> tuple[float, Clai
         for row in worst_rows(network, with_eps(claim, tried or 1), last.suspects)[:2]:
             reached = max(reached, error_reached(network, claim, row))
         eps = max(BRACKET_WIDTH * reached + 1.25 * rounding, 1e-100)
-        if eps <= BRACKET_WIDTH * tried:
+        if not BRACKET_WIDTH * tried < eps < np.inf:  # no progress, or a run overflows
             break
         tried, last = eps, prover(with_eps(claim, eps))
         bound = last.error_bound

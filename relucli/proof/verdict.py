@@ -39,7 +39,8 @@ class ErrorBound:
 
     @property
     def size(self) -> float:
-        return float(np.max([-self.low, self.high]))  # np.max keeps a NaN
+        """Infinite where nothing is proved, which is what a NaN or an empty range stands for."""
+        return float(max(-self.low, self.high)) if self.low <= self.high else np.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +80,7 @@ def _holds(claim: Claim, output: Output, error: ErrorBound) -> bool:
     # A float and a Fraction compare exactly, and every comparison with NaN is false.
     bottom, top = claim.band
     low, high = float(error.low), float(error.high)
-    if not ((bottom or low >= 0) and (top or high <= 0)):
+    if not (low <= high and (bottom or low >= 0) and (top or high <= 0)):
         return False
     if claim.rel_eps and error.ratio is not None and error.ratio <= 1:
         return True

@@ -1,15 +1,15 @@
 """Refuting a claim: an input at which the exact network, or a float run, provably breaks it."""
 
 from dataclasses import replace
-from fractions import Fraction
 from functools import partial
 
 import numpy as np
-from flint import arb, fmpq
+from flint import arb
 
 from relucli.arrays import Floats
 from relucli.claim.claim import Claim
 from relucli.errors import RelucliError
+from relucli.expression.arb_tools import to_ball
 from relucli.expression.balls import ball_at
 from relucli.expression.floats import evaluate
 from relucli.network.folded import Folded
@@ -30,7 +30,7 @@ def refuted_if_possible(network: Network, claim: Claim, verdict: Verdict) -> Ver
     for row in worst_rows(network, claim, verdict.suspects):
         for index, output in enumerate(claim.outputs):
             target = _target_at(claim, index, row)
-            allowed = _ball(output.eps) + _ball(claim.rel_eps) * abs(target)
+            allowed = to_ball(output.eps) + to_ball(claim.rel_eps) * abs(target)
             bottom, top = claim.band
             for value in _runs(network, row, index):
                 if value - target > top * allowed or value - target < bottom * allowed:
@@ -87,9 +87,9 @@ def _excess(network: Network, claim: Claim, rows: Floats) -> Floats:
 def _float_run(network: Network, rows: Floats) -> Floats:
     values = rows.astype(network.dtype)
     for layer in network.layers:
-        values = values @ layer.weight.T.astype(network.dtype) + layer.bias.astype(network.dtype)
-        values = values if layer is network.layers[-1] else np.maximum(values, 0)
-    return values
+        sums = values @ layer.weight.T.astype(network.dtype) + layer.bias.astype(network.dtype)
+        values = np.maximum(sums, 0)
+    return sums
 
 
 def _runs(network: Network, row: Floats, index: int) -> list[arb]:
@@ -107,7 +107,3 @@ def _target_at(claim: Claim, index: int, row: Floats) -> arb:
         return ball_at(claim.outputs[index].target, point)
     except RelucliError:
         return arb("nan")  # no comparison with it is true
-
-
-def _ball(number: Fraction) -> arb:
-    return arb(fmpq(number.numerator, number.denominator))

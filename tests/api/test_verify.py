@@ -4,11 +4,15 @@ import numpy as np
 import pytest
 
 import relucli
+from relucli.api.observe import observed_error
 from relucli.claim.claim import Model
+from relucli.claim.request import make_claim, make_domain
+from relucli.errors import Undecided
 from relucli.expression.parse import parse
 from relucli.formats.onnx_write import serialize
 from relucli.formats.runtime import run
 from relucli.network.layers import Layer, Network
+from relucli.proof.verdict import ErrorBound, Verdict
 from tests.networks import nudged, random_network
 
 
@@ -139,3 +143,24 @@ def test_branch_and_bound_agrees_with_the_proof_by_blocks():
 def test_bad_requests(options, cause):
     with pytest.raises(relucli.BadInput, match=cause):
         relucli.verify(foreign(random_network(np.random.default_rng(0), [1, 2, 1])), **options)
+
+
+@pytest.mark.parametrize("inputs", [1, 2])
+def test_a_model_that_overflows_has_no_bound(inputs):
+    network = Network((Layer([[1e30] * inputs], [0]), Layer([[1e30]], [0])), "float32")
+    report = relucli.verify(foreign(network), against="1", domain="0:1")
+    assert (report["status"], report["error_lower_bound"]) == ("undecided", np.inf)
+    report = relucli.verify(foreign(network), against="1", domain="0:1", eps=1)
+    assert (report["status"], report["error_bound"]) == ("refuted", np.inf)
+
+
+def test_a_reference_that_overflows_is_not_bad_input(cosine):
+    other = Network((Layer([[1e300]], [0]), Layer([[1e300]], [0])))
+    assert "overflows" in relucli.verify(cosine, against=foreign(other), eps=1)["reason"]
+
+
+def test_a_run_past_the_bound_is_noticed_behind_a_point_that_arb_cannot_judge():
+    claim = make_claim([parse("sin(x)/x")], make_domain("0:1", ["x"]))
+    false = Verdict("proved", (ErrorBound(-1e-3, 1e-3),))
+    with pytest.raises(Undecided, match=r"off by 0.841 at \[1.0\]"):
+        observed_error(np.zeros_like, np.array([[0.0], [1.0]]), claim, false)
