@@ -1,15 +1,17 @@
 """`compose`, `sum` and `stack`: networks put together by the rules of Υ^{W,L}."""
 
+import math
 from collections.abc import Sequence
 
 from relucli.api.result import Result, finish
 from relucli.claim.claim import Model
-from relucli.claim.request import SMALLEST, DomainLike, Number, exact, tolerance
+from relucli.claim.request import LARGEST, SMALLEST, DomainLike, Number, exact, tolerance
 from relucli.compiler.combine import Combined, stacked, summed
 from relucli.compiler.composition import composed
 from relucli.compiler.operands import on_common_domain
 from relucli.compiler.reprove import reproved, with_tolerances
 from relucli.errors import BadInput, Unmet
+from relucli.expression.balls import float_bounds
 from relucli.expression.node import Expr, const
 from relucli.formats.files import STANDARD, Place, Source, is_path, name_of, require_writable
 from relucli.formats.onnx_read import read_model
@@ -80,7 +82,10 @@ def _weights(weights: str | Sequence[Number] | None, count: int) -> list[Expr]:
         raise BadInput(
             f"--weights has {len(items)} number(s) for {count} model(s); give one for each"
         )
-    return [exact(item, "--weights") for item in items]
+    numbers = [exact(item, "--weights") for item in items]
+    if not all(abs(float_bounds(number)[0]) <= LARGEST for number in numbers):
+        raise BadInput(f"--weights must be no larger than {LARGEST:.0e}")
+    return numbers
 
 
 def _read(
@@ -108,6 +113,10 @@ def _read(
 def _finished(combined: Combined, eps: Number | None, output: Place | None) -> Result:
     network, claim, facts = combined.network, combined.claim, combined.theorem.facts()
     asked = None if eps is None else tolerance(eps)
+    if not math.isfinite(network.max_weight):
+        raise Unmet(
+            f"the result's weights overflow {network.dtype}; build an operand with --dtype float64"
+        )
     if not claim.outputs:
         if asked is not None:
             raise BadInput(

@@ -8,6 +8,7 @@ from relucli.compiler.built import Built
 from relucli.compiler.settle import inner_options, settle
 from relucli.compiler.theorem import Theorem
 from relucli.errors import RelucliError, Undecided, Unmet
+from relucli.network.clamp import CLAMP_DEPTH
 from relucli.network.layers import Network
 from relucli.options import Options
 
@@ -25,11 +26,14 @@ def settle_classical(
 ) -> Built:
     room = inner_options(claim, options)
     if not room.admits(network.width, network.depth):
-        added = (options.max_depth or 0) - (room.max_depth or 0)
+        added = CLAMP_DEPTH * claim.clamp
         raise Unmet(
             f"the {method} network does not fit the size limits; try --max-width {network.width} "
             f"--max-depth {network.depth + added}"
         )
+    if claim.clamp:  # its weights depend on the domain
+        width = max(theorem.width, network.inputs)
+        theorem = Theorem(width, theorem.depth + CLAMP_DEPTH, None, theorem.error)
     claim = replace(claim, method=method, hints=hints)
     return settle(network, claim, options, dtype, theorem.facts())
 

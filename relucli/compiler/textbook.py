@@ -41,7 +41,8 @@ class _Samples:
         self.claim = claim
         self.rows = np.vstack([claim.domain.sample(SAMPLES), claim.domain.inner])
         (self.values,) = evaluate(claim.targets, claim.domain.columns(self.rows))
-        self.allowed = float(claim.outputs[0].eps) + float(claim.rel_eps) * np.abs(self.values)
+        sizes = np.abs(np.nan_to_num(self.values))
+        self.allowed = float(claim.outputs[0].eps) + float(claim.rel_eps) * sizes
 
     def admit(self, network: Network) -> bool:
         error = network(self.rows)[:, 0] - self.values

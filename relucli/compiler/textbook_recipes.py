@@ -11,13 +11,15 @@ import numpy as np
 from relucli.claim.claim import Claim
 from relucli.claim.domain import Domain
 from relucli.claim.hints import Hints
+from relucli.claim.request import LARGEST
 from relucli.compiler.textbook_forms import MAX_DEGREE, Chain, Wave, as_chain, as_wave
 from relucli.compiler.theorem import Theorem
 from relucli.constructions import textbook
 from relucli.constructions.tape import Tape, Value
-from relucli.errors import BadInput
+from relucli.errors import BadInput, Unmet
 from relucli.expression.node import PI, Expr, const, substitute, var
 from relucli.network.layers import Network
+from relucli.proof.rounding import UNIT_ROUNDOFF
 
 MOST_COSINE_DEGREE = 12  # in x²; the next term is below the rounding of float64
 DEGREES_TRIED = 2  # the least that can do, and the next, which leaves the squarers more room
@@ -122,7 +124,10 @@ def recipes_for(claim: Claim, eps: float) -> list[Recipe]:
         )
     target = claim.targets[0]
     if as_chain(target):
-        return list(_polynomial_recipes(target, claim.domain))
+        recipes = _polynomial_recipes(target, claim.domain)
+        if fitting := [r for r in recipes if sum(map(size_of, r.chain.coefficients)) <= LARGEST]:
+            return [*fitting]
+        raise BadInput(f"a term of the target passes {LARGEST:.0e}; try a smaller --domain")
     if wave := as_wave(target):
         return list(_cosine_recipes(wave, claim.domain, eps))
     raise BadInput(
@@ -148,6 +153,12 @@ def _polynomial_recipes(target: Expr, domain: Domain) -> Iterator[PolynomialReci
 def _cosine_recipes(wave: Wave, domain: Domain, eps: float) -> Iterator[CosineRecipe]:
     ends = np.array(domain.spans[domain.names.index(wave.variable)].outer)
     angles = Value.number(wave.rate) * ends + Value.number(wave.phase)
+    least_eps = UNIT_ROUNDOFF["float64"] * size_of(wave.height) * float(np.abs(angles).max())
+    if not least_eps <= eps:
+        raise Unmet(
+            f"rounding the angle in float64 leaves no room for this tolerance; "
+            f"try a smaller --domain, or --eps {1000 * least_eps:.0e}"
+        )
     turns = round(angles.mean() / (2 * math.pi))
     wave = Wave(wave.variable, wave.rate, wave.phase - 2 * turns * PI, wave.height, wave.offset)
     reach = float(np.abs(angles - 2 * math.pi * turns).max())

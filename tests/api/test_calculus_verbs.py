@@ -211,6 +211,11 @@ def test_a_tolerance_that_is_not_met_names_one_that_is(tmp_path):
     assert relucli.compose(*operands, eps=eps).report["eps"] == float(eps)
 
 
+def test_weights_past_float32_are_unmet():
+    with pytest.raises(Unmet, match="--dtype float64"):
+        relucli.sum(built("exp(x)", dtype="float32"), weights=[1e50])
+
+
 def test_a_width_that_is_too_small_names_one_that_is_not():
     operands = built("exp(x)"), built("x^2")
     with pytest.raises(Unmet) as refusal:
@@ -226,6 +231,7 @@ def test_a_width_that_is_too_small_names_one_that_is_not():
         (lambda f: relucli.sum("-", "-"), "standard input"),
         (lambda f: relucli.sum(f, f, weights="1"), "--weights has 1"),
         (lambda f: relucli.sum(f, f, weights="1,x"), "--weights"),
+        (lambda f: relucli.sum(f, f, weights="1,1e200"), "--weights"),
         (lambda f: relucli.sum(f, f, layout="woven"), "--layout"),
         (lambda f: relucli.sum(f, built("x", domain="2:3")), r"\[-1, 1\].*\[2, 3\]"),
         (lambda f: relucli.sum(f, relucli.stack(f, f)), "cannot be added"),

@@ -86,6 +86,12 @@ def test_other_targets_are_not_textbook(text):
         textbook(text, domain="1:2")
 
 
+@pytest.mark.parametrize(("text", "domain"), [("x^64", "0:1e10"), ("cos(1e30*x)", "-1:1")])
+def test_targets_beyond_float64_are_refused_at_once(text, domain):
+    with pytest.raises((BadInput, Unmet), match="smaller --domain"):
+        textbook(text, domain=domain)
+
+
 def test_the_squarer_takes_the_fewest_steps():
     for eps in (1e-1, 1e-3, 1e-5, 1e-7, 1e-9):
         report = textbook("x^2", domain="0:1", eps=eps, dtype="float64").report
