@@ -10,6 +10,7 @@ from relucli.api.estimate import in_dtype, require_within, run_network, worst_rm
 from relucli.api.result import Result, finish
 from relucli.claim.claim import Claim
 from relucli.claim.request import DEFAULT_EPS
+from relucli.compiler.weights import bounded_theorem, limit_weights
 from relucli.errors import BadInput, Unmet
 from relucli.expression.floats import evaluate
 from relucli.formats.files import Place
@@ -44,6 +45,10 @@ def build_sampled(claim: Claim, options: Options, output: Place | None = None) -
     expected = single / math.sqrt(count)
     network = in_dtype(network, options.dtype, rows, expected)
     _require_limits(network, options)
+    bounded: dict[str, object] = {}
+    if options.max_weight is not None:
+        bounded["theorem"] = bounded_theorem(network, None, options)
+        network = limit_weights(network, Claim(domain), options)[0].astype(network.dtype)
     if not options.neurons:
         require_within(worst_rms(run_network(network, rows) - values), target.eps, network)
 
@@ -57,7 +62,7 @@ def build_sampled(claim: Claim, options: Options, output: Place | None = None) -
         "draws": count,
         "seed": options.seed,
     }
-    return finish(network, claim, None, facts, output)
+    return finish(network, claim, None, facts | bounded, output)
 
 
 def _require_plain(claim: Claim, options: Options) -> None:
@@ -75,9 +80,4 @@ def _require_limits(network: Network, options: Options) -> None:
         raise Unmet(
             f"the draw has one hidden layer of {network.width:,} neurons; "
             f"allow --max-width {network.width} and --max-depth 1, or use --method auto"
-        )
-    if options.max_weight and network.max_weight > options.max_weight:
-        raise Unmet(
-            f"the draw has a weight of {network.max_weight:.4g}; "
-            f"allow --max-weight {math.ceil(network.max_weight)}, or use --method auto"
         )

@@ -209,6 +209,13 @@ def test_max_weight_keeps_the_hints_of_deep_folds():
         assert relucli.verify(result.data)["status"] == "proved"
 
 
+def test_max_weight_leaves_a_sampled_network_the_same_function():
+    request = {"method": "sample", "neurons": 20, "domain": "-3:3", "dtype": "float64"}
+    free, bounded = relucli.build("x^2", **request), relucli.build("x^2", max_weight=1, **request)
+    assert bounded.report["max_weight"] <= 1 < free.report["max_weight"]
+    assert bounded.report["observed_error"] == pytest.approx(free.report["observed_error"])
+
+
 def test_max_weight_pays_in_width_where_depth_is_limited():
     free = relucli.build("1000*x", max_weight=1).report
     short = relucli.build("1000*x", max_weight=1, max_depth=3).report
