@@ -124,7 +124,7 @@ class Fitting:
 
     @cached_property
     def _rungs(self) -> tuple[float, ...]:
-        pieces = self.plan.hardness / np.sqrt(self.plan.shares(self.allowed, self.plan.gain))
+        pieces = self.plan.pieces(self.allowed)
         shelves = (supply.shelf for supply in self.plan.supplies)
         work = dict(
             zip(shelves, np.where(pieces > FEW_PIECES, 1, 0.25) * (pieces > 0), strict=True)
@@ -181,8 +181,10 @@ class Fitting:
         if not offers:
             raise Unmet("no block fits --max-width") if self.width else TooCoarse(1.0)
 
+        usual = self.plan.gain[k] / self.plan.stretch[k]
+
         def error(part: Part) -> float:
-            return part.error(self.dtype) + (slip and slip * max(part.gain - shelf.slope, 0))
+            return part.error(self.dtype) + (slip and slip * max(part.gain - usual, 0))
 
         for part in (part for part in offers if error(part) <= eps):
             if not part.measure(self.dtype) or error(part) <= eps:
@@ -193,17 +195,10 @@ class Fitting:
 
     def _feasible(self, caps: Ints) -> list[Part]:
         """Parts near the shares of the smooth model; then the worst ones are tightened."""
-        plan, gain = self.plan, self.plan.gain
-        shares = plan.shares(self.allowed, gain)
-        slip = plan.slips(shares, gain)
-        for refit in range(REPAIRS):  # the gain at a cusp grows as the block gets more accurate
-            wanted = enumerate(1.1 * shares)
-            parts = [self._within(k, each, caps, refit > 0, slip[k]) for k, each in wanted]
-            own, found = plan.figures(parts, self.dtype)
-            if np.all(plan.wiring.errors(own, found)[1] <= 2 * plan.wiring.errors(own, gain)[1]):
-                break
-            gain = np.maximum(gain, found)
-            shares, slip = plan.shares(self.allowed, gain), 0 * slip
+        plan = self.plan
+        shares = plan.shares(self.allowed, plan.gain)
+        wanted = enumerate(zip(1.1 * shares, plan.slips(shares, plan.gain), strict=True))
+        parts = [self._within(k, share, caps, False, slip) for k, (share, slip) in wanted]
         stuck = plan.hardness == 0
         for _ in range(REPAIRS + len(self.allowed)):
             own, gain = plan.figures(parts, self.dtype)

@@ -11,7 +11,10 @@ from relucli.claim.claim import Claim
 from relucli.compiler.built import Attempt, Built
 from relucli.compiler.columns import Columns
 from relucli.compiler.fitting import Layout, TooCoarse, best_layout, rank_of
+from relucli.compiler.folds import MOST_SQUARE_PIECES, with_squares_folded
+from relucli.compiler.one_input import compile_one_input
 from relucli.compiler.plan import Plan
+from relucli.compiler.program import Program
 from relucli.compiler.settle import inner_options, settle
 from relucli.compiler.shelf import Store
 from relucli.compiler.styles import is_too_wavy, programs, unfolded_program
@@ -31,7 +34,11 @@ def needs_blocks(claim: Claim) -> bool:
 
 def compile_multi(claim: Claim, options: Options) -> Attempt:
     if len(claim.domain.names) > 1 or is_too_wavy(claim):
-        return _ByBlocks(claim, options).build
+        by_blocks = _ByBlocks(claim, options)
+        is_whole = [step.argument.op for step in by_blocks.plans[0].program.steps] == ["var"]
+        if is_whole and len(claim.domain.names) == len(claim.outputs) == 1:  # folding failed
+            return compile_one_input(claim, options)
+        return by_blocks.build
     columns = Columns(claim, options)
     is_uniform = not claim.rel_eps and claim.norm == "max"
     separately = _ByBlocks(claim, options).build if is_uniform else columns.side_by_side
@@ -66,31 +73,42 @@ class _ByBlocks:
     def __init__(self, claim: Claim, options: Options) -> None:
         self.claim, self.options = claim, options
         self.inner = inner_options(claim, options)
+        self.store = Store()
         self.plans = self._plans()
         self._best_rank: tuple[int, ...] = ()  # so far, in any dtype
 
     def _plans(self) -> list[Plan]:
         """The most promising first."""
-        store, plans, troubles = Store(), [], []
+        plans, troubles = [], []
         tried = programs(self.claim, self.inner)
         for program in tried:
             try:
-                plans.append(Plan(program, self.claim, self.inner, store))
+                plans.append(self._plan(program))
             except (BadInput, Undecided) as error:
                 troubles.append(error)
         if not plans and (program := unfolded_program(self.claim)) not in tried:
             with suppress(Undecided):
-                plans.append(Plan(program, self.claim, self.inner, store))
+                plans.append(self._plan(program))
         if not plans:
             raise troubles[0]
         return sorted(plans, key=lambda plan: plan.estimate(plan.allowed))
+
+    def _plan(self, program: Program) -> Plan:
+        plan = Plan(program, self.claim, self.inner, self.store)
+        pieces = plan.pieces(plan.allowed)
+        if self.inner.max_depth or not plan.deep or not np.any(pieces > MOST_SQUARE_PIECES):
+            return plan
+        folded = with_squares_folded(program, plan.proved.spans, pieces)
+        return plan if folded == program else Plan(folded, self.claim, self.inner, self.store)
 
     def build(self, dtype: str) -> Built:
         trouble: Unmet | Undecided | None = None
         for layout in self._layouts(dtype):
             try:
                 return self._proved(layout, dtype)
-            except Undecided as error:
+            except (Unmet, Undecided) as error:
+                if dtype == "float32" and self.options.dtype == "auto":
+                    raise
                 trouble = trouble or error
         assert trouble
         raise trouble

@@ -14,6 +14,9 @@ from relucli.network.pieces import break_points, subdivided
 from relucli.proof.lines import Line
 from relucli.proof.steps import Program
 
+# The proof counts a wire's rounding once more for each part in a row whose line it carries.
+LONGEST_CHAIN = 3
+
 
 @dataclass(frozen=True, eq=False)
 class Part:
@@ -45,20 +48,31 @@ class Part:
 def parts_of(program: Program, networks: Sequence[Tapped], share_lines: bool) -> list[Part]:
     """With `share_lines`, neurons that only add a linear term are left to the wires."""
     errors, parts = [0.0] * program.inputs, []
+    chains = [0] * program.inputs  # for each value, the parts in a row that share their lines
     surveyed: dict[tuple, tuple[Part, float]] = {}
     for step, tapped, argument, span in zip(
         program.steps, networks, program.arguments, program.spans, strict=True
     ):
         slip = sum(abs(weight) * errors[value] for value, weight in argument.weights.items())
         arrays = [*tapped.taps, *(a for each in tapped.hidden for a in (each.weight, each.bias))]
-        key = (step.function, span, slip, tapped.offset, *(array.tobytes() for array in arrays))
+        chain = max((chains[value] for value in argument.weights), default=0)
+        shares = share_lines and chain < LONGEST_CHAIN
+        key = (
+            step.function,
+            span,
+            slip,
+            shares,
+            tapped.offset,
+            *(array.tobytes() for array in arrays),
+        )
         if key not in surveyed:
             part = Part(tapped, argument)
-            part = _without_line(part, span) if share_lines and part.depth else part
+            part = _without_line(part, span) if shares and part.depth else part
             surveyed[key] = _surveyed(part, step.function, span, slip)
         part, error = surveyed[key]
         parts.append(replace(part, argument=argument))
         errors.append(error)
+        chains.append(chain + 1 if part.slope else 0)
     return parts
 
 

@@ -37,12 +37,17 @@ class Plan:
         self.stretch = self.height * [abs(each.slope) for each in self.supplies]
         self.hardness = np.sqrt(self.height) * [each.shelf.hardness for each in self.supplies]
         self.gain = self.stretch * [each.shelf.slope for each in self.supplies]
+        self._corners = sum(each.shelf.corners for each in self.supplies)
         self.stages = [blocks for blocks, _, _ in self.wiring.stages]
         self.stage = np.zeros(len(steps), int)
         for number, blocks in enumerate(self.stages):
             self.stage[blocks] = number
         flat = options.max_depth is not None and options.max_depth <= len(self.stages)
         self.deep = not (flat or options.method == "shallow" or options.minimize == "depth")
+        for _ in range(3):
+            tolerances = self.shares(self.allowed, self.gain) / self.height
+            for k in np.flatnonzero(self.stage * self.hardness):
+                self.gain[k] = self.stretch[k] * self.supplies[k].shelf.slope_within(tolerances[k])
 
     def _reads(self, expr: Expr) -> dict[int, float]:
         inputs, weights = self.proved.inputs, self.proved.line(expr).weights
@@ -53,17 +58,21 @@ class Plan:
             return np.empty(0)
         return shares(self.wiring.sensitivities(gain), allowed, self.hardness, self.deep)
 
+    def pieces(self, allowed: Floats) -> Floats:
+        """About how many linear pieces each block will have."""
+        return self.hardness / np.sqrt(self.shares(allowed, self.gain))
+
     def estimate(self, allowed: Floats) -> float:
         """About how many neurons the network will have."""
-        own = smooth_size(self.hardness / np.sqrt(self.shares(allowed, self.gain)), self.deep)
-        return float(own.sum() + len(own) + 2 * len(self.stages))
+        own = smooth_size(self.pieces(allowed), self.deep)
+        return float(own.sum() + self._corners + len(own) + 2 * len(self.stages))
 
     def shallow_neurons(self) -> int | None:
         """About how many neurons one hidden layer takes, if one is enough."""
         if len(self.stages) != 1:
             return None
         tolerance = shares(self.wiring.outputs, self.allowed, self.hardness, deep=False)
-        return int(np.maximum(np.ceil(self.hardness / np.sqrt(tolerance)), 1).sum())
+        return int(np.ceil(self.hardness / np.sqrt(tolerance)).sum()) + self._corners
 
     def least_rounding(self, dtype: str) -> Floats:
         """For each output, what rounding each argument and value once would cost."""

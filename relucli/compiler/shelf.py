@@ -7,16 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.compiler.candidates import Candidate, Objective, Pool
+from relucli.compiler.candidates import Candidate
+from relucli.compiler.known_blocks import hinges_for, is_polyline, squarer_for, squarer_plans
 from relucli.compiler.one_input import goal_for
 from relucli.compiler.search import search, shallow_pieces
-from relucli.constructions.goal import Goal
 from relucli.errors import Unmet
 from relucli.expression.balls import float_bounds
-from relucli.expression.floats import function_of
 from relucli.expression.interval import Interval
-from relucli.expression.kinks import kinks
-from relucli.expression.node import Expr, const, rebuild, terms_of, walk
+from relucli.expression.node import Expr, const, rebuild, terms_of
 from relucli.expression.ridges import T, atoms_of, offset_of
 from relucli.network.layers import Layer, Tapped
 from relucli.options import Options
@@ -24,7 +22,6 @@ from relucli.proof.rounding import UNIT_ROUNDOFF
 
 SAME_TOLERANCE = 1.06  # a search this close below stands in for a new one
 FEW_HINGES = 3  # of an exact block, which no search is likely to beat
-EXACT = 1e-9  # of a polyline's size: the nominal tolerance of an exact block
 NEARLY_CENTRED = 0.97  # a square's range is widened by no more than this to share a shelf
 
 
@@ -86,10 +83,10 @@ class Shelf:
     """`eps` is about the tolerance that will be asked for."""
 
     def __init__(self, function: Expr, span: Interval, eps: float) -> None:
-        self._exact = _exact_part(function, span) if _is_polyline(function) else None
+        self._exact = Part(hinges_for(function, span)) if is_polyline(function) else None
         self.parts = [self._exact] if self._exact else []
         self.goal = self._exact.candidate.goal if self._exact else goal_for(function, span, eps)
-        goal = self.goal
+        goal, self.corners = self.goal, self._exact.candidate.unstable if self._exact else 0
         # The pieces that it takes at a tolerance of 1; their number goes as 1/√eps.
         self.hardness = 0.0 if self._exact else shallow_pieces(goal) * math.sqrt(goal.eps)
         x = np.linspace(goal.lo, goal.hi, 257)
@@ -97,17 +94,34 @@ class Shelf:
         self.slope, self._swing = _steepest(x, y), float(np.ptp(y))
         # What rounding the argument and the value costs, in units of the roundoff.
         self.grain = float(np.max(np.abs(y[1:]) + np.abs(np.gradient(y) * x)[1:] / np.ptp(x) * 256))
+        self._is_square = function == T**2
+        self._squarers: set[tuple[int, ...]] = set()
         self._covered: dict[tuple[Options, str, bool], list[tuple[float, float]]] = {}
+
+    def slope_within(self, eps: float) -> float:
+        """About the largest slope of a network with this error. At a cusp it grows as 1/eps."""
+        x, climb = self._climb
+        start = climb <= climb[-1] - 8 * eps
+        run = np.interp(climb[start] + 8 * eps, climb, x) - x[start]
+        return float(8 * eps / run[run > 0].min(initial=np.inf)) or self.slope
+
+    @cached_property
+    def _climb(self) -> tuple[Floats, Floats]:
+        """Places, and the function's total variation up to each."""
+        x = np.unique(self.goal.from_unit(self.goal.curve.survey))
+        return x, np.r_[0, np.cumsum(np.abs(np.diff(self.goal.f(x))))]
 
     def stock(
         self, eps: float, options: Options, dtype: str, quick: bool = True, near: float = 1.0
     ) -> None:
         """Search at this tolerance, unless one that is a factor `near` from it would do."""
         exact = self._exact
-        is_best = exact and (exact.candidate.unstable <= FEW_HINGES or eps < self._swing / 1000)
+        is_best = self.corners <= FEW_HINGES or eps < self._swing / 1000
         if exact and is_best and exact.width <= (options.max_width or math.inf):
             return
         eps = max(eps, self.goal.eps if self._exact else 8 * UNIT_ROUNDOFF[dtype] * self.grain)
+        if self._is_square and self._stock_squarers(eps, options):
+            return
         covered = self._covered.setdefault((options, dtype, quick), [])
         if any(least / near <= eps <= most * near for least, most in covered):
             return
@@ -119,24 +133,12 @@ class Shelf:
             covered.append((min(found[0].need(dtype), 1) * eps, eps * SAME_TOLERANCE))
             self.parts += map(Part, found)
 
-
-def _is_polyline(function: Expr) -> bool:
-    return all(
-        node.op in ("var", "sum", "abs", "relu", "min", "max") or not node.variables
-        for node in walk([function], lambda node: not node.variables)
-    )
-
-
-def _exact_part(function: Expr, span: Interval) -> Part:
-    """A hinge for each corner: folds, maxima and the ReLUs of a converted model need no search."""
-    (lo, hi), f = span.outer, function_of(function)
-    x = np.r_[lo, kinks(function, lo, hi), hi]
-    hair = 1e-13 * max(-lo, hi)  # a corner this near an end is the end, but for rounding
-    x = np.r_[lo, x[(x > lo + hair) & (x < hi - hair)], hi]
-    y = f(x)
-    size = np.abs(y).max() + _steepest(x, y) * max(-lo, hi) or 1.0
-    goal = Goal(f, lo, hi, EXACT * size, kinks=x[1:-1])
-    return Part(Pool(goal, Objective("neurons", block=True)).add_polyline(goal.to_unit(x), y))
+    def _stock_squarers(self, eps: float, options: Options) -> bool:
+        """Add the least squarer of each depth, and say whether any is within the limits."""
+        plans = squarer_plans(self.goal, eps, options)
+        self.parts += [Part(squarer_for(self.goal, p)) for p in plans if p not in self._squarers]
+        self._squarers.update(plans)
+        return bool(plans)
 
 
 @dataclass(frozen=True)

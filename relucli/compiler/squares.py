@@ -7,6 +7,7 @@ With a and b centred and scaled to [−1, 1], a product is written in one of thr
     diagonal    Σ ab = yᵀQy, as rank(Q) squares   Lagrange's reduction, in exact arithmetic
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -117,10 +118,11 @@ class Squares:
             a, b = each.left, each.right
             (mid_a, half_a), (mid_b, half_b) = self.forms.centred(a), self.forms.centred(b)
             terms.append((each.weight, mid_b * a + mid_a * b - mid_a * mid_b))
+            unit = Fraction(2) ** (math.frexp(half_a * half_b)[1] - 1)
             for i, j, share in rule:
-                sides = [(i * half_b, a), (j * half_a, b)]
-                square = self._square(sides, i * half_b * mid_a + j * half_a * mid_b)
-                terms.append((each.weight * share / (half_a * half_b), square))
+                p, q = i * half_b / unit, j * half_a / unit
+                square = self._square([(p, a), (q, b)], p * mid_a + q * mid_b)
+                terms.append((each.weight * share * unit**2 / (half_a * half_b), square))
         return linear(terms)
 
     def _diagonal(self, products: list[Product]) -> Expr:

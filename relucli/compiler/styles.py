@@ -17,7 +17,8 @@ from relucli.options import Options
 MOST_PERIODS, MOST_PIECES = 256, 20_000
 PIECES_PER_PERIOD = 1.2  # at a tolerance of 1: ∫√|cos| / 4
 FEWEST_PERIODS = 2  # that a fold can pay for
-RADICES = {"neurons": (3, 4), "unstable": (2,), "params": (3, 2), "depth": (1024,)}
+WIDEST_FOLD = 128  # a fold's rounding grows with the cube of its radix
+RADICES = {"neurons": (3, 4), "unstable": (2,), "params": (3, 2), "depth": (WIDEST_FOLD,)}
 
 
 def _periods(claim: Claim) -> float:
@@ -57,8 +58,10 @@ def unfolded_program(claim: Claim) -> Program:
 def _wave_styles(claim: Claim, options: Options) -> Iterator[Style]:
     periods, listable = _periods(claim), _listable_periods(claim)
     radices = RADICES[options.minimize]
-    if options.max_depth is not None:
-        radices += (8, 64, 1024)
+    if options.max_depth is not None:  # as many folds as leave the wave 4, 3, 2 or 1 layers
+        counts = (max(options.max_depth - left, 1) for left in (4, 3, 2, 1))
+        needed = (math.ceil((2 * periods + 2) ** (1 / count)) for count in counts)
+        radices += tuple(sorted({min(max(radix, 2), WIDEST_FOLD) for radix in needed}))
     if options.method == "shallow" or options.minimize == "depth" or options.max_depth:
         yield Style(fold_above=16 * MOST_PERIODS, radix=radices[-1])
     if options.method != "shallow":

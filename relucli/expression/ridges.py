@@ -94,7 +94,7 @@ class Ridges:
         return linear(terms)
 
     def split(self, form: Expr) -> tuple[Expr, Expr]:
-        """(function, ridge) for a form that is not constant, with as much as can be in the function."""
+        """(function, ridge) for a form that is not constant, with the most in the function."""
         if pieces := [atom for atom in atoms_of(form) if atom in self.pieces]:
             ridge = self.pieces[max(pieces, key=lambda atom: atom.value)].ridge
             if (function := self.over(form, ridge)) is not None:

@@ -13,6 +13,7 @@ rules are trusted:
 
 import math
 from collections.abc import Collection, Hashable, Sequence
+from contextlib import suppress
 from fractions import Fraction
 
 from relucli.claim.hints import Step, T, block_value
@@ -34,8 +35,9 @@ def same_function(
 ) -> bool:
     """True only if each target is defined, and equals its output, wherever all steps are defined.
 
-    `by_limit` lists the steps that may be defined only as a limit, like sin(T)/T at 0. Formal
-    algebra says nothing there, so the targets must have the same 0/0.
+    `by_limit` lists the steps that may be defined only as a limit, like sin(T)/T at 0, or by
+    clipping a root's argument at an end of its range. Formal algebra says nothing there, so the
+    targets must have the same divisors and roots.
 
     >>> from relucli.expression.node import var
     >>> x, y = var("x"), var("y")
@@ -53,19 +55,26 @@ def constant_differences(
     by_limit: Collection[int] = (),
 ) -> list[Fraction] | None:
     """output − target for each, if all are proved to be rational constants."""
-    try:
-        rests = _differences(steps, outputs, targets, set(by_limit))
-    except (Unprovable, BadInput):
-        return None
-    constant = len(outputs) == len(targets) and not any(rest.keys() - {()} for rest in rests)
-    return [rest.get((), Fraction(0)) for rest in rests] if constant else None
+    # Fingerprints only suggest which spellings to compare. Free ones for |a| never vanish by
+    # chance; tied ones also suggest those that differ by |a|² = a², as a folded square does.
+    folds = any(node.op == "abs" for node in walk(step.function for step in steps))
+    for tied in (False, True) if folds else (False,):
+        with suppress(Unprovable, BadInput):
+            rests = _differences(steps, outputs, targets, set(by_limit), _Algebra(tied))
+            if len(outputs) == len(targets) and not any(rest.keys() - {()} for rest in rests):
+                return [rest.get((), Fraction(0)) for rest in rests]
+    return None
 
 
 def _differences(
-    steps: Sequence[Step], outputs: Sequence[Expr], targets: Sequence[Expr], by_limit: set[int]
+    steps: Sequence[Step],
+    outputs: Sequence[Expr],
+    targets: Sequence[Expr],
+    by_limit: set[int],
+    algebra: "_Algebra",
 ) -> list[Polynomial]:
     # The targets go first, so that theirs are the spellings that the steps are brought to.
-    algebra, products = _Algebra(), Products(steps, only_unread=True)
+    products = Products(steps, only_unread=True)
     wanted = [algebra.value(target) for target in targets]
     needed, shown = algebra.take_conditions(), set()
     for index, (step, argument) in enumerate(zip(steps, products.arguments, strict=True)):
@@ -73,7 +82,7 @@ def _differences(
         [value] = fold([step.function], algebra.visit, {T: algebra.value(argument)})
         algebra.known[block_value(index)] = value
         conditions = algebra.take_conditions()
-        if index in by_limit and any(c[0] != "root" and c not in needed for c in conditions):
+        if index in by_limit and not conditions <= needed:
             raise Unprovable
         shown |= conditions
     if not all(c in shown or (c[0] == "power" and ("log", c[1]) in shown) for c in needed):
@@ -86,8 +95,9 @@ def _differences(
 class _Algebra:
     """Turns expressions into polynomials, noting the conditions for them to be defined."""
 
-    def __init__(self) -> None:
+    def __init__(self, tied: bool) -> None:
         self.ring = ring = Ring()
+        self._tied = tied
         self.known: dict[Expr, Polynomial] = {}
         self._conditions: set[tuple[Hashable, ...]] = set()
         self._pi = ring.atom("pi", True)
@@ -198,7 +208,8 @@ class _Algebra:
                 return _number(abs(coefficient))
             unit = {monomial: Fraction(1)}
             rule = 2, self.ring.power(unit, 2)
-            [size] = self.ring.atom(("abs", monomial), not self.ring.varies(unit), rule)
+            like = unit if self._tied else None
+            [size] = self.ring.atom(("abs", monomial), not self.ring.varies(unit), rule, like)
             self._under_abs[size[0][0]] = combined([(1 / coefficient, a)])
             return {size: abs(coefficient)}
         return {}

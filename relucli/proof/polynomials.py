@@ -77,12 +77,19 @@ class Ring:
         self.i = self._add("i", Atom(True, (root,) * 4, (2, {(): Fraction(-1)})))
 
     def atom(
-        self, key: Hashable, constant: bool, rule: tuple[Exponent, Polynomial] | None = None
+        self,
+        key: Hashable,
+        constant: bool,
+        rule: tuple[Exponent, Polynomial] | None = None,
+        like: Polynomial | None = None,
     ) -> Polynomial:
-        """The atom for this key. Equal keys must mean equal values."""
+        """The atom for this key. Equal keys must mean equal values. Its print may be ±`like`'s."""
         if key in self._indices:
             return {((self._indices[key], 1),): Fraction(1)}
         a, b, c, d = (pow(self._random.randrange(1, PRIME), 4, PRIME) for _ in range(4))
+        if like and not constant:
+            a, b, c, d = self._print(like)
+            b, d = -b % PRIME, -d % PRIME
         return self._add(key, Atom(constant, (a, a, b, b) if constant else (a, b, c, d), rule))
 
     def _add(self, key: Hashable, atom: Atom) -> Polynomial:
