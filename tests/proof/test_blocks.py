@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from relucli.claim.claim import Model
+from relucli.claim.claim import Claim, Model, Output
 from relucli.claim.codec import decode, encode
 from relucli.claim.hints import Block, Hints
 from relucli.claim.request import make_domain
@@ -198,6 +198,16 @@ def test_a_changed_target_is_undecided(x_sin_y, target):
     network, claim = x_sin_y
     outputs = (replace(claim.outputs[0], target=expr(target)),)
     assert prove_blocks(network, replace(claim, outputs=outputs)).status == "undecided"
+
+
+def test_a_clipped_root_does_not_stand_for_its_argument():
+    # The target is -1 at x = 0.1, where the root's argument is clipped to 0.
+    target = "min(1e40*(x-0.1)-1, 0)"
+    [step] = program(f"sqrt({target.replace('x', 't')})^2 @ x")
+    hints = Hints((Block(step, 0, (), (), 0.0),), (expr("v0"),))
+    outputs = (Output("y", expr(target), Fraction(1, 100)),)
+    claim = Claim(make_domain("0.1:1", "x"), outputs, hints=hints)
+    assert prove_blocks(Network((Layer([[0]], [0]),)), claim).status == "undecided"
 
 
 def test_a_wider_domain_is_undecided(x_sin_y):
