@@ -24,7 +24,6 @@ REQUESTS = {
     "(default)": {},
     "--minimize unstable": {"minimize": "unstable"},
     "--method cascade": {"method": "cascade"},
-    "--max-depth 2": {"max_depth": 2},
     "--max-depth 3": {"max_depth": 3},
 }
 
