@@ -20,9 +20,9 @@ CFG = json.loads(os.environ.get("CFG", "{}"))
 MOST_LINES = CFG.get("lines", 1200)  # beyond these, a refit is slow and gains little
 MOST_ARCS = 60
 LEAST_LEVEL = 0.15  # if rounding leaves less of the room, the dtype is given up
-TRUSTS = CFG.get("trusts", (3.0, 6.0, 1.6))  # by turns, so that each round starts from new splines
+TRUSTS = CFG.get("trusts", (3.0, 4.5, 2.0, 3.4, 8.0, 2.6, 1.4))  # by turns, so that each round starts from new splines
 SHAPES_IN_A_ROUND = CFG.get("k", 4)
-ROUNDS_IN_VAIN = CFG.get("fails", 3)
+PATIENCE = CFG.get("pat", 0.45)  # the sum of the margins by which the rounds at one size may fail
 # A refit mostly gains the first factor on a spline of trust 3, and seldom more than the second.
 GAINS = CFG.get("gains", {"neurons": (1.35, 1.9), "unstable": (1.6, 3.0), "params": (1.2, 1.6)})
 # After so many steps, a refit whose error is more than so many times its aim is dropped.
@@ -43,6 +43,7 @@ class RefitSearch:
         self.conics, self.pool, self.objective = conics, conics.pool, conics.objective
         self._trials: list[Trial] = []
         self._trusts = cycle(TRUSTS)
+        self._backwards = cycle(CFG.get("back", (False, True)))
         self._budget = self._level = 0.0
 
     def run(self, budget: float) -> None:
@@ -51,22 +52,23 @@ class RefitSearch:
         self._budget, self._level = budget, pool.goal.level
         self._resume()
         usual, lucky = (gain * pool.goal.leeway for gain in GAINS[self.objective.measure])
-        cap, failures = math.inf, 0
-        while self._budget > 0 and self._level > LEAST_LEVEL and failures < ROUNDS_IN_VAIN:
+        cap, doubt = math.inf, 0.0
+        while self._budget > 0 and self._level > LEAST_LEVEL and doubt < PATIENCE:
             before = pool.record
             unrefitted = conics.estimate(self._level * pool.goal.leeway)
             if (enough := self._below(min(before, unrefitted))) == math.inf:
                 return
-            if not failures:
+            if not doubt:
                 cap = min(enough, conics.estimate(usual * self._level, 3.0))
             announce(f"refitting networks of size {cap:.0f}")
-            self._race(self._started(self._shapes(cap, lucky * self._level)))
+            self._race(trials := self._started(self._shapes(cap, lucky * self._level)))
+            miss = min((trial.refit.error / self._level - 1 for trial in trials), default=1.0)
             if pool.record < before:
-                failures = 0
+                doubt = 0.0
             elif cap < enough:
-                cap, failures = min(2 * cap - self._below(cap), enough), 1
+                cap, doubt = min(2 * cap - self._below(cap), enough), 0.01
             else:
-                cap, failures = enough, failures + 1
+                cap, doubt = enough, doubt + min(max(miss, 0.08), 0.3)
 
     def _below(self, size: float) -> float:
         return min(size - 1, size * 0.975) if self.objective.measure == "params" else size - 1
@@ -91,7 +93,7 @@ class RefitSearch:
                 fixed, each = conics.price(shape)
                 shape = replace(shape, arcs=int(min(max((cap - fixed) / each + 1e-6, 1), most_arcs)))
                 if conics.cost(shape) <= cap:
-                    slacks[shape] = conics.slack_for(shape, 3.0)
+                    slacks[shape] = conics.slack_for(shape, CFG.get("rank", 5.0)) * (1 if family.leaning else CFG.get("pp", 1.15))
         shapes = sorted(slacks, key=slacks.__getitem__)[:SHAPES_IN_A_ROUND]
         least = self.pool.goal.leeway * self._level  # no refit makes up for too few pieces
         return [
@@ -102,22 +104,27 @@ class RefitSearch:
         ]
 
     def _started(self, shapes: list[Shape]) -> list[Trial]:
-        """For each shape, a spline that just gets by with its arcs: a guess, and one correction."""
-        trust, trials = next(self._trusts), []
-        slacks = {shape: self.conics.slack_for(shape, trust) * 1.03 for shape in shapes}
+        """For each shape, splines that just get by with its arcs: a guess, and one correction."""
+        if next(self._backwards):
+            shapes = [replace(shape, family=shape.family.mirrored) for shape in shapes]
+        wanted = [
+            (shape, Request(shape.pieces, slack, shape.family.leaning, shape.arcs, trust))
+            for shape in shapes
+            for trust in [next(self._trusts) * (1 if shape.family.leaning else 2)]
+            for slack in [self.conics.slack_for(shape, trust) * CFG.get("f", 0.92)]
+        ]
+        trials = []
         for is_last in (False, True):
-            wanted = [
-                (each.family.view, Request(each.pieces, slack, each.family.leaning, each.arcs, trust))
-                for each, slack in slacks.items()
-            ]
-            self._budget -= sum(0.3 * shape.arcs for shape in slacks)
-            guesses, slacks = slacks, {}
-            for shape, spline in zip(guesses, self.conics.fit(wanted), strict=True):
+            splines = self.conics.fit([(shape.family.view, request) for shape, request in wanted])
+            self._budget -= sum(0.3 * shape.arcs for shape, _ in wanted)
+            guesses, wanted = wanted, []
+            for (shape, request), spline in zip(guesses, splines, strict=True):
                 ratio = spline.arcs / shape.arcs
-                if spline.is_complete and (is_last or spline.arcs > shape.arcs - 0.6):
+                if spline.is_complete and (is_last or spline.arcs > shape.arcs - CFG.get("short", 0.7)):
                     trials.append(self._trial(replace(shape, arcs=len(spline.signs)), spline))
                 elif ratio < 2:
-                    slacks[shape] = guesses[shape] * 1.05 * ratio ** (3 if ratio > 1 else 2)
+                    slack = request.slack * 1.05 * ratio ** (3 if ratio > 1 else 2)
+                    wanted.append((shape, replace(request, slack=slack)))
         self._trials += trials
         return trials
 
@@ -131,6 +138,7 @@ class RefitSearch:
             tapped = objective.block or bool(view.carried)  # no ReLU may read a shared sum
             circuit = lay_out(circuit, tapped).circuit()
             free = circuit.level[:, None] == circuit.level + 1
+            free[:-1, ~circuit.rectified & ~circuit.weights[:-1].any(axis=0)] = False
             free[2:, 0] = True
             free[-1, 2:-1] |= tapped
             if objective.measure == "params":

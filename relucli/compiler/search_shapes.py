@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -28,6 +29,14 @@ class Family:
     gated: bool = False
     extra_knots: int = 0  # in the middle of lone arcs
     known: dict[int, float] = field(default_factory=dict)
+
+    @cached_property
+    def mirrored(self) -> Family:
+        """The same splines fitted from the other end, which gives other knots."""
+        view = self.view
+        if view.end < 1:
+            return self
+        return replace(self, view=View(view.curve.window(1, -1), view.folds, is_mirrored=True))
 
     def learn(self, pieces: int, spline: Spline) -> None:
         self.known[pieces] = spline.arcs
@@ -76,7 +85,7 @@ class Shape:
             widths[0], params = radices[0], params + 2 * radices[0]
         else:
             params += first * (2 + bool(view.folds) + widths[0])
-            tail = view.gates or (view.carried and view.end == 1 and not objective.block)
+            tail = view.gates or (view.carried and not objective.block)
             widths[:0] = _split(first + bool(tail), sums + 2 + family.leaning, objective.max_width)
         widths += [sums] * gated + view.widths[objective.block]
         params += 6 * gates + 4 * len(view.folds)

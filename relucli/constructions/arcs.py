@@ -68,7 +68,10 @@ def fit_splines(curve: Curve, requests: Sequence[Request], end: float = 1.0) -> 
     )
     history, splines, cheapest = [beam], {}, math.inf
     while len(history[-1]):
-        beam = _advance(curve, stops, history[-1], asked)
+        # An arc that will be mended anyway may overreach, if it is the last.
+        terms, is_last = asked.copy(), (asked[:, 3] == len(history)) & (asked[:, 4] > 1)
+        terms[is_last] *= [1.25, 1, 1, 1, 5, 1]
+        beam = _advance(curve, stops, history[-1], terms)
         owner, arcs = beam[:, REQUEST].astype(int), len(history)
         for index, first in zip(*np.unique(owner, return_index=True), strict=True):
             most, _, price = asked[index, 3:]
@@ -88,7 +91,7 @@ def _advance(curve: Curve, stops: Floats, beam: Floats, asked: Floats) -> Floats
     stop = stops[np.searchsorted(stops, start, side="right")]
     free = stop - start
     short, long = np.minimum(beam[:, WIDTH], free) / 3, np.minimum(3 * beam[:, WIDTH], free)
-    found, live = [], np.arange(len(beam))
+    found, live, served = [], np.arange(len(beam)), np.zeros(len(asked), bool)
     for zoom in range(14):
         lengths = short[:, None] * (long / short)[:, None] ** LENGTHS
         lengths[:, -1] = long
@@ -99,11 +102,11 @@ def _advance(curve: Curve, stops: Floats, beam: Floats, asked: Floats) -> Floats
         rows[:, PARENT] = live[rows[:, PARENT].astype(int)]
         found.append(rows)
         best = np.where(fits & (lengths >= short[:, None]), lengths, 0).max(axis=1)
+        served[beam[live[best > 0], REQUEST].astype(int)] = True
         step = np.where(best >= long, 9, (long / short) ** (1 / len(LENGTHS)))
         again = (best < free[live]) & ((best == 0) | (step > 1.1))
-        if zoom >= 2:  # only requests that have found nothing go on
-            served = np.concatenate([rows[:, REQUEST] for rows in found[1:]])
-            again &= (best >= long) | ~np.isin(beam[live, REQUEST], served)
+        if zoom:  # a spline that has found nothing is left behind, unless all of its rivals are
+            again &= (best > 0) | ~served[beam[live, REQUEST].astype(int)]
         short, long = np.where(best, best, short / 32), np.where(best, best * step, short)
         live, short, long = live[again], short[again], np.minimum(long, free[live])[again]
         if not len(live):

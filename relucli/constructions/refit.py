@@ -62,7 +62,7 @@ class Refit:
 
     def step(self) -> None:
         now, rms = self._now, self._curve.rms
-        power = 2 if rms else min(3 * 1.15**self.steps, 100)
+        power = 2 if rms else min(3 * 1.16**self.steps, 300)
         self.steps += 1
         jacobian, metric = self._linear = self._linear or self._linearised(now)
         weights = np.abs(now.errors / now.size) ** (power / 2 - 1)

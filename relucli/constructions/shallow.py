@@ -66,7 +66,7 @@ def _flat_start(t: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
     t, first = np.unique(t, return_index=True)
     pin = (low[0] + high[0]) / 2
     knots, values = _thread(np.append(-1e5, t), np.append(pin, low[first]), np.append(pin, high[first]))
-    return np.append(0, knots[1:]), np.append(values[1], values[1:])
+    return np.append(0, knots[1:].clip(1e-12)), np.append(values[1], values[1:])
 
 
 def polyline_circuit(knots: Floats, values: Floats) -> Circuit:
@@ -140,7 +140,7 @@ def _thread(samples: Floats, lows: Floats, highs: Floats) -> tuple[Floats, Float
         roof.extend(x, -top)
     (x0, y0, most), (x1, y1, least) = floor.steepest, roof.steepest
     lines.append((x0, (y0 - y1 - least * (x0 - x1)) / 2, (most - least) / 2))
-    return _corners(np.array(lines), np.array(stretches).reshape(-1, 2))
+    return _corners(np.array(lines), np.array(stretches).reshape(-1, 2), t[0])
 
 
 def _turn(hit: _Wall, other: _Wall, before: Point, after: Point) -> Point:
@@ -157,12 +157,12 @@ def _turn(hit: _Wall, other: _Wall, before: Point, after: Point) -> Point:
     return start, end
 
 
-def _corners(lines: Floats, stretches: Floats) -> tuple[Floats, Floats]:
+def _corners(lines: Floats, stretches: Floats, start: float) -> tuple[Floats, Floats]:
     """Where each line meets the next."""
     x, y, slope = lines.T
     with np.errstate(divide="ignore", invalid="ignore"):
         meet = x[1:] + (y[1:] - y[:-1] - slope[:-1] * np.diff(x)) / -np.diff(slope)
-    knots = np.concatenate([[0], np.clip(np.nan_to_num(meet), *stretches.T), [1]])
+    knots = np.concatenate([[start], np.clip(np.nan_to_num(meet), *stretches.T), [1]])
     line = np.maximum(np.arange(len(knots)) - 1, 0)
     knots, first = np.unique(knots, return_index=True)
     return knots, y[line[first]] + slope[line[first]] * (knots - x[line[first]])
