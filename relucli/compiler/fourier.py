@@ -10,7 +10,7 @@ import numpy as np
 
 from relucli.claim.claim import Claim
 from relucli.compiler.built import Attempt, Built
-from relucli.compiler.fourier_methods import Methods, Plan
+from relucli.compiler.fourier_methods import TERMWISE, Methods, Plan
 from relucli.compiler.fourier_series import Series, exact_series, left_of, series_of
 from relucli.compiler.fourier_terms import terms_program
 from relucli.compiler.settle import inner_options, settle
@@ -23,7 +23,6 @@ from relucli.proof.waves import UNIT, Mixture
 
 TRIES = 4
 LEAST_SHARE = 0.05  # of the tolerance; if rounding leaves less, the dtype is too coarse
-TERMWISE = ("riesz", "barron")
 
 
 def compile_fourier(claim: Claim, options: Options) -> Attempt:
@@ -79,10 +78,8 @@ def _by_series(claim: Claim, options: Options, theorem: Theorem | None) -> Attem
     provable = _provable(claim, series)
 
     def attempt(dtype: str) -> Built:
-        # riesz and barron promise the fewest terms, so they add none merely to fit float32.
-        strict = options.method in TERMWISE and options.dtype == "auto" and dtype == "float32"
         plan_for = partial(methods.plan, dtype=dtype)
-        built = _proved(plan_for, provable, options, dtype, tries=1 if strict else TRIES)
+        built = _proved(plan_for, provable, options, dtype, 1 if methods.is_final(dtype) else TRIES)
         return built if provable is claim else _estimated(built, claim, series)
 
     return attempt

@@ -7,9 +7,9 @@ part gets a menu of fits, one of which is to drop it, and a knapsack spends the 
 import math
 from bisect import bisect_left
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from relucli.claim.hints import T
 from relucli.compiler.budget import Menus, Wiring, cheapest
 from relucli.compiler.fourier_program import Program, half_periods
 from relucli.compiler.fourier_series import left_of, negligible, power_of, sizes
-from relucli.compiler.search import Candidate, search
+from relucli.compiler.search import Candidate, search, shallow_pieces
 from relucli.constructions.fourier_parts import Part, split_parts
 from relucli.constructions.goal import Goal
 from relucli.constructions.triangle import Radices, cheapest_radices
@@ -30,6 +30,7 @@ from relucli.expression.polyline import Polyline
 from relucli.network.pieces import break_points
 from relucli.options import Options
 from relucli.progress import announce
+from relucli.proof.rounding import UNIT_ROUNDOFF
 
 TRIMMED = 1 / 8  # of the tolerance: the weakest terms go first, as they hide periods and symmetries
 RUNGS = (2.0, 1.2, 0.7)  # the errors on a menu, in equal shares of the tolerance
@@ -38,8 +39,13 @@ POLISHED = 3  # the largest parts get a full search, with whatever tolerance is 
 OCTAVE = 2**20  # steps in which the price of error is sought
 PRICES = range(-8 * OCTAVE, 64 * OCTAVE)
 MOST_DIRECTIONS = 20_000
+RIPPLES = 16  # how many times too high an estimate of the pieces may be
+EASY_PIECES = 10_000
 MOST_SAMPLES = 2**16
 HAIRLINE = 2.0**-46
+
+# For each shape: the goal of its latest full search, and the method that is worth trying again.
+Goals = dict[tuple[bytes, Fraction | None], tuple[Goal, str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +74,11 @@ class Choice:
 
 
 class Fitter:
-    def __init__(self, norm: str, options: Options, dtype: str, alone: bool) -> None:
+    """Fits parts in one dtype. `goals` outlive it, as the search keeps its work with a goal."""
+
+    def __init__(self, norm: str, options: Options, dtype: str, alone: bool, goals: Goals) -> None:
         self.norm, self.options, self.dtype, self.alone = norm, options, dtype, alone
+        self._goals = goals
         self.flat = options.max_depth == 1 or options.minimize == "depth"  # no layer for folds
         self._cosines: dict[tuple[float, bool, int | None], Fit] = {}
 
@@ -115,25 +124,73 @@ class Fitter:
     def _search(self, part: Part, scale: float, eps: float, quick: bool, depth: int | None) -> Fit:
         samples = np.linspace(0, 1, min(MOST_SAMPLES, 2 * int(part.shape.k.max()) + 1))
         goal = Goal(lambda u: part(u) / scale, 0.0, 1.0, eps, samples=samples, norm=self.norm)
-        options = replace(self.options, max_depth=depth)
+        key = part.shape.digest, part.phase
+        latest, method = self._goals.get(key, (goal, self.options.method))
+        goal = latest if latest.eps == eps else goal
+        options = replace(self.options, method=method, max_depth=depth)
         if options.max_width and not self.alone:  # the inputs and the sum travel beside a block
             options = replace(options, max_width=max(2, options.max_width - len(part.k) - 1))
-        return Fit(search(goal, options, self.dtype, quick=quick, block=not self.alone)[0])
+        find = partial(search, goal, dtype=self.dtype, quick=quick, block=not self.alone)
+        best = find(options)[0]
+        # In L² a polyline can ignore ripples, and so take far fewer pieces than the search expects.
+        may_ripple = self.norm == "l2" and method == "auto" and not part.is_cosine
+        if may_ripple and shallow_pieces(goal) < RIPPLES * best.network.neurons:
+            with suppress(Unmet):
+                polyline = find(replace(options, method="shallow"))[0]
+                if _size(polyline, options.minimize) < _size(best, options.minimize):
+                    best, method = polyline, "shallow"
+        if not quick:
+            self._goals[key] = goal, method
+        return Fit(best)
 
 
-def directions_program(
-    f: FourierSum, domain: Domain, eps: float, norm: str, options: Options, dtype: str
-) -> Program:
-    parts, eps = _trimmed_parts(f, eps, norm)
-    fitter = Fitter(norm, options, dtype, alone=len(parts) == 1)
-    program = Program(domain, Fraction(f.mean))
-    for part, choice in zip(parts, _choices(parts, eps, fitter), strict=True):
-        if fit := choice.fit:
-            program.terms.append((choice.scale, _value(program, part, fit, fitter)))
-            if norm == "l2":  # a part has mean 0, and the means of the errors would add up
-                mean = float(np.trapezoid(fit.polyline.y, fit.polyline.x))
-                program.constant -= Fraction(choice.scale * mean)
-    return program
+def _size(candidate: Candidate, measure: str) -> int:
+    return candidate.unstable if measure == "unstable" else getattr(candidate.network, measure)
+
+
+@dataclass(frozen=True)
+class Directions:
+    f: FourierSum
+    domain: Domain
+    norm: str
+    options: Options
+    goals: Goals = field(default_factory=dict)
+
+    def program(self, eps: float, dtype: str) -> Program:
+        parts, left = _trimmed_parts(self.f, eps, self.norm)
+        fitter = Fitter(self.norm, self.options, dtype, len(parts) == 1, self.goals)
+        program = Program(self.domain, Fraction(self.f.mean))
+        try:
+            choices = _choices(parts, left, fitter)
+        except Unmet:
+            raise self._unmet(parts, eps, dtype) from None
+        for part, choice in zip(parts, choices, strict=True):
+            if fit := choice.fit:
+                program.terms.append((choice.scale, _value(program, part, fit, fitter)))
+                if self.norm == "l2":  # a part has mean 0, and the errors' means would add up
+                    mean = float(np.trapezoid(fit.polyline.y, fit.polyline.x))
+                    program.constant -= Fraction(choice.scale * mean)
+        return program
+
+    def _unmet(self, parts: list[Part], eps: float, dtype: str) -> Unmet:
+        """Names sizes that suffice, or a tolerance well clear of rounding and of many pieces."""
+        if self.options.max_width or self.options.max_depth is not None:
+            free = replace(self.options, max_width=None, max_depth=None)
+            network = replace(self, options=free, goals={}).program(eps, dtype).laid_out(free)[0]
+            return Unmet(
+                "the directions do not fit the size limits; without them the network has "
+                f"width {network.width} and depth {network.depth}"
+            )
+        size, slope, bend = abs(self.f.mean), 0.0, 0.0
+        for part in parts:
+            amplitudes, speeds = part.shape.amplitudes, 2 * np.pi * part.shape.k[:, 0]
+            size += amplitudes.sum()
+            slope += amplitudes @ speeds * np.abs(part.k).sum()
+            bend += float(amplitudes @ speeds**2)
+        rounding = 256 * UNIT_ROUNDOFF[dtype] * (size + slope)
+        ways = [f"--eps {max(4 * eps, rounding, bend / (4 * EASY_PIECES) ** 2):.1e}"]
+        ways += ["--dtype float64"] * (dtype == "float32")
+        return Unmet(f"the directions cannot be fitted in {dtype}; try {', or '.join(ways)}")
 
 
 def _trimmed_parts(f: FourierSum, eps: float, norm: str) -> tuple[list[Part], float]:
@@ -193,7 +250,7 @@ def _knapsack(menus: list[list[Choice]], eps: float, power: int) -> list[Choice]
     # Start at the lowest price of error, in neurons, at which the tolerance is met.
     price = bisect_left(PRICES, True, key=lambda each: cost[rows, picked(each)].sum() <= 1)
     if price == len(PRICES):
-        raise Unmet("the directions cannot be fitted this closely; try a larger --eps")
+        raise Unmet("no choice of fits meets the tolerance")
     offered = np.isfinite(cost)
     first = np.cumsum(offered.sum(axis=1)) - offered.sum(axis=1)
     flat = Menus(np.nonzero(offered)[0], neurons[offered], cost[offered], np.zeros(offered.sum()))

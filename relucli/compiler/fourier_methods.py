@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from relucli.claim.claim import Claim
-from relucli.compiler.fourier_directions import directions_program
+from relucli.compiler.fourier_directions import Directions
 from relucli.compiler.fourier_program import Program
 from relucli.compiler.fourier_series import Series, left_of
-from relucli.compiler.fourier_terms import ball_program, terms_program
+from relucli.compiler.fourier_terms import ball_program, least_rounding, terms_program
 from relucli.constructions.riesz import Spectrum
 from relucli.constructions.riesz_basis import lattice_count
 from relucli.constructions.riesz_selection import (
@@ -26,6 +26,7 @@ from relucli.constructions.riesz_theorem import Theorem, sobolev_constant
 from relucli.errors import Unmet
 from relucli.options import Options
 
+TERMWISE = ("riesz", "barron")
 SAMPLED_AIM = 0.995  # of the tolerance, where an error is known from samples only
 EXACT_AIM = 1 - 1e-7
 
@@ -48,6 +49,10 @@ class Methods:
     def spectrum(self) -> Spectrum:
         return Spectrum.of(self.series.f)
 
+    @cached_property
+    def _directions(self) -> Directions:
+        return Directions(self.series.f, self.claim.domain, self.claim.norm, self.options)
+
     def plan(self, share: float, dtype: str) -> Plan:
         """For this share of what the series leaves of the tolerance."""
         eps = self.claim.reach * float(self.claim.outputs[0].eps)
@@ -63,13 +68,31 @@ class Methods:
         radius = self.theorem.radius(eps) if self.theorem else math.inf
         if self.options.method == "riesz" and self.theorem:
             return self._whole_ball(radius, self.theorem.s)
-        if self.options.method == "riesz":
-            return self._termwise(smallest_ball(self.spectrum, exact), exact, "riesz")
-        if self.options.method == "barron":
-            return self._termwise(fewest_terms(self.spectrum, exact, radius), exact, "barron")
+        if self.options.method in TERMWISE:
+            return self._selected(exact, radius, dtype)
         if self.options.method == "auto" and self.claim.norm == "l2":
             return self._smaller(budget, exact, dtype)
         return self._by_directions(budget, dtype)
+
+    def is_final(self, dtype: str) -> bool:
+        """riesz and barron promise the fewest terms, so they add none merely to fit float32."""
+        return self.options.method in TERMWISE and (self.options.dtype, dtype) == (
+            "auto",
+            "float32",
+        )
+
+    def _selected(self, budget: float, radius: float, dtype: str) -> Plan:
+        if self.options.method == "riesz":
+            selection = smallest_ball(self.spectrum, budget)
+        else:
+            selection = fewest_terms(self.spectrum, budget, radius)
+        plan = self._termwise(selection, budget, self.options.method)
+        room = budget - selection.error if self.is_final(dtype) else budget
+        if dtype == "float32" and least_rounding(selection.terms, dtype) > room:  # spare the proof
+            raise Unmet(
+                "rounding in float32 leaves no room for this tolerance; try --dtype float64"
+            )
+        return plan
 
     def _as_typed(self, error: float) -> str:
         """The --eps that asks for this error, rounded up."""
@@ -106,19 +129,12 @@ class Methods:
         return Plan(program, "riesz", {"terms": len(program.terms), "radius": radius})
 
     def _by_directions(self, budget: float, dtype: str) -> Plan:
-        f, claim, aim = self.series.f, self.claim, SAMPLED_AIM * budget
-        program = directions_program(f, claim.domain, aim, claim.norm, self.options, dtype)
+        program = self._directions.program(SAMPLED_AIM * budget, dtype)
         return Plan(program, "directions", {"blocks": len(program.terms)})
 
     def _smaller(self, budget: float, exact: float, dtype: str) -> Plan:
-        """By directions, unless the fewest Riesz terms are smaller or the only way."""
-        try:
-            fitted = self._by_directions(budget, dtype)
-        except Unmet:
-            selection = fewest_terms(self.spectrum, exact)
-            if selection.error > exact:
-                raise
-            return self._termwise(selection, exact, "barron")
+        """By directions, unless the fewest Riesz terms are smaller."""
+        fitted = self._by_directions(budget, dtype)
         most = min(fitted.program.neurons // 2, MAX_TERMS)  # a term takes two neurons or more
         selection = fewest_terms(self.spectrum, exact, most=most)
         if selection.error > exact:

@@ -11,6 +11,7 @@ from relucli.compiler.fourier_program import Program, half_periods
 from relucli.constructions.riesz import RieszSum
 from relucli.constructions.riesz_basis import riesz_basis
 from relucli.constructions.triangle import binary_radices
+from relucli.proof.rounding import UNIT_ROUNDOFF
 
 Term = tuple[Ints, bool, float]  # k, whether it is S, coefficient
 
@@ -34,6 +35,12 @@ def ball_program(g: RieszSum, domain: Domain, radius: float) -> Program:
         for each in riesz_basis(radius, len(domain.names))
     ]
     return _program(terms, domain, max(half_periods(k, Fraction(1, 4)) for k, _, _ in terms))
+
+
+def least_rounding(g: RieszSum, dtype: str) -> float:
+    """A low guess at the proof's rounding bound: that of the folds, and that of the last sum."""
+    sizes = (np.abs(g.c) + np.abs(g.s)) * g.k.any(axis=1)
+    return UNIT_ROUNDOFF[dtype] * float(sizes @ (8 * np.abs(g.k).sum(axis=1) + len(sizes) / 4))
 
 
 def _program(terms: Iterable[Term], domain: Domain, halves: int | None = None) -> Program:

@@ -1,6 +1,6 @@
 """A Fourier sum as a sum of one-input functions, each of a folded coordinate.
 
-The terms along a direction e make a periodic g(e·x). If g is even about some point, it is a function
+The terms along a direction e make a periodic g(e·x). If g is even about a point, it is a function
 of u = triangle(e·x + φ) alone, however many periods the cube holds. Any other g is the sum of two
 even functions with different axes, since
 
@@ -53,6 +53,9 @@ def split_parts(f: FourierSum) -> list[Part]:
 
 
 def _ridge_parts(k: Ints, n: Ints, cos: Floats, sin: Floats) -> Iterator[Part]:
+    if len(n) > 1 and not sin.any():
+        yield _even_part(k, n, cos, 0.0)
+        return
     if np.abs(k).sum() == 1:  # a single period needs no fold
         yield Part(k, None, FourierSum(n, cos, sin))
         return

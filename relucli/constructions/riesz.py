@@ -9,11 +9,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from relucli.arrays import Floats, Ints
 from relucli.errors import BadInput
@@ -35,17 +35,14 @@ def wave(t: Floats, sine: bool) -> Floats:
     return 4 * np.abs((t - sine / 4) % 1 - 0.5) - 1
 
 
-@dataclass(frozen=True, eq=False)
 class RieszSum:
     """Σ c[i]·C(k[i]·x) + s[i]·S(k[i]·x), stored as a `FourierSum` is; k = 0 holds the constant."""
 
-    k: Ints
-    c: Floats
-    s: Floats
+    def __init__(self, k: ArrayLike, c: ArrayLike, s: ArrayLike) -> None:
+        self.k, self.c, self.s = merged(k, c, s)
 
-    def __post_init__(self) -> None:
-        for name, array in zip("kcs", merged(self.k, self.c, self.s), strict=True):
-            object.__setattr__(self, name, array)
+    def __repr__(self) -> str:
+        return f"<RieszSum of {len(self.k)} frequencies in {self.k.shape[1]} input(s)>"
 
     def __call__(self, *columns: Any) -> Floats:
         """Values at the points whose coordinates are given, one array for each input."""

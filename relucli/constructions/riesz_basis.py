@@ -43,7 +43,7 @@ class BasisFunction:
 
     @property
     def as_sum(self) -> RieszSum:
-        return RieszSum(np.array([self.k]), np.array([not self.sine]), np.array([self.sine]))
+        return RieszSum([self.k], [not self.sine], [self.sine])
 
     def __call__(self, *columns: Any) -> Floats:
         return self.as_sum(*columns)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from flint import acb, arb, arb_series
+from numpy.typing import ArrayLike
 
 from relucli.arrays import Floats, Ints
 from relucli.errors import BadInput
@@ -72,7 +72,6 @@ class Ray(NamedTuple):
         )
 
 
-@dataclass(frozen=True, eq=False)
 class FourierSum:
     """Σ cos[i]·cos(2π k[i]·x) + sin[i]·sin(2π k[i]·x), with exactly these float64 coefficients.
 
@@ -86,14 +85,13 @@ class FourierSum:
     2.5
     """
 
-    k: Ints
-    cos: Floats
-    sin: Floats
-    kind: ClassVar[str] = "fourier"
+    kind = "fourier"
 
-    def __post_init__(self) -> None:
-        for name, array in zip(self.arrays, merged(self.k, self.cos, self.sin), strict=True):
-            object.__setattr__(self, name, array)
+    def __init__(self, k: ArrayLike, cos: ArrayLike, sin: ArrayLike) -> None:
+        self.k, self.cos, self.sin = merged(k, cos, sin)
+
+    def __repr__(self) -> str:
+        return f"<FourierSum of {len(self.k)} term(s) in {self.inputs} input(s)>"
 
     @property
     def arrays(self) -> dict[str, Any]:
@@ -176,8 +174,8 @@ class FourierSum:
     def series(self, *args: arb_series) -> arb_series:
         total = arb_series([self.mean], prec=min(arg.prec for arg in args))
         for direction, g in self._harmonics:
-            t = sum(entry * args[axis] for axis, entry in direction)
-            total += compose(g.taylor(t[0], t.prec), t) if t.length() > 1 else g(t[0])
+            t: arb_series = sum(entry * args[axis] for axis, entry in direction)
+            total += compose(g.taylor(t[0], t.prec), t)
         return total
 
     @precise()
@@ -193,7 +191,7 @@ class FourierSum:
 
 
 def _by_table(table: Any, t: Floats) -> Floats:
-    """Re Σ table[i, j]·z^(i·side + j) at z = e^(2πit): one matrix product instead of side² cosines."""
+    """Re Σ table[i, j]·z^(i·side + j) at z = e^(2πit), by one matrix product."""
     side = len(table)
     turns = np.outer([1, side], t - np.rint(t))
     powers = np.ones((side, 2, len(t)), dtype=complex)

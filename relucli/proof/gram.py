@@ -1,7 +1,7 @@
 """The exact L² distance between a Riesz sum and a Fourier sum, along one direction.
 
 C(t) = 4|{t} − ½| − 1 = (8/π²) Σ cos(2πnt)/n² and S(t) = C(t − ¼) = (8/π²) Σ χ(n) sin(2πnt)/n², over
-odd n, with χ(n) = (−1)^((n−1)/2). So C(mt) and S(mt) only meet frequencies with the same power of 2,
+odd n, with χ(n) = (−1)^((n−1)/2). So C(mt) and S(mt) meet only frequencies of the same power of 2,
 and once a sine coefficient is multiplied by χ(odd part of m), S behaves exactly as C does. We call
 the terms that meet a *chain*, and index them by the odd part of m. Within a chain
 

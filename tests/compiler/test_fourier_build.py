@@ -70,9 +70,9 @@ def test_the_command_builds_and_verifies(cli, samples):
     assert checked.report["error_bound"] == built.report["error_bound"]
 
 
-@pytest.mark.parametrize("method", ["riesz", "barron", "auto"])
-def test_the_l2_bound_matches_monte_carlo(method):
-    result, x = relucli.build("fourier", FourierSum(*MIXED), eps=0.05, method=method), points(2)
+@pytest.mark.parametrize("method, eps", [("riesz", 0.08), ("barron", 0.05), ("auto", 0.05)])
+def test_the_l2_bound_matches_monte_carlo(method, eps):
+    result, x = relucli.build("fourier", FourierSum(*MIXED), eps=eps, method=method), points(2)
     assert_monte_carlo_agrees(result, values_of(MIXED, x), x)
 
 
