@@ -6,10 +6,10 @@ import numpy as np
 
 from relucli.api.observe import telling_rows
 from relucli.api.result import Result, finish
+from relucli.api.subject import required_domain
 from relucli.claim.claim import Model
-from relucli.claim.request import DomainLike, Number, domain_for_inputs, input_names, make_claim
+from relucli.claim.request import DomainLike, Number, make_claim
 from relucli.compiler.driver import compile_claim
-from relucli.errors import BadInput
 from relucli.formats.files import Place, Source, require_writable
 from relucli.formats.onnx_read import read_file
 from relucli.formats.onnx_write import serialize
@@ -44,15 +44,7 @@ def convert(
     if output is not None:
         require_writable(output)
     original = read_file(model)
-    stored = original.claim
-    if domain is not None:
-        box = domain_for_inputs(
-            domain, stored.domain.names if stored else input_names(original.graph.inputs)
-        )
-    elif stored:
-        box = stored.domain
-    else:
-        raise BadInput(f"{original.name} does not say where its inputs lie; add --domain -1:1, say")
+    box = required_domain(original, domain)
     targets = original.graph.expressions(box.names)
     claim = make_claim(targets, box, eps, side=side, rel_eps=rel_eps, clamp=clamp)
     built = compile_claim(claim, options)

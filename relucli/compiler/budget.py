@@ -35,11 +35,10 @@ class Wiring:
             stage.append(1 + max((stage[j] for j in reads), default=-1))
         stages = []
         for level in range(max(stage, default=-1) + 1):
-            blocks = np.flatnonzero(np.equal(stage, level))
+            blocks = [k for k, own in enumerate(stage) if own == level]
             read = sorted({j for k in blocks for j in arguments[k]})
-            stages.append(
-                (blocks, np.array(read, int), _dense([arguments[k] for k in blocks], read))
-            )
+            weights = _dense([arguments[k] for k in blocks], read)
+            stages.append((np.array(blocks), np.array(read, int), weights))
         return cls(tuple(stages), _dense(outputs, range(len(arguments))))
 
     def errors(self, own: Floats, gain: Floats) -> tuple[Floats, Floats]:
@@ -81,7 +80,7 @@ def shares(effect: Floats, allowed: Floats, hardness: Floats, deep: bool) -> Flo
     >>> e.round(2).tolist()
     [1.0, 4.0]
     """
-    load = np.maximum(effect / allowed[:, None], 1e-200)
+    load = np.maximum(effect / allowed[:, None], 1e-120)
     price, tolerance = np.ones(len(allowed)), 1 / load.max(0) / len(hardness)
     for _ in range(40):
         pieces = hardness / np.sqrt(tolerance)

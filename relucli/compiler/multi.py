@@ -10,9 +10,10 @@ import numpy as np
 from relucli.claim.claim import Claim
 from relucli.compiler.built import Attempt, Built
 from relucli.compiler.columns import Columns
-from relucli.compiler.fitting import Layout, TooCoarse, best_layout, rank_of
+from relucli.compiler.fitting import Layout, best_layout, polished, rank_of
 from relucli.compiler.folds import MOST_SQUARE_PIECES, with_squares_folded
 from relucli.compiler.one_input import compile_one_input
+from relucli.compiler.picking import TooCoarse
 from relucli.compiler.plan import Plan
 from relucli.compiler.program import Program
 from relucli.compiler.settle import inner_options, settle
@@ -33,34 +34,33 @@ def needs_blocks(claim: Claim) -> bool:
 
 
 def compile_multi(claim: Claim, options: Options) -> Attempt:
-    if len(claim.domain.names) > 1 or is_too_wavy(claim):
-        by_blocks = _ByBlocks(claim, options)
-        is_whole = [step.argument.op for step in by_blocks.plans[0].program.steps] == ["var"]
-        if is_whole and len(claim.domain.names) == len(claim.outputs) == 1:  # folding failed
-            return compile_one_input(claim, options)
-        return by_blocks.build
+    if len(claim.domain.names) == 1 and not is_too_wavy(claim):
+        return _by_columns(claim, options)
+    by_blocks = _ByBlocks(claim, options)
+    arguments = [step.argument.op for plan in by_blocks.plans for step in plan.program.steps]
+    if arguments == ["var"] and len(claim.domain.names) == len(claim.outputs) == 1:
+        return compile_one_input(claim, options)  # it does not fold
+    return by_blocks.build
+
+
+def _by_columns(claim: Claim, options: Options) -> Attempt:
+    """Each output of one input by its own neurons, unless common knots are fewer."""
     columns = Columns(claim, options)
     is_uniform = not claim.rel_eps and claim.norm == "max"
     separately = _ByBlocks(claim, options).build if is_uniform else columns.side_by_side
 
     def attempt(dtype: str) -> Built:
-        """Each output by its own neurons, unless common knots are fewer."""
         try:
-            built = separately(dtype)
+            found = [separately(dtype)]
         except (Unmet, Undecided):
             with suppress(Unmet, Undecided):
                 return columns.on_common_knots(dtype)
             raise
-        may_share = options.method in ("auto", "shallow")
-        if may_share and (
-            options.minimize == "depth" or columns.fewest_hinges < built.network.neurons
-        ):
+        may_win = options.minimize == "depth" or columns.fewest_hinges < found[0].network.neurons
+        if may_win and options.method in ("auto", "shallow"):
             with suppress(Unmet, Undecided):
-                shared = columns.on_common_knots(dtype)
-                return min(
-                    built, shared, key=lambda each: rank_of(each.network, _unstable(each), options)
-                )
-        return built
+                found.append(columns.on_common_knots(dtype))
+        return min(found, key=lambda each: rank_of(each.network, _unstable(each), options))
 
     return attempt
 
@@ -136,15 +136,15 @@ class _ByBlocks:
             raise self._explained(troubles[0], dtype)
 
     def _explained(self, error: Unmet, dtype: str) -> Unmet:
-        return (
-            beyond_dtype(self.claim, dtype, error.excess) if isinstance(error, TooCoarse) else error
-        )
+        if isinstance(error, TooCoarse):
+            return beyond_dtype(self.claim, dtype, error.excess)
+        return error
 
     def _proved(self, layout: Layout, dtype: str) -> Built:
         """Prove the layout. Where the proof counts more error than the budget did, make room."""
-        plan = layout.fitting.plan
+        plan = layout.picker.plan
         if not self._best_rank or layout.rank > self._best_rank:
-            layout = layout.fitting.polished(layout)
+            layout = polished(layout)
         for attempt in range(PROOFS):
             self._require_depth(layout)
             claim = replace(self.claim, hints=layout.hints, method=self._method())
@@ -156,7 +156,7 @@ class _ByBlocks:
                 break
             allowed = tightened(claim, built.verdict, plan.allowed, layout.errors, attempt, dtype)
             try:
-                layout = best_layout(plan, np.minimum(allowed, layout.fitting.allowed), dtype)
+                layout = best_layout(plan, np.minimum(allowed, layout.picker.allowed), dtype)
             except Unmet as error:
                 raise self._explained(error, dtype) from None
         raise Undecided(built.verdict.reason, error_bound=built.verdict.error_bound)

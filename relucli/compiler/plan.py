@@ -8,25 +8,33 @@ from relucli.arrays import Floats
 from relucli.claim.claim import Claim
 from relucli.compiler.budget import Wiring, shares, smooth_size
 from relucli.compiler.program import Program
-from relucli.compiler.shelf import Part, Store
+from relucli.compiler.shelf import Part, Store, Supply
 from relucli.compiler.tolerances import allowance
+from relucli.errors import BadInput
 from relucli.expression.node import Expr
 from relucli.options import Options
 from relucli.progress import announce
 from relucli.proof.rounding import UNIT_ROUNDOFF
 from relucli.proof.steps import program_of
 
+MOST_BLOCKS = 10_000
+
 
 class Plan:
     """Arrays have an entry for each block, or for each output."""
 
     def __init__(self, program: Program, claim: Claim, options: Options, store: Store) -> None:
+        if len(program.steps) > MOST_BLOCKS:
+            raise BadInput(
+                f"the target has {len(program.steps):,} nonlinear terms, and the limit is "
+                f"{MOST_BLOCKS:,}; build it in parts and join them with `relucli sum` or `compose`"
+            )
         domain = claim.domain
         self.program, self.domain, self.options = program, domain, options
         self.allowed = allowance(claim, program)
         self.proved = program_of(program.steps, domain)
         steps = program.steps
-        self.supplies = []
+        self.supplies: list[Supply] = []
         for step, span in zip(steps, self.proved.spans, strict=True):
             announce(f"surveying block {len(self.supplies) + 1} of {len(steps)}")
             self.supplies.append(store.supply(step.function, span, self.allowed.min() / len(steps)))

@@ -169,5 +169,5 @@ def diagonalise(matrix: dict[Expr, Vector]) -> Iterator[tuple[Fraction, Vector]]
         for k, a in image.items():
             for m, b in image.items():
                 rows[k][m] -= a * b / pivot
-        top = Fraction(max(image.values(), key=abs))
+        top = max(map(Fraction, image.values()), key=Fraction.__abs__)
         yield top**2 / pivot, {k: c / top for k, c in image.items()}

@@ -26,7 +26,7 @@ def _periods(claim: Claim) -> float:
     angles = [node.args[0] for node in walk(claim.targets) if node.op in PHASES and node.variables]
     rows = np.r_[claim.domain.inner, claim.domain.sample(256)]
     values = (each[np.isfinite(each)] for each in evaluate(angles, claim.domain.columns(rows)))
-    return max((np.ptp(each) for each in values if each.size), default=0.0) / (2 * math.pi)
+    return max((float(np.ptp(each)) for each in values if each.size), default=0.0) / (2 * math.pi)
 
 
 def _listable_periods(claim: Claim) -> float:

@@ -36,8 +36,8 @@ def read_spec(source: Source) -> dict[str, Any]:
     data = read_bytes(source, MOST_BYTES)
     with _at(name_of(source)):
         document = _document(data)
-        if (version := document.get("format", FORMAT)) != FORMAT or isinstance(version, bool):
-            raise BadInput(f"format: this relucli reads format {FORMAT}, not {version!r:.40}")
+        if (version := str(document.get("format", FORMAT))) != str(FORMAT):
+            raise BadInput(f"format: this relucli reads format {FORMAT}, not {version:.40}")
         _require_known(document, ("format", "inputs", "values", "outputs", "build"))
         domain = _inputs(_table(document, "inputs", 'x = "-1:1"'))
         known = {name: var(name) for name in domain}

@@ -182,9 +182,10 @@ class _Algebra:
         return frozenset(self.ring.canonical(a).items())
 
     def _require_nonzero(self, a: Polynomial) -> None:
-        factors = list(self.ring.term(a))
+        factors, seen = list(self.ring.term(a)), set[int]()
         while factors:
-            for atom, _ in factors.pop():
+            for atom in {atom for atom, _ in factors.pop()} - seen:
+                seen.add(atom)
                 if rule := self.ring.atoms[atom].rule:  # |a| and a^c are 0 just where a is
                     factors.extend(rule[1])
                 else:
@@ -237,11 +238,8 @@ class _Algebra:
         return combined([(HALF, self._exp(angle)), (HALF, self._exp(combined([(-1, angle)])))])
 
     def _triangle(self, a: Polynomial) -> Polynomial:
-        for monomial, weight in a.items():
-            is_fold = monomial in self._under_triangle and a.keys() <= {monomial, ()}
-            if is_fold and (2 * weight).denominator == (2 * a.get((), 0)).denominator == 1:
-                inner = self._under_triangle[monomial]
-                return self._triangle(combined([(2 * weight, inner), (1, _number(a.get((), 0)))]))
+        while (unwrapped := self._unwrapped(a)) is not None:
+            a = unwrapped
         a = self.ring.canonical(a)
         if a and a[max(a)] < 0:
             a = combined([(-1, a)])
@@ -250,6 +248,15 @@ class _Algebra:
         wave = self.ring.atom(("triangle", self._key(a)), not self.ring.varies(a))
         self._under_triangle[next(iter(wave))] = a
         return combined([(1, _number(1)), (-1, wave)]) if halves % 2 else wave
+
+    def _unwrapped(self, turns: Polynomial) -> Polynomial | None:
+        """k·a + n/2, if the turns are k·triangle(a)/2 + n/2 with k and n whole."""
+        shift = turns.get((), Fraction(0))
+        match [(monomial, 2 * weight) for monomial, weight in turns.items() if monomial]:
+            case [(wave, k)] if wave in self._under_triangle:
+                if k.denominator == (2 * shift).denominator == 1:
+                    return combined([(k, self._under_triangle[wave]), (shift, _number(1))])
+        return None
 
     def _unfolded(self, angle: Polynomial) -> Polynomial | None:
         """c·a + kπ, if the angle is c·|a| + kπ with c constant and k whole."""

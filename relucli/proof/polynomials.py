@@ -20,7 +20,7 @@ Print = tuple[int, ...]  # values modulo PRIME at four points; constants are ali
 ORDER = 2**59 + 161  # a prime, and so is PRIME; atoms have this order, so that they have all roots
 PRIME = 4 * ORDER + 1
 MOST_PRODUCTS = 2_000_000  # of two terms, while opening brackets
-MOST_BITS = 2**16  # in a power of a coefficient
+MOST_BITS = 2**16  # in a power of a coefficient, or in a factor
 ONE: Polynomial = {(): Fraction(1)}
 
 
@@ -45,6 +45,17 @@ def combined(terms: Iterable[tuple[Exponent, Polynomial]]) -> Polynomial:
             share = coefficient if weight == 1 else weight * coefficient
             total[monomial] = total[monomial] + share if monomial in total else share
     return {monomial: coefficient for monomial, coefficient in total.items() if coefficient}
+
+
+def _bits(number: Fraction) -> int:
+    """0 for ±1."""
+    return number.numerator.bit_length() + number.denominator.bit_length() - 2
+
+
+def _raised(number: Fraction, exponent: int) -> Fraction:
+    if _bits(number) * abs(exponent) > MOST_BITS:
+        raise Unprovable
+    return number**exponent
 
 
 def _residue(number: Exponent, modulus: int = PRIME) -> int:
@@ -103,17 +114,16 @@ class Ring:
     def product(self, left: Polynomial, right: Polynomial) -> Polynomial:
         if self.varies(left) and self.varies(right):
             left, right = self.term(left), self.term(right)
+        if any(_bits(each) > MOST_BITS for factor in (left, right) for each in factor.values()):
+            raise Unprovable  # each product in a chain may double them
         return self.multiplied_out(left, right)
 
     def power(self, base: Polynomial, exponent: int) -> Polynomial:
         if not exponent:
             return ONE
         for monomial, coefficient in self.term(base).items():
-            bits = (coefficient.numerator * coefficient.denominator).bit_length() - 1
-            if bits * abs(exponent) > MOST_BITS:
-                raise Unprovable
             powers = {atom: own * exponent for atom, own in monomial}
-            return self.reduced(powers, coefficient**exponent)
+            return self.reduced(powers, _raised(coefficient, exponent))
         if exponent < 0:
             raise Unprovable
         return {}
@@ -138,16 +148,20 @@ class Ring:
         self, powers: dict[int, Exponent], coefficient: Fraction = Fraction(1)
     ) -> Polynomial:
         """The term, with the exponent of each atom that has a rule brought below its period."""
-        released = []
-        for atom, exponent in powers.items():
-            rule = self.atoms[atom].rule
-            if rule and not 0 <= exponent < rule[0]:
-                count, powers[atom] = divmod(exponent, rule[0])
-                released.append(self.power(rule[1], count))
-        result = {tuple(sorted(pair for pair in powers.items() if pair[1])): coefficient}
-        for factor in released:
-            result = self.multiplied_out(result, factor)
-        return result
+        # A rule holds only earlier atoms, so from the last one down each is reduced once.
+        while due := [
+            (atom, rule)
+            for atom, exponent in powers.items()
+            if (rule := self.atoms[atom].rule) and not 0 <= exponent < rule[0]
+        ]:
+            self._spend(len(due))
+            atom, (period, term) = max(due)
+            [(monomial, scale)] = term.items()
+            count, powers[atom] = divmod(powers[atom], period)
+            coefficient *= _raised(scale, count)
+            for other, exponent in monomial:
+                powers[other] = powers.get(other, 0) + exponent * count
+        return {tuple(sorted(pair for pair in powers.items() if pair[1])): coefficient}
 
     def term(self, polynomial: Polynomial) -> Polynomial:
         """The same value as one term at most: a sum becomes a multiple of a bracket."""
