@@ -105,7 +105,10 @@ class Program:
     def _enclosed(self, expr: Expr, factored: Expr) -> Bounds:
         for node in walk([expr, factored], self._bounds.__contains__):
             if node not in self._bounds:
-                bounds = node_bounds(node, [self._bounds[arg] for arg in node.args])
+                try:
+                    bounds = node_bounds(node, [self._bounds[arg] for arg in node.args])
+                except Undefined:  # a constant from a square, such as sqrt(sin(pi))
+                    bounds = EVERYTHING
                 difference = self._products.differences.get(node)
                 if difference and all(name in self._numbers for name in difference.variables):
                     bounds = bounds.meet(fold([difference], node_bounds, self._bounds)[0])

@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from relucli.claim.hints import Step, T, block_value
-from relucli.expression.node import call, linear, var
+from relucli.expression.node import call, linear, substitute, var
 from relucli.proof import polynomials
 from relucli.proof.algebra import constant_differences, same_function
 from tests.programs import expr, program
@@ -82,6 +82,22 @@ def test_a_limit_at_an_argument_that_is_always_zero_proves_nothing():
     lines = ["relu(t)@x", "(t+t^2)/t@v0", "abs(t)@x", "t^2@v1+x-v2", "t^2@v1-x+v2"]
     assert not holds("0", "v3-v4", lines, by_limit=[1])
     assert holds(*TRUE[5], by_limit=[0])
+
+
+@pytest.mark.parametrize(
+    ("inner", "depth", "outer"),
+    [
+        ("t*(t/3)", 60, T),
+        ("abs(t)*t^(1/3)*x", 40, 1 / T),
+        ("sqrt(t)", 600, T ** (2**600)),
+        ("triangle(t/3)", 1100, call("triangle", 3**1100 * T)),
+    ],
+)
+def test_deep_nests_take_neither_exponential_work_nor_recursion(inner, depth, outer):
+    nest = var("x")
+    for function in [expr(inner)] * depth + [outer]:
+        [nest] = substitute([function], {T: nest})
+    assert not same_function([], [var("x")], [nest])
 
 
 def test_constant_differences():

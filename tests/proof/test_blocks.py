@@ -272,6 +272,11 @@ def test_a_difference_of_squares_may_equal_an_earlier_argument():
     assert last_span(lines, "0:1") == (0, 2)
 
 
+def test_a_square_may_hold_a_constant_that_intervals_cannot_evaluate():
+    lines = ["(t+sqrt(sin(pi)))^2 @ x", "t^2 @ y", "t^2 @ v0-v1"]
+    assert last_span(lines, "0:1") == pytest.approx((-1, 1), abs=0.01)
+
+
 def test_spans_are_subdivided_to_keep_clear_of_a_pole():
     lines = ["sin(t) @ x+y", "sin(t) @ x+y+0.01", "1/t @ v0-v1+0.02 @ sin(x+y)-sin(x+y+0.01)+0.02"]
     lo, hi = last_span(lines, "0:1")
