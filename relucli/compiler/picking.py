@@ -85,20 +85,37 @@ class Picker:
         return self.dtype
 
     def stock(self) -> None:
-        plan, aim, dtype, near = self.plan, self.allowed, "float64", 1.0
         if self._is_frugal:
-            near, dtype = NEAR, self._search_dtype
-            if dtype == "float64" != self.dtype:
-                raise Unmet("float32 would make the network much larger")
-            aim = np.clip(plan.allowed - plan.usual_rounding(dtype) / 2, aim / 2, aim)
-        tolerance = plan.shares(aim, plan.gain)
+            self._stock_in_turn()
+            return
+        plan = self.plan
+        tolerance = plan.shares(self.allowed, plan.gain)
         load = plan.wiring.sensitivities(plan.gain) / self.allowed[:, None] + 1e-200
         for k, (supply, most) in enumerate(zip(plan.supplies, 1 / load.max(0), strict=True)):
             announce(f"searching block {k + 1} of {len(plan.supplies)}")
             has_rivals = plan.hardness[k] > 0 and tolerance[k] < 0.9 * most
             for rung in self._rungs if has_rivals else (1.0, np.inf):
                 eps = min(rung * tolerance[k], most) / plan.height[k]
-                supply.shelf.stock(eps, self._limits(), dtype, near=near)
+                supply.shelf.stock(eps, self._limits(), "float64")
+
+    def _stock_in_turn(self) -> None:
+        """Search each block once, the last first, and pass on the error that it leaves unused."""
+        plan, dtype = self.plan, self._search_dtype
+        if dtype == "float64" != self.dtype:
+            raise Unmet("float32 would make the network much larger")
+        aim = np.clip(plan.allowed - plan.usual_rounding(dtype) / 2, self.allowed / 2, self.allowed)
+        waiting, gain = plan.shares(aim, plan.gain), plan.gain.copy()
+        slip, own, factor = plan.slips(waiting, gain), np.zeros_like(waiting), 1.0
+        caps, count = np.full(len(plan.stages), ANY_DEPTH), len(own)
+        for done, k in enumerate(np.argsort(-plan.stage, kind="stable").tolist()):
+            announce(f"searching block {done + 1} of {count}")
+            if not done % (1 + count // 100):
+                used, wanted = (plan.wiring.errors(each, gain)[1] for each in (own, waiting))
+                factor = float(np.clip(np.min((aim - used) / (wanted + 1e-200)), 1 / 1.3, 1.3))
+            eps, waiting[k] = factor * waiting[k], 0
+            plan.supplies[k].shelf.stock(eps / plan.height[k], self._limits(), dtype, near=NEAR)
+            part = self._within(k, eps, caps, search=False, slip=slip[k])
+            own[k], gain[k] = plan.height[k] * part.error(dtype), plan.stretch[k] * part.gain
 
     def _offers(self, k: int, caps: Ints) -> list[Part]:
         """The parts that block k may use, smallest first."""
