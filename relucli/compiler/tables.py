@@ -14,7 +14,7 @@ from relucli.constructions.smoothing import smooth_curve
 from relucli.errors import Unmet
 from relucli.expression.polyline import Polyline
 
-MOST_ROUGH_ROWS = 20_000  # that matter in a table with no smooth curve; each takes a neuron
+MOST_ROUGH_ROWS = 10_000  # that matter in a table with no smooth curve; each takes a neuron
 THINNING_SHARES = (0.001, 0.01, 0.05, 0.2, 0.5)  # of the tolerance, until few enough rows stay
 CORNER_REACH, CORNER_SHARE = 4, 0.4
 MOST_SPLINE_CORNERS = 200

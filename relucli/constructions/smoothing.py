@@ -36,7 +36,10 @@ def smooth_curve(x: Floats, y: Floats, room: Floats, corners: Floats) -> Smooth 
     )
     knots, best, waited = np.r_[x[0], corners, x[-1]], None, 0
     for _ in range(MOST_ROUNDS):
-        f = _fit(x, y, room, knots, corners)
+        try:
+            f = _fit(x, y, room, knots, corners)
+        except np.linalg.LinAlgError:  # knots a few floats apart
+            break
         gaps = np.maximum.reduceat(np.abs(f(at) - heights) / rooms, np.searchsorted(at, knots[:-1]))
         worst, waited = float(gaps.max()), waited + (best is not None)
         if worst <= (0.8 * best.distance if best else FARTHEST):
@@ -59,4 +62,7 @@ def _fit(
     # A knot that is repeated DEGREE times lets the slope jump.
     repeated = np.r_[knots, np.repeat(corners, DEGREE - 1), np.repeat(knots[[0, -1]], DEGREE)]
     weights = room.min() / np.interp(at, x, room)
-    return make_lsq_spline(at, np.interp(at, x, y), np.sort(repeated), DEGREE, weights)
+    # The default, QR, takes time that grows as the square of the knots.
+    return make_lsq_spline(
+        at, np.interp(at, x, y), np.sort(repeated), DEGREE, weights, method="norm-eq"
+    )

@@ -144,7 +144,7 @@ def _steps(graph: Graph) -> tuple[sparse.coo_array, Floats, int]:
             weights, rows, columns = _entries(stage, one)
             entries.append((weights, rows + stage.start, columns))
             # Two more: a factor such as 1/c is rounded here, and a runtime may also divide so.
-            roundings[ids_of(stage)] = np.bincount(rows, minlength=stage.size) + 2
+            roundings[ids_of(stage)] = np.bincount(rows, weights != 0, stage.size) + 2
             run[ids_of(stage)] = run[np.concatenate(stage.reads)].max() + 1
     weights, rows, columns = map(np.concatenate, zip(*entries, strict=True))
     return (
@@ -155,7 +155,10 @@ def _steps(graph: Graph) -> tuple[sparse.coo_array, Floats, int]:
 
 
 def _entries(stage: Stage, one: int) -> tuple[Floats, Ints, Ints]:
-    """The nonzero terms of a stage: weights, rows within it, and the ids that they multiply."""
+    """The terms of a stage: weights, rows within it, and the ids that they multiply.
+
+    A value with a weight of 0 is kept: it must not overflow either, since 0·inf is NaN.
+    """
     if isinstance(stage, Dense):
         weights = np.column_stack([stage.layer.weight, stage.layer.bias])
         ids = np.broadcast_to(np.append(stage.sources, one), weights.shape)
@@ -165,5 +168,5 @@ def _entries(stage: Stage, one: int) -> tuple[Floats, Ints, Ints]:
         ids = np.column_stack(
             [arg if holds_ids(arg) else np.full(len(arg), one) for _, arg in terms]
         )
-    rows, places = np.nonzero(weights)
+    rows, places = np.nonzero((weights != 0) | (ids != one))
     return weights[rows, places], rows, ids[rows, places]

@@ -59,7 +59,7 @@ def _batch_normalization(node: Node) -> Tensor:
     along_channels = (-1, *[1] * (len(value.shape) - 2))
     names = enumerate(("scale", "B", "mean", "var"), 1)
     scale, bias, mean, variance = (node.setting(n, i).reshape(along_channels) for i, n in names)
-    spread = np.sqrt(variance + node.number("epsilon", 1e-5))
+    spread = np.sqrt(variance.astype(float) + node.number("epsilon", 1e-5))
     value = node.compute(A / B, node.compute(A - B, value, mean), spread)
     return node.add(node.compute(A * B, value, scale), bias)
 
@@ -113,7 +113,7 @@ def _clip(node: Node) -> Tensor:
 
 def _bent(below: Expr, slope: float | Expr) -> Expr:
     """x above 0, and slope·below(x) under it, where below(x) = x above 0."""
-    return slope * below + (1 - slope) * call("relu", A)
+    return slope * below + (const(1) - slope) * call("relu", A)
 
 
 def _gelu(node: Node) -> Tensor:

@@ -144,6 +144,23 @@ def test_overflow_inside_a_fold_is_unbounded():
     assert np.isinf(layer.extra_error(np.full((1, 2), 1e9))).all()
 
 
+def test_an_overflow_is_not_hidden_by_a_weight_of_zero():
+    g = Builder()
+    data = g.file(g.MatMul(g.Mul(g.x, [1.0, 1e30]), [[1.0], [0.0]]))
+    [layer], rows = read_model(data, fold=True).network.layers, np.array([[1.0, 1e9]])
+    assert np.isnan(reference(data, rows)).all()
+    assert np.isinf(layer.extra_error(rows)).all()
+
+
+def test_settings_are_not_rounded_to_the_dtype():
+    g = Builder(("N", 1))
+    normalised = g.BatchNormalization(g.x, [1.0], [0.0], [0.0], [1.5], epsilon=0.5)
+    data = g.file(normalised, g.LeakyRelu(g.x, alpha=2.0**-60))
+    scaled, leaky = read_graph(data).expressions(["x"])
+    assert evaluate([scaled], {"x": np.ones(1)})[0] == pytest.approx(0.5**0.5, rel=1e-15)
+    assert leaky == parse("relu(x) + (x - relu(x))/2^60")
+
+
 def softplus(g, x, beta, threshold):
     scaled = g.Mul(x, beta)
     return g.Where(g.Greater(scaled, threshold), x, g.Div(g.Softplus(scaled), beta))
