@@ -16,7 +16,7 @@ import numpy as np
 from relucli.arrays import Floats, Ints
 from relucli.expression.fourier import FourierSum
 
-SPARSE = 16  # terms stay together while at least one in this many multiples is present
+SPARSE = 16  # j terms share a block if one multiple in min(j, SPARSE) is among them
 AXES_TRIED = 64
 OFFSETS = np.arange(1, AXES_TRIED + 1) * (np.sqrt(5) - 1) / 2 % 1 / 4  # no n makes all of them bad
 PHASE_STEPS = 2**48  # phases are rounded to this grid, so that 0 and ¼ come out exactly
@@ -45,7 +45,8 @@ def split_parts(f: FourierSum) -> list[Part]:
     for direction, n, cos, sin in f.rays:
         while len(n):  # take the longest dense run of the lowest multiples
             common = np.gcd.accumulate(n)
-            end = np.flatnonzero(n // common <= SPARSE * np.arange(1, len(n) + 1))[-1] + 1
+            count = np.arange(1, len(n) + 1)
+            end = count[n // common <= count * np.minimum(count, SPARSE)][-1]
             unit = common[end - 1]
             parts += _ridge_parts(direction * unit, n[:end] // unit, cos[:end], sin[:end])
             n, cos, sin = n[end:], cos[end:], sin[end:]
