@@ -86,6 +86,7 @@ def _too_rough(x: Floats, y: Floats) -> Unmet:
     gap = float(np.sort(_stakes(x, y, 1))[-MOST_ROUGH_ROWS - 1]) / THINNING_SHARES[-1]
     digit = 10.0 ** (math.floor(math.log10(gap)) - 1)
     return Unmet(
-        f"the table is too rough: at this tolerance it needs over {MOST_ROUGH_ROWS:,} neurons, "
-        f"the limit; try --eps {(gap // digit + 1) * digit:.2g}, or `relucli fit` for noisy data"
+        f"the table is too rough: at this tolerance no smooth curve follows it, and over "
+        f"{MOST_ROUGH_ROWS:,} rows (the limit) may each take a neuron; "
+        f"try --eps {(gap // digit + 1) * digit:.2g}, or `relucli fit` for noisy data"
     )
