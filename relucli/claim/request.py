@@ -49,8 +49,9 @@ def make_interval(ends: Any, option: str = "--domain") -> Interval:
     """From "lo:hi" or a pair."""
     if isinstance(ends, Interval):
         return ends
-    pair = ends.split(":") if isinstance(ends, str) else ends
-    if not (isinstance(pair, Iterable) and len(pair := list(pair)) == 2):
+    parts = ends.split(":") if isinstance(ends, str) else ends
+    pair = list(parts) if isinstance(parts, Iterable) else []
+    if len(pair) != 2:
         raise BadInput(f"{option} {ends!r} is not a range; write LOW:HIGH, such as -1:1 or x=0:pi")
     span = Interval(exact(pair[0], option), exact(pair[1], option))
     lo, hi = span.inner

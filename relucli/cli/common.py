@@ -26,7 +26,7 @@ class Verb(click.Command):
             return super().parse_args(ctx, args)
         options = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]
         takes_value = {name: not option.is_flag for option in options for name in option.opts}
-        named, positional, words = [], [], iter(args)
+        named, positional, words = list[str](), list[str](), iter(args)
         for word in words:
             if word == "--":
                 positional += words

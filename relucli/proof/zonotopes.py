@@ -50,7 +50,7 @@ def bound_boxes(network: Network, lo: Floats, hi: Floats, with_rounding: bool = 
     centre, radius = middle_and_radius(lo, hi)
     inputs = network.inputs
     value = Forms(radius[:, :, None] * np.eye(inputs), np.zeros_like(radius), kept=inputs)
-    lows, highs, low_in, high_in = [], [], lo, hi
+    lows, highs, low_in, high_in = list[Floats](), list[Floats](), lo, hi
     for layer in network.layers:
         if lows:
             centre, value = _relaxed(centre, value, lows[-1], highs[-1])
