@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -25,6 +26,7 @@ MOST_WEIGHTS = 2**27  # zeros included: a gigabyte in float64
 class Layout:
     picker: Picker
     caps: Ints  # the most layers of a part, for each stage
+    whole: frozenset[int]  # the stages whose parts sum their own terms
     parts: list[Part]
     network: Network
     hints: Hints
@@ -50,14 +52,14 @@ def best_layout(plan: Plan, allowed: Floats, dtype: str) -> Layout:
             break
     if not found:
         raise troubles[-1]
-    return min(found, key=lambda each: each.rank)
+    return min(found, key=attrgetter("rank"))
 
 
 def polished(layout: Layout) -> Layout:
     """The layout after a thorough search, if there are few enough blocks for one."""
     if not layout.picker.polish(layout.parts):
         return layout
-    return min(layout, _trimmed(layout.picker), key=lambda each: each.rank)
+    return min(layout, _trimmed(layout.picker), key=attrgetter("rank"))
 
 
 def _block_widths(width: int | None) -> Iterator[int | None]:
@@ -72,7 +74,12 @@ def _trimmed(picker: Picker) -> Layout:
     """Each layer costs wires too, so make one stage after another less deep while that pays."""
     picker.stock()
     stages = range(len(picker.plan.stages))
-    best = _laid(picker, np.full(len(stages), ANY_DEPTH))
+    best = _laid(picker, np.full(len(stages), ANY_DEPTH), frozenset())
+    for stage, blocks in enumerate(picker.plan.stages):
+        if any(best.parts[k].is_better_whole for k in blocks):
+            with suppress(Unmet):
+                trial = _laid(picker, best.caps, best.whole | {stage})
+                best = min(best, trial, key=attrgetter("rank"))
     while best.rank[0] and (trials := [trial for s in stages if (trial := _cut(best, s))]):
         excess = best.rank[0]
         best = min(trials, key=lambda trial: (trial.rank[0] >= excess, trial.rank[1:]))
@@ -91,13 +98,13 @@ def _cut(layout: Layout, stage: int) -> Layout | None:
     caps[stage] = max(layout.parts[k].depth for k in picker.plan.stages[stage]) - 1
     if caps[stage] > 0 and (layout.rank[0] or picker.can_offer(stage, caps)):
         with suppress(Unmet):
-            return _laid(picker, caps)
+            return _laid(picker, caps, layout.whole)
     return None
 
 
-def _laid(picker: Picker, caps: Ints) -> Layout:
+def _laid(picker: Picker, caps: Ints, whole: frozenset[int]) -> Layout:
     plan, parts = picker.plan, picker.chosen(caps)
-    blocks = [supply.tapped(part) for supply, part in zip(plan.supplies, parts, strict=True)]
+    blocks = [plan.supplies[k].tapped(part, plan.stage[k] in whole) for k, part in enumerate(parts)]
     options = replace(plan.options, max_depth=None)
     if options.max_width is None:
         _require_storable(plan, blocks)
@@ -105,7 +112,7 @@ def _laid(picker: Picker, caps: Ints) -> Layout:
     network, hints = assemble(steps, blocks, outputs, plan.domain, options)
     errors = plan.wiring.errors(*plan.figures(parts, picker.dtype))[1]
     rank = rank_of(network, sum(part.candidate.unstable for part in parts), plan.options)
-    return Layout(picker, caps, parts, network, hints, errors, rank)
+    return Layout(picker, caps, whole, parts, network, hints, errors, rank)
 
 
 def _require_storable(plan: Plan, blocks: list[Tapped]) -> None:

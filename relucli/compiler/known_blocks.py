@@ -17,7 +17,7 @@ from relucli.expression.node import Expr, walk
 from relucli.network.circuit import Builder
 from relucli.options import Options
 
-EXACT = 1e-9  # of a polyline's size: the nominal tolerance of an exact block
+EXACT = 1e-11  # of a polyline's size: the nominal tolerance of an exact block
 WIDEST_RADIX = 48  # unless depth is at stake, a wider layer never pays
 MOST_CELLS = 1 << 16
 
@@ -29,8 +29,12 @@ def is_polyline(function: Expr) -> bool:
     )
 
 
-def hinges_for(polyline: Expr, span: Interval) -> Candidate:
-    """One layer, with a hinge for each corner."""
+def hinges_for(polyline: Expr, span: Interval, paired: bool) -> Candidate:
+    """One layer, with a hinge for each corner.
+
+    A `paired` V is two hinges that face apart. That is one more unstable ReLU, but only one neuron
+    is on at a time, so a long sum's rounding enters once and not three times.
+    """
     (lo, hi), f = span.outer, function_of(polyline)
     corners = kinks(polyline, lo, hi)
     hair = 1e-13 * max(-lo, hi)  # a corner this near an end is the end, but for rounding
@@ -38,7 +42,13 @@ def hinges_for(polyline: Expr, span: Interval) -> Candidate:
     y = f(x)
     size = np.abs(y).max() + np.abs(np.diff(y) / np.diff(x)).max() * max(-lo, hi) or 1.0
     goal = Goal(f, lo, hi, EXACT * size, kinks=x[1:-1])
-    return _pool(goal).add_polyline(goal.to_unit(x), y)
+    knots = goal.to_unit(x)
+    if not (paired and len(x) == 3):
+        return _pool(goal).add_polyline(knots, y)
+    builder, (left, right) = Builder(2), np.diff(y) / np.diff(knots)
+    past = builder.t - knots[1] * builder.one
+    value = y[1] * builder.one + right * builder.relu(past) - left * builder.relu(-past)
+    return _pool(goal).add_circuit(View(goal.curve), builder.finish(value), "shallow", "2 lines")
 
 
 def squarer_plans(goal: Goal, eps: float, options: Options) -> list[tuple[int, ...]]:

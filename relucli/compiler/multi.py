@@ -107,8 +107,6 @@ class _ByBlocks:
             try:
                 return self._proved(layout, dtype)
             except (Unmet, Undecided) as error:
-                if dtype == "float32" and self.options.dtype == "auto":
-                    raise
                 trouble = trouble or error
         assert trouble
         raise trouble
@@ -132,6 +130,8 @@ class _ByBlocks:
                     troubles.append(error)
             any_found |= bool(found)
             yield from sorted(found, key=lambda each: each.rank)
+            if dtype == "float32" and self.options.dtype == "auto":
+                break  # the rest would lose to float64
         if not any_found:
             raise self._explained(troubles[0], dtype)
 
@@ -143,9 +143,9 @@ class _ByBlocks:
     def _proved(self, layout: Layout, dtype: str) -> Built:
         """Prove the layout. Where the proof counts more error than the budget did, make room."""
         plan = layout.picker.plan
-        if not self._best_rank or layout.rank > self._best_rank:
-            layout = polished(layout)
         for attempt in range(PROOFS):
+            if attempt < 2 and (not self._best_rank or layout.rank > self._best_rank):
+                layout = polished(layout)
             self._require_depth(layout)
             claim = replace(self.claim, hints=layout.hints, method=self._method())
             built = settle(layout.network, claim, self.options, dtype, self._facts(plan))

@@ -18,6 +18,7 @@ from relucli.proof.rounding import UNIT_ROUNDOFF
 from relucli.proof.steps import program_of
 
 MOST_BLOCKS = 10_000
+LONG_SUM = 12  # terms, from which their rounding outweighs a block's own
 
 
 class Plan:
@@ -36,8 +37,11 @@ class Plan:
         steps = program.steps
         self.supplies: list[Supply] = []
         for step, span in zip(steps, self.proved.spans, strict=True):
+            is_noisy = options.minimize == "neurons" and len(step.argument.variables) >= LONG_SUM
             announce(f"surveying block {len(self.supplies) + 1} of {len(steps)}")
-            self.supplies.append(store.supply(step.function, span, self.allowed.min() / len(steps)))
+            self.supplies.append(
+                store.supply(step.function, span, self.allowed.min() / len(steps), is_noisy)
+            )
         self.wiring = Wiring.of(
             [self._reads(step.argument) for step in steps], list(map(self._reads, program.outputs))
         )

@@ -13,6 +13,7 @@ from relucli.compiler.one_input import goal_for
 from relucli.compiler.search import search, shallow_pieces
 from relucli.errors import Unmet
 from relucli.expression.balls import float_bounds
+from relucli.expression.functions import FUNCTIONS
 from relucli.expression.interval import Interval
 from relucli.expression.node import Expr, const, rebuild, terms_of
 from relucli.expression.ridges import T, atoms_of, offset_of
@@ -63,6 +64,12 @@ class Part:
         """The largest slope."""
         return _steepest(*self.candidate.outline)
 
+    @cached_property
+    def is_better_whole(self) -> bool:
+        tapped = self.candidate.tapped
+        wires = np.count_nonzero(np.cumsum([taps.any() for taps in tapped.taps[:-1]]))
+        return 0 < self.candidate.network.neurons < wires + sum(each.size for each in tapped.hidden)
+
     def error(self, dtype: str) -> float:
         """With the rounding in this dtype, once that is measured."""
         return self._errors.get(dtype, self.candidate.error)
@@ -82,8 +89,8 @@ def _steepest(x: Floats, y: Floats) -> float:
 class Shelf:
     """`eps` is about the tolerance that will be asked for."""
 
-    def __init__(self, function: Expr, span: Interval, eps: float) -> None:
-        self._exact = Part(hinges_for(function, span)) if is_polyline(function) else None
+    def __init__(self, function: Expr, span: Interval, eps: float, paired: bool) -> None:
+        self._exact = Part(hinges_for(function, span, paired)) if is_polyline(function) else None
         self.parts = [self._exact] if self._exact else []
         self.goal = self._exact.candidate.goal if self._exact else goal_for(function, span, eps)
         goal, self.corners = self.goal, self._exact.candidate.unstable if self._exact else 0
@@ -151,8 +158,10 @@ class Supply:
     height: float = 1.0
     base: float = 0.0
 
-    def tapped(self, part: Part) -> Tapped:
-        block = part.candidate.tapped
+    def tapped(self, part: Part, whole: bool) -> Tapped:
+        """A `whole` part sums its own terms, where that takes fewer neurons than a wire."""
+        whole = whole and part.is_better_whole
+        block = Tapped.of(part.candidate.network) if whole else part.candidate.tapped
         first = [
             Layer(layer.weight * self.slope, layer.bias + layer.weight[:, 0] * self.shift)
             for layer in block.hidden[:1]
@@ -165,16 +174,14 @@ class Store:
     """The shelves of one request."""
 
     def __init__(self) -> None:
-        self._shelves: dict[tuple[Expr, Interval], Shelf] = {}
+        self._shelves: dict[tuple[Expr, Interval, bool], Shelf] = {}
 
-    def supply(self, function: Expr, span: Interval, eps: float) -> Supply:
-        """`eps` is about the tolerance that will be asked for."""
+    def supply(self, function: Expr, span: Interval, eps: float, is_noisy: bool) -> Supply:
+        """`eps` is about the tolerance that will be asked for. A noisy argument is a long sum."""
         base, terms = terms_of(function)
         height, core = terms[0] if len(terms) == 1 else (1, function - base)
         inner = T
-        if [k for k, arg in enumerate(core.args) if arg.variables] == [0] and _is_line(
-            core.args[0]
-        ):
+        if _is_of_a_line(core):
             inner, core = core.args[0], rebuild(core, [T, *core.args[1:]])
         slope, shift = atoms_of(inner)[T], offset_of(inner)
         ends = [slope * span.lo + shift, slope * span.hi + shift]
@@ -184,11 +191,18 @@ class Store:
         if core == T**2 and min(-lo, hi) >= NEARLY_CENTRED * max(-lo, hi):
             unit, span = max(-lo, hi), Interval(const(-1), const(1))
         size = float(height) * unit**2
-        if (core, span) not in self._shelves:
-            self._shelves[core, span] = Shelf(core, span, eps / abs(size))
-        shelf = self._shelves[core, span]
+        paired = is_noisy and core.op == "abs"
+        if (key := (core, span, paired)) not in self._shelves:
+            self._shelves[key] = Shelf(core, span, eps / abs(size), paired)
+        shelf = self._shelves[key]
         return Supply(shelf, float(slope) / unit, float_bounds(shift)[0] / unit, size, float(base))
 
 
-def _is_line(expr: Expr) -> bool:
-    return list(atoms_of(expr)) == [T]
+def _is_of_a_line(term: Expr) -> bool:
+    """Whether it is g(a·T + b), with a g that has no end of its own for rounding to move past."""
+    if term.op == "pow":
+        is_total = term.args[1] == const(2)
+    else:
+        is_total = term.op in FUNCTIONS and FUNCTIONS[term.op].domain == (-math.inf, math.inf)
+    varying = [arg for arg in term.args if arg.variables]
+    return is_total and varying == [term.args[0]] and list(atoms_of(term.args[0])) == [T]

@@ -63,7 +63,8 @@ def test_published_networks_are_beaten():
     [
         ("x/y", "1:3"),
         ("x^y", "0.5:2"),
-        ("sqrt(x*y)", "0:1"),
+        ("sqrt(sin(x)*y)", "0:pi"),
+        ("cos(1e9*x^2)", "-1:1"),
         ("log(min(x, y))", "0.2:2"),
         ("y*sin(x)/x", "-3:3"),
         ("y*cos(3000*x)", "-1:1"),
