@@ -20,7 +20,18 @@ from relucli.network.realise import realise
 from relucli.proof.rounding import UNIT_ROUNDOFF
 from relucli.proof.trace import trace
 
-USUAL_ROUNDING = 2000  # a network's rounding bound is seldom more than this times the goal's grain
+MANY_LINES = 5000
+
+
+def usual_rounding(goal: Goal, dtype: str) -> float:
+    """In rooms: few networks have a larger rounding bound."""
+    return 2000 * UNIT_ROUNDOFF[dtype] * goal.grain
+
+
+def guessed_rounding(goal: Goal, dtype: str) -> float | None:
+    """Room to leave for rounding, where that costs less than bounding it."""
+    usual = 2 * usual_rounding(goal, dtype)
+    return usual if usual < (0.03 if goal.curve.lines > MANY_LINES else 0.001) else None
 
 
 class Size(NamedTuple):
@@ -95,9 +106,9 @@ class Candidate:
     def need(self, dtype: str) -> float:
         """The share of the tolerance that it takes in this dtype, rounding included."""
         if dtype not in self._needs:
-            usual = USUAL_ROUNDING * UNIT_ROUNDOFF[dtype] * self.goal.grain
-            is_negligible = usual * max(1, self.network.width / 100) < 1e-3
-            self._needs[dtype] = self.share if is_negligible else self._traced_need(dtype)
+            guess = guessed_rounding(self.goal, dtype)
+            is_traced = guess is None or self.network.width > 300 + 1 / (guess + 1e-9)
+            self._needs[dtype] = self._traced_need(dtype) if is_traced else self.share + (guess or 0)
         return self._needs[dtype]
 
     def _traced_need(self, dtype: str) -> float:
@@ -113,24 +124,38 @@ class Pool:
 
     def __init__(self, goal: Goal, objective: Objective) -> None:
         self.goal, self.objective = goal, objective
-        self.dtype = "float64"
+        self.dtype, self.ceiling = "float64", np.inf  # no size from the ceiling up is wanted
         self._found: list[tuple[Size, Candidate]] = []
+        self._earlier = 0  # so many were found before the present request
+
+    def ask(self, dtype: str, ceiling: float) -> None:
+        self.dtype, self.ceiling, self._earlier = dtype, ceiling, len(self._found)
 
     def fits(self, candidate: Candidate) -> bool:
         return (
             candidate.share <= self.goal.usable and candidate.need(self.dtype) <= self.goal.usable
         )
 
+    @property
+    def level(self) -> float:
+        """The error that leaves room for the rounding of the kindest of the small networks so far."""
+        ranked = sorted(self._found[self._earlier :], key=lambda entry: self.objective.rank(entry[0]))
+        seen = [each.need(self.dtype) - each.share for _, each in ranked[:4]]
+        return self.goal.level - max(min(seen, default=0), 0)
+
+    def _is_wanted(self, size: Size) -> bool:
+        return self.objective.admits(size) and self.objective.of(size) < self.ceiling
+
     def ranked(self) -> list[tuple[Size, Candidate]]:
         """All that are within the limits, whether or not they meet the tolerance."""
-        admitted = [entry for entry in self._found if self.objective.admits(entry[0])]
+        admitted = [entry for entry in self._found if self._is_wanted(entry[0])]
         return sorted(admitted, key=lambda entry: self.objective.rank(entry[0]))
 
     @property
     def record(self) -> float:
         """The size to beat."""
         sizes = (size for size, candidate in self.ranked() if self.fits(candidate))
-        return next(map(self.objective.of, sizes), np.inf)
+        return next(map(self.objective.of, sizes), self.ceiling)
 
     def would_win(self, candidate: Candidate) -> bool:
         """Whether it would be the smallest if its error were less."""
@@ -147,18 +172,26 @@ class Pool:
         return list(by_depth.values())
 
     def add_circuit(self, view: View, circuit: Circuit, method: str, description: str) -> Candidate:
-        goal, whole, objective = self.goal, view.unfold(circuit), self.objective
+        """Folds are paired where that saves weights, or much of the rounding."""
+        measure, count = self.objective.measure, len(view.folds)
+        description = f"{count} fold{'s' * (count > 1)}, " * bool(count) + description
+        found = self._add_whole(view.unfold(circuit, measure == "params"), method, description)
+        may_pair = count and measure not in ("params", "unstable") and found.share < 1
+        if may_pair and found.need(self.dtype) > max(found.share + 0.12, self.goal.usable):
+            return self._add_whole(view.unfold(circuit, paired=True), method, description)
+        return found
+
+    def _add_whole(self, whole: Circuit, method: str, description: str) -> Candidate:
+        goal, objective = self.goal, self.objective
         whole = lay_out_within(whole, objective.max_width, objective.block)
         real = realise(lay_out(whole), goal.lo, goal.hi)
-        count = len(view.folds)
-        folds = f"{count} fold{'s' * (count > 1)}, " if count else ""
 
         def tap() -> Tapped:
             return realise(lay_out(whole, tapped=True), goal.lo, goal.hi).tapped
 
         outline = real.x, real.y
         return self._add(
-            Candidate(goal, real.network, real.unstable, method, folds + description, outline, tap)
+            Candidate(goal, real.network, real.unstable, method, description, outline, tap)
         )
 
     def add_polyline(self, knots: Floats, values: Floats) -> Candidate:

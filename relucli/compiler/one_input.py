@@ -8,6 +8,7 @@ import numpy as np
 
 from relucli.claim.claim import Claim
 from relucli.compiler.built import Attempt, Built
+from relucli.compiler.driver import FLOAT32_ALLOWANCE
 from relucli.compiler.search import search, shallow_pieces, shallow_polyline
 from relucli.compiler.search_unmet import unmet
 from relucli.compiler.settle import inner_options, settle
@@ -50,18 +51,22 @@ def compile_one_input(claim: Claim, options: Options) -> Attempt:
     _require_room(first)
     limits = inner_options(claim, options)
 
+    sizes: dict[str, float] = {}
+
     def attempt(dtype: str) -> Built:
-        goal = first
+        goal, is_optional = first, options.dtype == "auto" and dtype == "float32"
+        allowed = FLOAT32_ALLOWANCE * sizes.get("float64", math.inf) if is_optional else math.inf
         for round_ in range(ROUNDS):
             try:
-                best = search(goal, limits, dtype, quick=round_ > 1)[0]
+                best = search(goal, limits, dtype, quick=round_ > 1, ceiling=allowed + 0.01)[0]
             except Unmet:
-                if options.dtype == "auto" and dtype == "float32":
+                if is_optional:
                     raise
                 raise unmet(first, claim, options, dtype) from None
             facts = _facts(first) | {"construction": best.description}
             built = settle(best.network, replace(claim, method=best.method), options, dtype, facts)
             if built.verdict.proved:
+                sizes[dtype] = getattr(best.size(block=False), options.minimize)
                 return built
             goal = _corrected(goal, built.verdict, best.error, round_)
         bound = built.verdict.error_bound

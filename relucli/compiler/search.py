@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.compiler.candidates import Candidate, Objective, Pool
+from relucli.compiler.candidates import MANY_LINES, Candidate, Objective, Pool, guessed_rounding, usual_rounding
 from relucli.compiler.search_conic import ConicSearch
 from relucli.compiler.search_refit import CFG, GAINS, LEAST_LEVEL, RefitSearch
 from relucli.constructions.cascade import cascades
@@ -27,7 +27,9 @@ MOST_LINES = 1_200_000  # the proof lists every piece
 MOST_HINGES = 30_000  # of a shallow network, whose proof takes the square of their number
 MOST_HINGES_BEHIND_FOLDS = 1500
 FEW_LINES = 40  # up to here a polyline may well be the smallest
+FEW_KINKS = 4  # a cascade must resolve each by its even grid
 LARGE = {"neurons": 150, "params": 900}  # below these sizes a cascade never wins
+HOPELESS = 3  # if rounding overshoots the room by so many rooms, no other shape will do
 REFIT_BUDGET = CFG.get("budget", 250)
 
 
@@ -42,15 +44,21 @@ def is_within_reach(goal: Goal, dtype: str) -> bool:
 
 
 def search(
-    goal: Goal, options: Options, dtype: str = "float64", *, quick: bool = False, block: bool = False
+    goal: Goal,
+    options: Options,
+    dtype: str = "float64",
+    *,
+    quick: bool = False,
+    block: bool = False,
+    ceiling: float = math.inf,
 ) -> list[Candidate]:
-    """Unproved networks that meet the goal on samples, rounding included, best first.
+    """The smallest network found that meets the goal on samples, rounding included. It is unproved.
 
-    A `quick` search refits nothing. For a `block`, sizes are those of the tapped form, and shallower
-    networks are among the runners-up.
+    A `quick` search refits nothing. For a `block`, sizes are those of the tapped form, and the best
+    network of each other depth follows. No size from the `ceiling` up is looked for.
     """
     objective = Objective(options.minimize, options.max_width, options.max_depth, block)
-    if found := searcher(goal, objective, options.method).run(dtype, quick):
+    if found := searcher(goal, objective, options.method).run(dtype, quick, ceiling):
         return found
     raise Unmet(f"no network of one input meets the tolerance in {dtype} within the limits")
 
@@ -68,31 +76,49 @@ class Search:
         self.goal, self.objective, self.method = goal, objective, method
         self.pool = Pool(goal, objective)
         self._polylines: dict[tuple[View, float], Candidate] = {}
+        self._efforts: set[bool] = set()
         self._whole = View(goal.curve)
 
     @np.errstate(all="ignore")
-    def run(self, dtype: str, quick: bool) -> list[Candidate]:
+    def run(self, dtype: str, quick: bool, ceiling: float = math.inf) -> list[Candidate]:
         pool, measure = self.pool, self.objective.measure
-        pool.dtype = dtype
+        pool.ask(dtype, ceiling)
         if not is_within_reach(self.goal, dtype):
             return []
+        if (found := pool.best()) and quick in self._efforts and found[0] is pool.ranked()[0][1]:
+            return found  # another dtype's best leaves room for this one too
+        self._efforts.add(quick)
         is_deep = self.method != "shallow" and self.objective.max_depth not in (0, 1)
-        if self.method not in ("conic", "cascade"):
+        has_polylines = self.method not in ("conic", "cascade")
+        if has_polylines:
             self._add_polylines([self._whole], math.inf if measure == "depth" else FEW_LINES)
             is_deep &= pool.record > (1 if measure in ("depth", "unstable") else 4)
-            if is_deep:
-                self._add_polylines(self._views[1:], FEW_LINES)
+            self._add_polylines(self._views[1:] if is_deep else [], FEW_LINES)
         if is_deep and self.method != "cascade":
-            if not quick and measure in GAINS:
-                self._refits.run(REFIT_BUDGET)
-            self._lowering(lambda level: self._conics.build(level * self.goal.leeway, 4 - quick))
+            self._add_conics(quick)
+        if pool.level < -HOPELESS:
+            return pool.best()
         if is_deep and self.method != "conic" and pool.record > LARGE.get(measure, 0):
-            for view in self._views[-2:]:
-                self._lowering(lambda level, view=view: self._cascades(view, level))  # type: ignore[misc]
-        if self.method not in ("conic", "cascade"):
+            for view in self._views[:-3:-1]:
+                if len(view.curve.kinks) <= FEW_KINKS or self.method == "cascade":
+                    self._lowering(partial(self._cascades, view))
+        if has_polylines:
             self._add_polylines(self._views[:0:-1] if is_deep else [], MOST_HINGES_BEHIND_FOLDS)
             self._add_polylines([self._whole], MOST_HINGES)
         return pool.best()
+
+    def _add_conics(self, quick: bool) -> None:
+        def unrefitted(level: float) -> list[Candidate]:
+            if self.goal.curve.lines > MANY_LINES:  # a second try would cost more than it can gain
+                return self._conics.build(0.98 * level * self.goal.leeway, 1)
+            return self._conics.build(level * self.goal.leeway, 2 if quick else 3)
+
+        if not quick and self.objective.measure in GAINS:
+            self._refits.resume()
+            if usual_rounding(self.goal, self.pool.dtype) > 2 and not self.pool.best():
+                unrefitted(self.goal.level)  # to learn how much room the rounding takes
+            self._refits.run(REFIT_BUDGET)
+        self._lowering(unrefitted)
 
     @cached_property
     def _views(self) -> list[View]:
@@ -110,7 +136,8 @@ class Search:
 
     def _lowering(self, build: Callable[[float], Sequence[Candidate]]) -> None:
         """Builds again with less error, for as long as the smallest result misses the tolerance."""
-        pool, level = self.pool, self.goal.level
+        pool = self.pool
+        level = self.goal.level - (guessed_rounding(self.goal, pool.dtype) or 0)
         for _ in range(5):
             built = [each for each in build(level) if pool.would_win(each)]
             if not built:
@@ -124,11 +151,11 @@ class Search:
     def _add_polylines(self, choices: Sequence[View], most_lines: float) -> None:
         for view in choices:
             lines = view.curve.lines / math.sqrt(self.goal.leeway)
-            least = {"params": 2 * lines, "depth": 0, "width": 0}.get(self.objective.measure, lines)
+            least = {"params": 2 * lines, "depth": 0}.get(self.objective.measure, lines)
             if lines <= min(most_lines, MOST_HINGES) and 0.7 * least - 2 < self.pool.record:
-                self._lowering(lambda level, view=view: [self.polyline(view, level)])  # type: ignore[misc]
+                self._lowering(partial(self._polyline, view))
 
-    def polyline(self, view: View, level: float) -> Candidate:
+    def _polyline(self, view: View, level: float) -> list[Candidate]:
         if (view, level) not in self._polylines:
             knots, values = shallow_polyline(view.curve, level)
             if view.folds and len(knots) <= MOST_HINGES_BEHIND_FOLDS:
@@ -137,7 +164,7 @@ class Search:
             else:
                 found = self.pool.add_polyline(*shallow_polyline(self.goal.curve, level))
             self._polylines[view, level] = found
-        return self._polylines[view, level]
+        return [self._polylines[view, level]]
 
     def _cascades(self, view: View, level: float) -> list[Candidate]:
         announce("folding a cascade")

@@ -80,9 +80,8 @@ class ConicSearch:
             chosen += [by_depth[depth] for depth in sorted(by_depth) if depth < least][-2:]
         splines = self.fit(
             [
-                (shape.family.view, Request(shape.pieces, slack, shape.family.leaning, most))
-                for shape in chosen
-                for most in [min(2 * shape.arcs + 2, MOST_ARCS)]
+                (each.family.view, each.family.request(each.pieces, slack, 2 * each.arcs + 2))
+                for each in chosen
             ]
         )
         fitted = {
@@ -95,7 +94,7 @@ class ConicSearch:
         for shape in sorted(fitted, key=self.rank):
             view, depth = shape.family.view, shape.size(self.objective).depth
             if self.cost(shape) < self.pool.record + (not added) or (block and depth not in depths):
-                circuit = conic(view.curve, fitted[shape], shape.radices)
+                circuit = conic(view.curve, fitted[shape], shape.radices, shape.family.twin)
                 added.append(self.pool.add_circuit(view, circuit, "conic", shape.description))
                 depths.add(depth)
         return added
@@ -124,14 +123,18 @@ class ConicSearch:
             for count in np.unique(wanted).astype(int).tolist():
                 fixed, each = min(prices[usable & (pieces >= count)].tolist())
                 most = min((record - fixed) / each * 1.3 + 3, MOST_ARCS)
-                if self.objective.measure not in ("neurons", "unstable", "params"):
+                if self.objective.measure == "depth":
                     most, fixed = MOST_ARCS, math.nan
-                if most >= max(lines / count / 2, 1):
+                if most >= max(lines / count / 2, len(view.curve.kinks) + 1):
                     requests.append(Request(count, 1.0, family.leaning, int(most), price=fixed / each))
         for request, spline in zip(requests, self.fit([(view, r) for r in requests]), strict=True):
             families[request.leaning].learn(request.pieces, spline)
         families[0].gated |= families[1].gated  # parabolas often give up before they reach a turn
         self.menu |= {family: plans for family in families if family.known}
+        for family in families:
+            if family.gated and family.known and self.objective.measure != "unstable":
+                twins = replace(family, gated=False, extra_knots=0, twin=True)
+                self.menu[twins] = [radices for radices in plans if len(radices) == 1]
         self._thin_menu()
 
     def price(self, shape: Shape) -> tuple[float, float]:
@@ -143,7 +146,7 @@ class ConicSearch:
     def _thin_menu(self) -> None:
         """Keeps the squarers that are near the best at some slack that may be asked for."""
         kept: dict[Family, dict[Radices, None]] = {}
-        for slack, trust in ((1.0, 1.0), (1.5, 3.0), (0.25, 1.0)):
+        for slack, trust in ((1.0, 1.0), (1.5, 3.0), (0.3, 1.0)):
             shapes, depths = self.shapes(slack, trust), set()
             for shape in shapes:
                 depth = len(shape.radices)

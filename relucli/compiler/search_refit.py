@@ -8,7 +8,7 @@ from itertools import cycle
 
 from relucli.compiler.search_conic import ConicSearch
 from relucli.compiler.search_shapes import Shape
-from relucli.constructions.arcs import Request, Spline
+from relucli.constructions.arcs import Spline
 from relucli.constructions.conic import conic
 from relucli.constructions.refit import Refit
 from relucli.network.layout import lay_out
@@ -45,18 +45,18 @@ class RefitSearch:
         self._trusts = cycle(TRUSTS)
         self._backwards = cycle(CFG.get("back", (False, True)))
         self._budget = self._level = 0.0
+        self._least = math.inf  # the size that an earlier, easier request reached
 
     def run(self, budget: float) -> None:
         """Goes down in size for as long as refits succeed, and up if the first ones fail."""
         pool, conics = self.pool, self.conics
-        self._budget, self._level = budget, pool.goal.level
-        self._resume()
+        self._budget, self._level = budget, pool.level
         usual, lucky = (gain * pool.goal.leeway for gain in GAINS[self.objective.measure])
         cap, doubt = math.inf, 0.0
         while self._budget > 0 and self._level > LEAST_LEVEL and doubt < PATIENCE:
             before = pool.record
             unrefitted = conics.estimate(self._level * pool.goal.leeway)
-            if (enough := self._below(min(before, unrefitted))) == math.inf:
+            if (enough := self._below(min(before, unrefitted))) == math.inf or (enough < self._least < math.inf):
                 return
             if not doubt:
                 cap = min(enough, conics.estimate(usual * self._level, 3.0))
@@ -65,31 +65,31 @@ class RefitSearch:
             miss = min((trial.refit.error / self._level - 1 for trial in trials), default=1.0)
             if pool.record < before:
                 doubt = 0.0
-            elif cap < enough:
+            elif cap < enough and trials:
                 cap, doubt = min(2 * cap - self._below(cap), enough), 0.01
             else:
-                cap, doubt = enough, doubt + min(max(miss, 0.08), 0.3)
+                cap, doubt = enough, doubt + (min(max(miss, 0.08), 0.3) if cap == enough else 0.01)
 
     def _below(self, size: float) -> float:
         return min(size - 1, size * 0.975) if self.objective.measure == "params" else size - 1
 
-    def _resume(self) -> None:
+    def resume(self) -> None:
         """What was found for another dtype may need only a few more steps to leave room."""
-        done = [trial for trial in self._trials if trial.refit.error <= self._level]
-        for trial in sorted(done, key=lambda trial: self.conics.cost(trial.shape)):
-            if self._is_wanted(trial) and self._level > LEAST_LEVEL:
+        done = [trial for trial in self._trials if trial.refit.error <= self.pool.goal.level]
+        self._budget, self._trials = 60, []
+        for trial in sorted(done, key=lambda trial: self.conics.cost(trial.shape))[:2]:
+            self._least = min(self._least, self.conics.cost(trial.shape))
+            if self.conics.cost(trial.shape) < self.pool.record:
                 self._offer(trial)
-                self._race([trial])
+                self._race([trial] if trial.aim > 0.85 * trial.refit.error else [])
 
     def _shapes(self, cap: float, most_slack: float) -> list[Shape]:
         """Those of at most this size that come nearest to the tolerance."""
         conics, slacks = self.conics, {}
         most_arcs = min(MOST_ARCS, self.objective.max_width or MOST_ARCS)
         for family, plans in conics.menu.items():
-            bare = [Shape(family, radices, 1) for radices in plans]
-            if family.gated and self.objective.measure == "neurons" and CFG.get("twin", 1):
-                bare += [Shape(family, (radix,), 1, twin=True) for radix in (2, 3, 4)]
-            for shape in bare if family.view.curve.lines <= MOST_LINES else ():
+            for radices in plans if family.view.curve.lines <= MOST_LINES else ():
+                shape = Shape(family, radices, 1)
                 fixed, each = conics.price(shape)
                 shape = replace(shape, arcs=int(min(max((cap - fixed) / each + 1e-6, 1), most_arcs)))
                 if conics.cost(shape) <= cap:
@@ -108,7 +108,7 @@ class RefitSearch:
         if next(self._backwards):
             shapes = [replace(shape, family=shape.family.mirrored) for shape in shapes]
         wanted = [
-            (shape, Request(shape.pieces, slack, shape.family.leaning, shape.arcs, trust))
+            (shape, shape.family.request(shape.pieces, slack, shape.arcs, trust))
             for shape in shapes
             for trust in [next(self._trusts) * (1 if shape.family.leaning else 2)]
             for slack in [self.conics.slack_for(shape, trust) * CFG.get("f", 0.92)]
@@ -131,7 +131,7 @@ class RefitSearch:
     def _trial(self, shape: Shape, spline: Spline) -> Trial:
         """The weights that are free are those that cost nothing by the objective."""
         view, objective = shape.family.view, self.objective
-        circuit = conic(view.curve, spline, shape.radices, shape.twin)
+        circuit = conic(view.curve, spline, shape.radices, shape.family.twin)
         if objective.measure == "unstable" and not objective.max_width:
             free = circuit.level[:, None] > circuit.level
         else:
@@ -166,6 +166,6 @@ class RefitSearch:
         description = f"{shape.description}, refitted"
         found = pool.add_circuit(shape.family.view, refit.circuit, "conic", description)
         spare = pool.goal.usable - found.need(pool.dtype)
-        self._level = min(found.share + spare, pool.goal.usable) - 0.002
+        self._level = pool.level
         trial.aim = 0 if spare >= 0 else refit.error + spare - 0.003
         self._budget -= 4

@@ -11,7 +11,7 @@ import numpy as np
 
 from relucli.arrays import Floats
 from relucli.compiler.candidates import Objective, Size
-from relucli.constructions.arcs import Spline
+from relucli.constructions.arcs import Request, Spline
 from relucli.constructions.conic import arc_signs
 from relucli.constructions.symmetry import View
 
@@ -28,6 +28,7 @@ class Family:
     leaning: bool
     gated: bool = False
     extra_knots: int = 0  # in the middle of lone arcs
+    twin: bool = False  # a squarer for each sign of the curvature, in place of the gate
     known: dict[int, float] = field(default_factory=dict)
 
     @cached_property
@@ -44,8 +45,16 @@ class Family:
             turns = np.flatnonzero(np.diff(arc_signs(spline)))
             self.gated, self.extra_knots = bool(len(turns)), int(np.sum(np.diff(turns) == 1))
 
+    def request(self, pieces: int, slack: float, most: int, trust: float = 1.0) -> Request:
+        return Request(pieces, slack * self._share(trust), self.leaning, most, trust)
+
+    def _share(self, trust: float) -> float:
+        """Unless a refit follows, the errors of two squarers add up."""
+        return 0.5 if self.twin and trust == 1 else 1.0
+
     def arcs(self, pieces: Floats | int, slack: Floats | float, trust: float) -> Floats:
         """Scaled from those known: a piece's error is of order 2 in its length, an arc's 3 or 4."""
+        slack = slack * self._share(trust)
         stretch = (slack * trust) ** (1 / (4 if self.leaning else 3))
         sizes, counts = np.log(sorted(self.known.items())).T
         at = np.log(pieces * np.sqrt(slack) / stretch)
@@ -58,7 +67,6 @@ class Shape:
     family: Family
     radices: Radices
     arcs: int
-    twin: bool = False  # a squarer for each sign of the curvature, in place of the gate
 
     @property
     def pieces(self) -> int:
@@ -66,14 +74,13 @@ class Shape:
 
     @property
     def description(self) -> str:
-        squarer = "two squarers of" if self.twin else "squarer"
+        squarer = "two squarers of" if self.family.twin else "squarer"
         return f"{self.arcs} arc{'s' * (self.arcs > 1)}, {squarer} {'×'.join(map(str, self.radices))}"
 
     def size(self, objective: Objective) -> Size:
         family, radices, view = self.family, self.radices, self.family.view
-        gated = family.gated and not self.twin
-        first, gates = self.arcs + family.extra_knots * gated, gated + view.gates
-        hinges = [(radix - 1) * (1 + self.twin) for radix in radices]
+        first, gates = self.arcs + family.extra_knots, family.gated + view.gates
+        hinges = [(radix - 1) * (1 + family.twin) for radix in radices]
         # Beside the squarer's hinges travel z and c, and sums for the gates and the output.
         sums = gates + (not objective.block)
         widths = [count + sums + 1 + family.leaning for count in hinges[:-1]] + [hinges[-1] + sums]
@@ -87,7 +94,7 @@ class Shape:
             params += first * (2 + bool(view.folds) + widths[0])
             tail = view.gates or (view.carried and not objective.block)
             widths[:0] = _split(first + bool(tail), sums + 2 + family.leaning, objective.max_width)
-        widths += [sums] * gated + view.widths[objective.block]
+        widths += [sums] * family.gated + view.widths[objective.block]
         params += 6 * gates + 4 * len(view.folds)
         unstable = first - (view.end == 1) + sum(hinges) + gates + len(view.folds)
         return Size(sum(widths), unstable, params, len(widths), max(widths))

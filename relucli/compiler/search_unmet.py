@@ -1,7 +1,10 @@
 """When the search finds nothing: the nearest request that it can meet."""
 
 import math
+from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from relucli.claim.claim import Claim
 from relucli.compiler.candidates import Candidate, Objective
@@ -9,10 +12,11 @@ from relucli.compiler.search import MOST_HINGES, MOST_LINES, is_within_reach, se
 from relucli.compiler.settle import inner_options
 from relucli.constructions.goal import Goal
 from relucli.errors import Unmet
+from relucli.network.layers import Network
 from relucli.options import Options
 from relucli.proof.rounding import UNIT_ROUNDOFF
 
-PROMPT_LINES = 30_000  # a suggestion is tried before it is made, so it stays this cheap
+PROMPT_LINES = 10_000  # a suggestion is tried before it is made, so it stays this cheap
 LEAST_GRAINS = 16  # of rounding, that any deep network has
 MARGIN = 0.8  # a suggestion is tried at this share of itself
 
@@ -26,9 +30,7 @@ def unmet(goal: Goal, claim: Claim, options: Options, dtype: str) -> Unmet:
     limits, free = inner_options(claim, options), Objective(options.minimize)
     asked = Objective(options.minimize, limits.max_width, limits.max_depth)
     if asked != free and (smallest := found(goal, free)):
-        narrowest = found(goal, Objective("width", max_depth=limits.max_depth))
-        shallowest = found(goal, Objective("depth", max_width=limits.max_width))
-        return _limits(options, limits, narrowest, shallowest, smallest)
+        return _limits(options, limits, partial(found, goal), smallest[0].network)
     if options.method in ("conic", "cascade") and found(goal, asked, "auto"):
         return Unmet(f"--method {options.method} cannot meet this tolerance; try --method auto")
     most = MOST_HINGES if options.method == "shallow" or limits.max_depth == 1 else MOST_LINES
@@ -40,10 +42,10 @@ def unmet(goal: Goal, claim: Claim, options: Options, dtype: str) -> Unmet:
     other = ", or --dtype float64" * (is_wider_enough and is_within_reach(goal, "float64"))
     factor = max(1.5, LEAST_GRAINS * UNIT_ROUNDOFF[dtype] * goal.grain)
     factor *= max(1, (_loosened(goal, factor).curve.lines / min(most / 2, PROMPT_LINES)) ** 2)
-    for _ in range(12):
+    for _ in range(16):
         if math.isfinite(factor) and found(_loosened(goal, MARGIN * factor), asked):
             return _tolerance(cause, claim, factor, other)
-        factor *= 2.5
+        factor *= 1.8
     return Unmet(f"{cause}; try a smaller domain, or a target of more modest size{other}")
 
 
@@ -65,21 +67,18 @@ def _rounded_up(number: float) -> float:
 
 
 def _limits(
-    options: Options,
-    limits: Options,
-    narrowest: list[Candidate],
-    shallowest: list[Candidate],
-    smallest: list[Candidate],
+    options: Options, limits: Options, found: Callable[[Objective], list[Candidate]], free: Network
 ) -> Unmet:
     """Names the least width at the given depth, and the least depth at the given width."""
+    asked, ways = Objective(options.minimize, limits.max_width, limits.max_depth), []
     clamp = (options.max_depth or 0) - (limits.max_depth or 0)
+    if limits.max_width and (wide := found(replace(asked, max_width=None))):
+        widths = range(limits.max_width + 1, wide[0].network.width)
+        least = bisect_left(widths, True, key=lambda w: bool(found(replace(asked, max_width=w))))
+        ways.append(f"--max-width {widths.start + least}")
+    if limits.max_depth is not None and (deep := found(Objective("depth", limits.max_width))):
+        ways.append(f"--max-depth {deep[0].network.depth + clamp}")
+    ways = ways or [f"--max-width {free.width} --max-depth {free.depth + clamp}"]
     given = {"--max-width": options.max_width, "--max-depth": options.max_depth}
-    ways = []
-    if options.max_width is not None:
-        ways += [f"--max-width {each.network.width}" for each in narrowest[:1]]
-    if options.max_depth is not None:
-        ways += [f"--max-depth {each.network.depth + clamp}" for each in shallowest[:1]]
-    network = smallest[0].network
-    ways = ways or [f"--max-width {network.width} --max-depth {network.depth + clamp}"]
-    asked = " ".join(f"{option} {limit}" for option, limit in given.items() if limit is not None)
-    return Unmet(f"no network within {asked} meets the tolerance; try {', or '.join(ways)}")
+    words = " ".join(f"{option} {limit}" for option, limit in given.items() if limit is not None)
+    return Unmet(f"no network within {words} meets the tolerance; try {', or '.join(ways)}")

@@ -82,15 +82,24 @@ def _walk(u: Floats, moves: Flags) -> Floats:
 
 
 def _with_tail(rows: Floats, curve: Curve) -> tuple[Floats, int]:
-    """Rows that reach t = 1, and the cell for the hinges to face away from: a tail, or the middle."""
+    """Rows that reach t = 1, and the cell for the hinges to face away from: a tail if any."""
     cells = rows.shape[1] - 1
     if rows[0, -1] == 1:
-        return rows, int(np.searchsorted(rows[0, 1:] + np.arange(cells), cells / 2))
+        return rows, _calmest_cell(rows)
     rows = np.column_stack([rows, [1, *rows[1:, -1]]])
     (last,), (room,) = curve.corridor(np.ones(1))
     if abs(last - rows[2, -1]) > room:
         rows[2, -1] = last
     return rows, cells
+
+
+def _calmest_cell(rows: Floats) -> int:
+    """Facing away from it keeps the steep hinges small, and so their rounding."""
+    knots, slopes = rows[0, 1:-1], np.diff(rows[[1, 3, 4]]) / np.diff(rows[0])
+    bends = np.abs(np.diff(slopes)).sum(axis=0)
+    left = np.append(0, np.cumsum(bends * knots))
+    right = np.append(np.cumsum((bends * (1.5 - knots))[::-1])[::-1], 0)
+    return int(np.argmin(np.maximum(left, right) + np.abs(slopes).sum(axis=0)))
 
 
 def _with_side(rows: Floats, signs: Floats) -> Floats:

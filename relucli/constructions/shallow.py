@@ -42,7 +42,8 @@ def fewest_neurons(curve: Curve, share: float) -> tuple[Floats, Floats]:
     if len(t) <= FEW_SAMPLES:
         options.append(_flat_start(t, low, high))
         knots, values = _flat_start(1 - t[::-1], low[::-1], high[::-1])
-        options.append((1 - knots[::-1], values[::-1]))
+        if curve.error(1 - knots[::-1], values[::-1]) <= 1.001 * share:  # 1 − t is coarse near 0
+            options.append((1 - knots[::-1], values[::-1]))
 
     def neurons(option: tuple[Floats, Floats]) -> int:
         hinges = len(option[0]) - 2
@@ -66,7 +67,7 @@ def _flat_start(t: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
     t, first = np.unique(t, return_index=True)
     pin = (low[0] + high[0]) / 2
     knots, values = _thread(np.append(-1e5, t), np.append(pin, low[first]), np.append(pin, high[first]))
-    return np.append(0, knots[1:].clip(1e-12)), np.append(values[1], values[1:])
+    return np.append(0, knots[1:].clip(1e-300)), np.append(values[1], values[1:])
 
 
 def polyline_circuit(knots: Floats, values: Floats) -> Circuit:

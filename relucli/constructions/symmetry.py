@@ -26,17 +26,28 @@ class Fold:
     odd: bool
     level: float
     slope: float
-    steep: float = 0.0  # more than |g(d)| / d, for the gate
+    flattest: float = 0.0  # the range of g(d) / d, for the gate
+    steepest: float = 0.0
 
-    def unfold(self, inner: Circuit) -> Circuit:
-        """The circuit of f, given that of g."""
-        builder = Builder(len(inner.level) + 2)
+    def unfold(self, inner: Circuit, paired: bool) -> Circuit:
+        """The circuit of f, given that of g.
+
+        If `paired`, d is ReLU(d) − ReLU(−d). That is one more unstable ReLU in place of a carried d,
+        but one of the two is always 0, so it rounds less and needs no shift.
+        """
+        builder = Builder(len(inner.level) + 3)
         d = (builder.t - self.centre * builder.one) / self.reach
         hinge = builder.relu(d)
+        d = hinge - builder.relu(-d) if paired else d
         g = builder.embed(inner, 2 * hinge - d)
-        if self.odd:  # g(0) = 0, so [d > 0]·g = ReLU(g + K·d) − K·ReLU(d)
-            g = tidy_sum(2 * builder.relu(tidy_sum(g, self.steep * d)), -2 * self.steep * hinge, -g)
-        return builder.finish(tidy_sum(g, self.slope * d, self.level * builder.one))
+        line = self.slope * d + self.level * builder.one
+        if not self.odd:
+            return builder.finish(tidy_sum(g, line))
+        # ψ = g − lean·|d| is 0 at 0, so [d > 0]·ψ = ReLU(ψ + K·d) − K·ReLU(d).
+        lean, steep = (self.steepest + self.flattest) / 2, 0.55 * (self.steepest - self.flattest)
+        psi = tidy_sum(g, -lean * (2 * hinge - d))
+        gate = builder.relu(tidy_sum(psi, steep * d))
+        return builder.finish(tidy_sum(2 * gate, -2 * steep * hinge, -psi, lean * d, line))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +76,12 @@ class View:
         whole, block = 2 + 2 * gates + (sloped & (gates == 0)), 2 + gates
         return whole.tolist() + [2] * self.gates, block.tolist() + [1] * self.gates
 
-    def unfold(self, circuit: Circuit) -> Circuit:
+    def unfold(self, circuit: Circuit, paired: bool = False) -> Circuit:
         if self.is_mirrored:
             builder = Builder(len(circuit.level))
             circuit = builder.finish(builder.embed(circuit, builder.one - builder.t))
         for fold in reversed(self.folds):
-            circuit = fold.unfold(circuit)
+            circuit = fold.unfold(circuit, paired)
         return circuit
 
 
@@ -147,6 +158,7 @@ def _fold_at(curve: Curve, centre: float, odd: bool) -> Fold | None:
     level = float(curve(np.array([centre]))[0]) if odd else 0.0
     shared = near / abs(reach)
     everywhere = np.abs(curve.survey - centre) / abs(reach)
+    everywhere = everywhere[everywhere > 1e-10]  # nearer than that, t itself is too coarse
     for d in (shared * NEAR_ENDS, np.append(everywhere[everywhere < shared], shared)):
         (ahead, behind), rooms = curve.corridor(centre + reach * np.array([d, -d]))
         rest = ahead + behind - 2 * level if odd else ahead - behind
@@ -156,7 +168,8 @@ def _fold_at(curve: Curve, centre: float, odd: bool) -> Fold | None:
             return None
     if not odd:
         return Fold(centre, reach, odd, level, slope)
-    d = np.concatenate([everywhere[everywhere > 1e-9], NEAR_ENDS])
+    d = np.concatenate([everywhere, NEAR_ENDS])
     g, room = curve.corridor(centre + reach * d)
-    steep = 1.5 * float(np.max(np.maximum(np.abs(g - level) - room / 2, room * d) / d))
-    return Fold(centre, reach, odd, level, slope, steep)
+    slopes = ((g - level) / d)[np.abs(g - level) >= min(room.min(), np.abs(g - level).max())]
+    margin = 4 * room.max()
+    return Fold(centre, reach, odd, level, slope, slopes.min() - margin, slopes.max() + margin)

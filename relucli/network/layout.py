@@ -9,7 +9,7 @@ import numpy as np
 from relucli.arrays import Flags, Floats
 from relucli.network.circuit import Circuit, tidy_product, tidy_sum
 
-MOST_THINNED = 6  # rows of a basis
+MOST_THINNED = 400  # weights, in the layers on both sides of a basis
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,11 +76,14 @@ def lay_out_within(circuit: Circuit, width: int | None, tapped: bool) -> Circuit
 def _factor(reads: Floats) -> tuple[Floats, Floats]:
     """(mix, basis) with reads = mix @ basis, the fewest rows in `basis`, and few nonzeros."""
     rest, basis, columns = reads, np.zeros((0, reads.shape[1])), []
+    terms = np.abs(reads)  # the sizes of what has been added up in each entry of the rest
     while rest.any():
-        row = rest[np.flatnonzero(rest.any(axis=1))[0]]
-        columns.append(column := int(np.argmax(np.abs(row))))
-        row = row / row[column]
-        rest = tidy_sum(rest, -np.outer(rest[:, column], row))
+        first = np.flatnonzero(rest.any(axis=1))[0]
+        columns.append(column := int(np.argmax(np.abs(rest[first]))))
+        row, sizes = (each[first] / rest[first, column] for each in (rest, terms))
+        terms = terms + np.abs(np.outer(rest[:, column], sizes)) + np.outer(terms[:, column], abs(row))
+        rest = rest - np.outer(rest[:, column], row)
+        rest[np.abs(rest) <= 1e-14 * terms] = 0
         basis = np.vstack([tidy_sum(basis, -np.outer(basis[:, column], row)), row])
     return _sparser(reads[:, columns], basis)
 
@@ -88,7 +91,7 @@ def _factor(reads: Floats) -> tuple[Floats, Floats]:
 def _sparser(mix: Floats, basis: Floats) -> tuple[Floats, Floats]:
     """Adds multiples of one row of the basis to another, while that saves nonzero weights."""
     rank = len(basis)
-    while 1 < rank <= MOST_THINNED:
+    while rank > 1 and rank * (basis.shape[1] + len(mix)) <= MOST_THINNED:
         # Row i gains λ·row j, and column j of the mix loses λ·column i. Each λ cancels one entry.
         gaining = np.hstack([np.repeat(basis, rank, axis=0), np.tile(mix.T, (rank, 1))])
         given = np.hstack([np.tile(basis, (rank, 1)), -np.repeat(mix.T, rank, axis=0)])
