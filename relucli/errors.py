@@ -28,6 +28,10 @@ class Unmet(RelucliError):
     exit_code = 1
 
 
+class NoRoom(Unmet):
+    """The size limits are too tight. The message is the cause; the driver adds limits that work."""
+
+
 class Undecided(RelucliError):
     """The work budget ran out before the claim was proved or refuted."""
 

@@ -79,5 +79,5 @@ def _require_limits(network: Network, options: Options) -> None:
     if not options.admits(network.width, network.depth):
         raise Unmet(
             f"the draw has one hidden layer of {network.width:,} neurons; "
-            f"allow --max-width {network.width} and --max-depth 1, or use --method auto"
+            f"try --max-width {network.width} --max-depth 1, or draw fewer"
         )

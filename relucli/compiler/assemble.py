@@ -10,7 +10,7 @@ from relucli.claim.hints import Block, Hints, Step
 from relucli.compiler.parts import parts_of
 from relucli.compiler.schedule import Schedule, best_schedule
 from relucli.compiler.wiring import Floor, Reading, Row, Wiring
-from relucli.errors import Unmet
+from relucli.errors import NoRoom
 from relucli.expression.node import Expr
 from relucli.network.carry import carrier
 from relucli.network.layers import Layer, Network, Tapped
@@ -40,11 +40,8 @@ def assemble(
     program = program_of(tuple(steps), domain)
     schedule = plan(program, parts, outputs, options)
     if not options.admits(schedule.width, schedule.depth):
-        limits = [("width", options.max_width, schedule.width)]
-        limits += [("depth", options.max_depth, schedule.depth)]
-        works = (f"--max-{n} {max(size, limit)}" for n, limit, size in limits if limit is not None)
-        raise Unmet(
-            f"the target's {len(steps)} block(s) do not fit the size limits; try {' '.join(works)}",
+        raise NoRoom(
+            f"the target's {len(steps)} block(s) do not fit the size limits",
             width=schedule.width,
             depth=schedule.depth,
         )

@@ -1,5 +1,6 @@
 """Choosing the method and the dtype for a request."""
 
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 
@@ -7,24 +8,66 @@ import numpy as np
 
 from relucli.claim.claim import Claim
 from relucli.compiler.built import Attempt, Built
-from relucli.errors import BadInput, Undecided, Unmet
+from relucli.errors import BadInput, NoRoom, Undecided, Unmet
 from relucli.expression.node import walk
 from relucli.options import Options
 
 FLOAT32_ALLOWANCE = 1.25  # how much larger than in float64 a float32 network may be
+WIDENINGS = 5  # of --max-width, in search of one that works
 
 
 def compile_claim(claim: Claim, options: Options) -> Built:
     """The smallest network found that is proved to meet the claim. Raises Unmet or Undecided."""
+    try:
+        built = _within_limits(claim, options)
+    except NoRoom as error:
+        raise _with_limits_that_work(error, claim, options) from None
+    if options.max_weight is not None or options.method == "textbook":
+        built = replace(built, facts=built.facts | {"smallest_range": _smallest_range(built)})
+    return built
+
+
+def _within_limits(claim: Claim, options: Options) -> Built:
+    try:
+        return _compile(claim, options)
+    except Unmet:
+        # The search may have used up --max-depth before --max-weight added its layers.
+        if options.max_weight and options.max_depth and options.minimize != "depth":
+            with suppress(Unmet, Undecided):
+                return _compile(claim, replace(options, minimize="depth"))
+        raise
+
+
+def _compile(claim: Claim, options: Options) -> Built:
     module = _method(claim, options)
     method = getattr(import_module(f"relucli.compiler.{module}"), f"compile_{module}")
     built = _choose_dtype(method(claim, options), options)
     if not options.admits(built.network.width, built.network.depth):
-        width, depth = built.network.width, built.network.depth
-        raise Unmet(f"the limits leave no room; try --max-width {width} --max-depth {depth}")
-    if options.max_weight is not None or options.method == "textbook":
-        built = replace(built, facts=built.facts | {"smallest_range": _smallest_range(built)})
+        raise NoRoom("the size limits leave no room", width=built.network.width)
     return built
+
+
+def _with_limits_that_work(error: NoRoom, claim: Claim, options: Options) -> Unmet:
+    """Names the shape of a network that was built, at about the least width that it takes."""
+    relaxed = options
+    if options.max_depth is not None:
+        relaxed = replace(options, max_depth=None, minimize="depth")
+    width = max(options.max_width or 0, error.facts.get("width", 0))
+    for _ in range(WIDENINGS if options.max_width else 0):
+        try:
+            network = _compile(claim, replace(relaxed, max_width=width)).network
+            break
+        except Unmet as again:
+            needed = again.facts.get("width", 0)
+            width = needed if needed > width else 2 * width
+    else:
+        network = _compile(claim, replace(relaxed, max_width=None)).network
+    shape = {"width": network.width, "depth": network.depth}
+    limits = {"width": options.max_width, "depth": options.max_depth}
+    words = (
+        f"--max-{n} {max(shape[n], limit)}" for n, limit in limits.items() if limit is not None
+    )
+    return Unmet(f"{error}; try {' '.join(words)}", **shape)
 
 
 def _method(claim: Claim, options: Options) -> str:

@@ -10,7 +10,7 @@ from relucli.arrays import Floats, Ints
 from relucli.compiler.budget import Menus, cheapest, relief
 from relucli.compiler.plan import Plan
 from relucli.compiler.shelf import Part
-from relucli.errors import Unmet
+from relucli.errors import NoRoom, Unmet
 from relucli.options import Options
 from relucli.progress import announce
 
@@ -137,7 +137,7 @@ class Picker:
             shelf.stock(eps, self._limits(int(caps[self.plan.stage[k]])), self._search_dtype)
             offers = self._offers(k, caps)
         if not offers:
-            raise Unmet("no block fits --max-width") if self.width else TooCoarse(1.0)
+            raise NoRoom("no block fits --max-width") if self.width else TooCoarse(1.0)
 
         usual = self.plan.gain[k] / self.plan.stretch[k]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from relucli.claim.claim import Claim
 from relucli.compiler.built import Built
-from relucli.errors import Unmet
+from relucli.errors import NoRoom
 from relucli.network.clamp import CLAMP_DEPTH, clamped
 from relucli.network.layers import Layer, Network
 from relucli.options import Options
@@ -22,7 +22,7 @@ def inner_options(claim: Claim, options: Options) -> Options:
     if not claim.clamp or options.max_depth is None:
         return options
     if options.max_depth < CLAMP_DEPTH:
-        raise Unmet(f"--clamp takes {CLAMP_DEPTH} layers; try --max-depth {CLAMP_DEPTH + 1}")
+        raise NoRoom(f"--clamp alone takes {CLAMP_DEPTH} layers")
     return replace(options, max_depth=options.max_depth - CLAMP_DEPTH)
 
 

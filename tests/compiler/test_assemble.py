@@ -65,7 +65,7 @@ def test_blocks_are_grouped_under_a_width(limit):
     "limits", [{"max_width": 4}, {"max_depth": 1}, {"max_width": 20, "max_depth": 2}]
 )
 def test_a_refusal_names_limits_that_work(limits):
-    with pytest.raises(Unmet, match="try --max-") as refusal:
+    with pytest.raises(Unmet, match="do not fit") as refusal:
         waves(12, depth=2, options=Options(**limits))
     works = {key: max(limit, refusal.value.facts[key[4:]]) for key, limit in limits.items()}
     waves(12, depth=2, options=Options(**works))
