@@ -1,7 +1,7 @@
 """Split a span into panels until a function is enclosed tightly on each, within a work budget."""
 
 import math
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from relucli import progress
 from relucli.errors import BadInput, Undecided
@@ -22,6 +22,7 @@ from relucli.proof.panels import (
 
 WORK_BUDGET = 250_000  # nodes evaluated on a panel
 FIRST_FORECAST = 4000  # work after which the rest is estimated, so as to give up early
+FORECAST_CELLS = 128
 PROBES = (0.381966, 0.723607)  # places in a cell, as shares of its width
 NARROWEST = 2.0**-120  # share of the span at which the search for a limit ends
 LARGEST_VALUE = 1e290
@@ -170,10 +171,16 @@ class Refinement:
             )
 
     def _is_hopeless(self, waiting: list[Cell]) -> bool:
-        """Whether probes show one of the waiting cells to need more than the whole budget."""
+        """Whether probes show the waiting cells to need more than the whole budget."""
         self.next_forecast *= 4
-        depth = (WORK_BUDGET // self.cost // 2).bit_length()  # a panel takes two attempts
-        return any(all(self._is_deep(cell, p, depth) for p in PROBES) for cell in waiting[:40])
+        most = WORK_BUDGET // self.cost // 2  # a panel takes two attempts
+        depths = range(max(most.bit_length() - 4, 1), most.bit_length() + 1)
+        return sum(self._least_panels(cell, depths) for cell in waiting[:FORECAST_CELLS]) > most
+
+    def _least_panels(self, cell: Cell, depths: range) -> int:
+        """2^d for the last depth d at which the probes still find the cell too coarse, or 0."""
+        deep = takewhile(lambda d: all(self._is_deep(cell, p, d) for p in PROBES), depths)
+        return max((2**depth for depth in deep), default=0)
 
     def _is_deep(self, cell: Cell, share: float, depth: int) -> bool:
         lo, hi = cell
