@@ -74,7 +74,8 @@ def read_request(target: Sequence[Source], given: Request) -> tuple[Claim, Optio
     if "extent" in request:
         domain = _within(request["domain"], request["extent"])
     else:
-        variables = frozenset().union(*(each.variables for each in targets))
+        # A variable that cancels is still an input: the file must take the rows that were meant.
+        variables = set(request.get("variables", ())).union(*(t.variables for t in targets))
         domain = make_domain(
             request.get("domain"), variables, request.get("default_domain", "-1:1")
         )

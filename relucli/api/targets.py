@@ -7,7 +7,7 @@ from typing import Any
 from relucli.claim.request import Number, domain_entries, exact
 from relucli.errors import BadInput
 from relucli.expression.node import Expr, call, const, linear, substitute, var
-from relucli.expression.parse import parse
+from relucli.expression.parse import parse, typed_variables
 from relucli.formats.files import Source
 
 # Keyword arguments of `build`, with "targets": a list of expressions or a dict of named ones.
@@ -27,7 +27,8 @@ def read_target(words: Sequence[Any], given: Request) -> Request:
             raise BadInput(f"--{stray[0]} goes with `build {other}`, not with `build {kind}`")
     takes_file = "FILE" in usage and "expr" not in given
     if len(operands) != takes_file if kind != "expr" else not operands:
-        raise BadInput(f"`build {kind}` is used like this: relucli build {kind} {usage}")
+        extra = "".join(f"unexpected {word!r:.40}; " for word in operands[takes_file:][:1])
+        raise BadInput(f"{extra}`build {kind}` is used like this: relucli build {kind} {usage}")
     rest = {key: value for key, value in given.items() if key not in own}
     request = read(*operands, **{key: given[key] for key in own if key in given})
     if kind in _OF_X and "domain" in rest:
@@ -54,9 +55,12 @@ def _expressions(*texts: str | Expr) -> Request:
     for text in texts:
         if not isinstance(text, str | Expr):
             raise BadInput(f"a target is text, such as 'cos(3*x)', not {type(text).__name__}")
-        if isinstance(text, str) and (kind := _FILE_KINDS.get(os.path.splitext(text)[1].lower())):
-            raise BadInput(f"{text} looks like a file; try: relucli build {kind} {text}")
-    return {"targets": [parse(text) if isinstance(text, str) else text for text in texts]}
+        if isinstance(text, str) and (verb := _FILE_VERBS.get(os.path.splitext(text)[1].lower())):
+            raise BadInput(f"{text} looks like a file; try: relucli {verb} {text}")
+    return {
+        "targets": [parse(text) if isinstance(text, str) else text for text in texts],
+        "variables": set().union(*(typed_variables(t) for t in texts if isinstance(t, str))),
+    }
 
 
 def _wave(function: str) -> Callable[..., Request]:
@@ -126,4 +130,8 @@ _KINDS: dict[str, tuple[Callable[..., Request], tuple[str, ...], str]] = {
     "fourier": (_fourier, ("expr",), "FILE (or --expr EXPR)"),
 }
 _OF_X = ("cos", "sin", "poly", "sawtooth")
-_FILE_KINDS = {".toml": "spec", ".csv": "table", ".tsv": "table"}
+_FILE_VERBS = {
+    ".toml": "build spec",
+    ".onnx": "convert",
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat"), "build table"),
+}

@@ -22,7 +22,7 @@ from relucli.claim.request import (
     tolerance,
 )
 from relucli.errors import BadInput
-from relucli.expression.parse import parse
+from relucli.expression.parse import parse, typed_variables
 from relucli.formats.chain import other_activations
 from relucli.formats.files import STANDARD, Source
 from relucli.formats.onnx_read import ModelFile, read_file
@@ -111,7 +111,7 @@ def _asked_claim(model: Model, reference: ModelFile | list[str], domain: DomainL
         targets = reference.graph.expressions(box.names)
     else:
         targets = [parse(text) for text in reference]
-        box = _domain(model, frozenset().union(*(each.variables for each in targets)), domain)
+        box = _domain(model, frozenset().union(*map(typed_variables, reference)), domain)
     if len(targets) != network.outputs:
         raise BadInput(
             f"the model has {network.outputs} output(s), but --against gives {len(targets)}; "

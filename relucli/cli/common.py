@@ -36,6 +36,8 @@ class Verb(click.Command):
                     if (value := next(words, None)) is None:
                         raise click.BadOptionUsage(word, f"Option '{word}' requires a value.", ctx)
                     named.append(value)
+            elif (meant := _misspelled_option(word)) in takes_value:
+                raise click.UsageError(f"No such option {word!r}. Did you mean {meant}?", ctx)
             else:
                 positional.append(word)
         return super().parse_args(ctx, [*named, "--", *positional] if positional else named)
@@ -51,6 +53,12 @@ class Verb(click.Command):
                 lines = map(printable, str(error).split("\n"))
                 click.echo(f"relucli: {error.status}: " + "\n".join(lines), err=True)
             ctx.exit(error.exit_code)
+
+
+def _misspelled_option(word: str) -> str:
+    """The option that -eps may stand for. As a target it would silently add an input and output."""
+    found = re.match(r"[-\u2010-\u2015\u2212]+([a-z][-a-z]+)(=|$)", word)
+    return f"--{found[1]}" if found else "--eps" if word == "-e" else ""
 
 
 def verb(name: str) -> Callable[[Callable[..., Any]], click.Command]:

@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
+from itertools import pairwise
 
 from flint import arb
 
@@ -42,6 +43,17 @@ def parse(text: str, values: Mapping[str, Expr] | None = None) -> Expr:
     with precise():
         fold([expr], _check_constant)
     return expr
+
+
+def typed_variables(text: str) -> set[str]:
+    """The variables of a text that parses, those that cancel included.
+
+    >>> sorted(typed_variables("0*x + sin(pi*y)"))
+    ['x', 'y']
+    """
+    pairs = pairwise(tokens(text))
+    names = {token.text for token, after in pairs if token.kind == "name" and after.kind != "("}
+    return names - set(CONSTANTS)
 
 
 def constant(given: str | float | Fraction | Expr) -> Expr:
