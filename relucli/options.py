@@ -1,7 +1,9 @@
 """How to build: everything in a request that is not part of the claim."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from relucli.errors import BadInput
 
@@ -13,6 +15,13 @@ DTYPES = ("auto", "float32", "float64")
 SIDES = ("both", "above", "below")
 NORMS = ("max", "l2")
 LAYOUTS = ("stacked", "chained")
+
+Item = TypeVar("Item")
+
+
+def comma_list(given: str | Iterable[Item]) -> list[str | Item]:
+    """An option's items: "a,b" as on the command line, or a list from Python."""
+    return list(given.split(",") if isinstance(given, str) else given)
 
 
 def require_choice(option: str, value: object, choices: tuple[str, ...]) -> None:

@@ -9,13 +9,13 @@ from relucli.claim.request import LARGEST, SMALLEST, DomainLike, Number, exact, 
 from relucli.compiler.combine import Combined, stacked, summed
 from relucli.compiler.composition import composed
 from relucli.compiler.operands import on_common_domain
-from relucli.compiler.reprove import reproved, with_tolerances
+from relucli.compiler.reprove import reproved
 from relucli.errors import BadInput, Unmet
 from relucli.expression.balls import float_bounds
 from relucli.expression.node import Expr, const
 from relucli.formats.files import STANDARD, Place, Source, is_path, name_of, require_writable
 from relucli.formats.onnx_read import read_model
-from relucli.options import LAYOUTS, require_choice, require_count
+from relucli.options import LAYOUTS, comma_list, require_choice, require_count
 from relucli.progress import announce
 
 
@@ -77,7 +77,7 @@ def _layout(layout: str | None, max_width: int | None) -> str:
 def _weights(weights: str | Sequence[Number] | None, count: int) -> list[Expr]:
     if weights is None:
         return [const(1)] * count
-    items = weights.split(",") if isinstance(weights, str) else list(weights)
+    items = comma_list(weights)
     if len(items) != count:
         raise BadInput(
             f"--weights has {len(items)} number(s) for {count} model(s); give one for each"
@@ -128,7 +128,7 @@ def _finished(combined: Combined, eps: Number | None, output: Place | None) -> R
         measured = finish(network, claim, None).report["observed_error"]
         if asked is not None and not measured <= asked:
             raise Unmet(f"the result's measured error is {measured:.3g}; try a larger --eps")
-        claim = with_tolerances(claim, [asked or max(measured, SMALLEST)] * network.outputs)
+        claim = claim.with_eps(asked or max(measured, SMALLEST))
         return finish(network, claim, None, facts, output)
     built = reproved(combined, asked)
     return finish(network, built.claim, built.verdict, facts, output)

@@ -63,7 +63,7 @@ def _lp(file: ModelFile, domain: DomainLike) -> str:
 def _json(file: ModelFile, domain: DomainLike) -> str:
     model, box = file.model(fold=True), domain_of(file, domain)
     network, claim = model.network, file.claim
-    if (weights := sum(layer.weight.size for layer in network.layers)) > MAX_JSON_WEIGHTS:
+    if (weights := network.dense_weights) > MAX_JSON_WEIGHTS:
         raise BadInput(
             f"{file.name} has {weights:,} weights, and JSON is written for up to "
             f"{MAX_JSON_WEIGHTS:,}; --format lp leaves out the zeros"

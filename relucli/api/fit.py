@@ -18,7 +18,7 @@ from relucli.formats.table_layout import Header
 from relucli.learning.fit import MOST_INPUTS, MOST_NEURONS, fit_network
 from relucli.learning.rows import rms
 from relucli.learning.shallow import outputs_of
-from relucli.options import DTYPES, require_choice, require_count
+from relucli.options import DTYPES, comma_list, require_choice, require_count
 
 FEWEST_ROWS = 5  # with fewer, a fifth cannot be held back
 
@@ -100,7 +100,7 @@ def _read(
         last = header.count - 1 if target is None else header.find(target, "--target")
         others = [index for index in range(header.count) if index != last]
         if inputs is not None:
-            listed = inputs.split(",") if isinstance(inputs, str) else inputs
+            listed = comma_list(inputs)
             others = list(dict.fromkeys(header.find(column, "--inputs") for column in listed))
         if last in others:
             raise BadInput(f"{header.describe(last)} is the target, so leave it out of --inputs")

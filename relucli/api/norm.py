@@ -16,7 +16,7 @@ from relucli.claim.request import (
     DomainLike,
     Number,
     domain_for_inputs,
-    input_names,
+    inputs_of,
     make_domain,
     natural_order,
     tolerance,
@@ -84,7 +84,7 @@ def _of_model(
     model = read_shallow(source, "norm")
     box = model.claim.domain if model.claim else None
     if domain is not None:
-        box = domain_for_inputs(domain, box.names if box else input_names(model.network.inputs))
+        box = domain_for_inputs(domain, inputs_of(model))
     reach = _radius(radius, box)
     return name_of(source), reach, network_figures(model.network, reach)
 

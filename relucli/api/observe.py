@@ -8,7 +8,6 @@ import numpy as np
 from relucli.arrays import Floats
 from relucli.claim.claim import Claim
 from relucli.errors import Undecided
-from relucli.expression.floats import evaluate
 from relucli.network.layers import Network
 from relucli.network.pieces import break_points, subdivided
 from relucli.proof.verdict import Verdict
@@ -21,8 +20,7 @@ WORK = 2 * 10**9  # multiplications
 
 def telling_rows(network: Network, claim: Claim) -> Floats:
     """Inputs at which to run: random ones and, for a uniform claim, those where errors peak."""
-    weights = sum(layer.weight.size for layer in network.layers)
-    count = min(max(WORK // max(weights, 1), FEWEST_ROWS), MOST_ROWS)
+    count = min(max(WORK // max(network.dense_weights, 1), FEWEST_ROWS), MOST_ROWS)
     rows = claim.domain.sample(count)
     if claim.norm == "l2":
         return rows
@@ -40,12 +38,9 @@ def observed_error(
     run: Callable[[Floats], Floats], rows: Floats, claim: Claim, verdict: Verdict | None
 ) -> float:
     """The largest error at the rows, or its RMS for an L² claim."""
-    outputs = run(rows)
-    truth = [
-        np.broadcast_to(v, len(rows)) for v in evaluate(claim.targets, claim.domain.columns(rows))
-    ]
-    errors = np.abs(outputs - np.transpose(truth))
-    errors[np.isnan(truth).T] = 0  # a removable 0/0 of the target
+    outputs, truth = run(rows), claim.target_values(rows)
+    errors = np.abs(outputs - truth)
+    errors[np.isnan(truth)] = 0  # a removable 0/0 of the target
     if claim.norm == "l2":
         return float(np.sqrt(np.mean(errors**2, axis=0)).max())
     bounds = verdict.errors if verdict and not claim.estimated else ()

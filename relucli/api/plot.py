@@ -91,7 +91,7 @@ def _shown(file: ModelFile, index: int, box: Domain, verdict: Verdict | None) ->
     expression = claim.outputs[index].target
 
     def target(rows: Floats) -> Floats:
-        return np.broadcast_to(evaluate([expression], box.columns(rows))[0], len(rows))
+        return evaluate([expression], box.columns(rows))[0]
 
     band = _band(claim, index, verdict) if verdict else None
     return Shown(name, f"{name} = {to_text(expression, 80)}", network, target, band)

@@ -18,7 +18,13 @@ from relucli.api.result import Result, finish
 from relucli.arrays import Floats
 from relucli.claim.claim import Claim, Model
 from relucli.claim.domain import Domain
-from relucli.claim.request import DomainLike, Number, domain_for_inputs, input_names, tolerance
+from relucli.claim.request import (
+    DomainLike,
+    Number,
+    domain_for_inputs,
+    inputs_of,
+    tolerance,
+)
 from relucli.errors import BadInput
 from relucli.formats.files import STANDARD, Place, Source, name_of, require_writable
 from relucli.learning.measure import MOST_DRAWS, Measure, draw_within, draws_for
@@ -119,7 +125,7 @@ def _points(
     model: Model, domain: DomainLike, data: Source | None, neurons: int, rng: np.random.Generator
 ) -> tuple[Domain, Points, Report]:
     """Where the model is used: at the rows of `data`, in `domain`, or in the domain it stores."""
-    names = model.claim.domain.names if model.claim else input_names(model.network.inputs)
+    names = inputs_of(model)
     if data is not None:
         rows, columns = _read_inputs(data, names, model.network.outputs)
         return box_around(rows, names), Points.among(rows, neurons, rng), {"columns": columns}

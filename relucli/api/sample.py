@@ -12,7 +12,6 @@ from relucli.claim.claim import Claim
 from relucli.claim.request import DEFAULT_EPS
 from relucli.compiler.weights import bounded_theorem, limit_weights
 from relucli.errors import BadInput, Unmet
-from relucli.expression.floats import evaluate
 from relucli.formats.files import Place
 from relucli.learning.measure import MOST_DRAWS, draw_within, draws_for, target_measure
 from relucli.learning.points import HELD_OUT
@@ -29,7 +28,7 @@ def build_sampled(claim: Claim, options: Options, output: Place | None = None) -
     measure = target_measure(target.target, domain)
     rng = np.random.default_rng(options.seed)
     rows = domain.sample(HELD_OUT, seed=1)  # not the points at which the result is observed
-    values = np.broadcast_to(evaluate(claim.targets, domain.columns(rows))[0], len(rows))[:, None]
+    values = claim.target_values(rows)
     single = measure.single_error(rows, values)
 
     count = options.neurons or draws_for(single, float(target.eps))

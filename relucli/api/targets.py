@@ -9,6 +9,7 @@ from relucli.errors import BadInput
 from relucli.expression.node import Expr, call, const, linear, substitute, var
 from relucli.expression.parse import parse, typed_variables
 from relucli.formats.files import Source
+from relucli.options import comma_list
 
 # Keyword arguments of `build`, with "targets": a list of expressions or a dict of named ones.
 Request = dict[str, Any]
@@ -68,7 +69,7 @@ def _wave(function: str) -> Callable[..., Request]:
 
 
 def _polynomial(coeffs: str | Sequence[Number] = ()) -> Request:
-    numbers = coeffs.split(",") if isinstance(coeffs, str) else list(coeffs)
+    numbers = comma_list(coeffs)
     if not 0 < len(numbers) <= MOST_COEFFICIENTS:
         raise BadInput(
             f"`build poly` needs 1 to {MOST_COEFFICIENTS} --coeffs, the constant first, "

@@ -9,6 +9,7 @@ import numpy as np
 
 from relucli.api.describe import Report, describe_network, describe_proof
 from relucli.api.observe import observed_error, telling_rows
+from relucli.api.subject import required_domain
 from relucli.claim.claim import Claim, Model
 from relucli.claim.domain import Domain
 from relucli.claim.request import (
@@ -27,7 +28,7 @@ from relucli.formats.chain import other_activations
 from relucli.formats.files import STANDARD, Source
 from relucli.formats.onnx_read import ModelFile, read_file
 from relucli.proof.check import prove
-from relucli.proof.compare import against_network, bracket, with_eps
+from relucli.proof.compare import against_network, bracket
 from relucli.proof.witness import refuted_if_possible
 
 
@@ -55,7 +56,7 @@ def verify(
     else:
         claim = _stored_claim(file, domain)
     if limit is not None:
-        claim = with_eps(claim, limit)
+        claim = claim.with_eps(limit)
 
     prover, found = partial(prove, network, thorough=True), {}
     if other and network.inputs == 1 and not other_activations(other.graph):
@@ -93,10 +94,7 @@ def _stored_claim(file: ModelFile, domain: DomainLike) -> Claim:
         )
     if domain is None:
         return claim
-    asked = domain_for_inputs(domain, claim.domain.names)
-    if asked.names != claim.domain.names:
-        raise BadInput(f"--domain must name the file's inputs: {', '.join(claim.domain.names[:8])}")
-    return replace(claim, domain=asked, clamp=False)
+    return replace(claim, domain=required_domain(file, domain), clamp=False)
 
 
 def _asked_claim(model: Model, reference: ModelFile | list[str], domain: DomainLike) -> Claim:

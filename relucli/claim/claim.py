@@ -1,10 +1,15 @@
 """The claim that a file carries."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
+import numpy as np
+
+from relucli.arrays import Floats
 from relucli.claim.domain import Domain
 from relucli.claim.hints import Hints
+from relucli.expression.floats import evaluate
 from relucli.expression.node import Expr
 from relucli.network.layers import Network
 
@@ -48,6 +53,16 @@ class Claim:
     def reach(self) -> float:
         """The share of the tolerance that an error centred in the band may take."""
         return (self.band[1] - self.band[0]) / 2
+
+    def with_eps(self, eps: float | Fraction | Sequence[float | Fraction]) -> "Claim":
+        """With one tolerance for all outputs, or one for each."""
+        tolerances = eps if isinstance(eps, Sequence) else [eps] * len(self.outputs)
+        pairs = zip(self.outputs, tolerances, strict=True)
+        return replace(self, outputs=tuple(replace(o, eps=Fraction(each)) for o, each in pairs))
+
+    def target_values(self, rows: Floats) -> Floats:
+        """The targets in floats, with a column for each. NaN where there is no real value."""
+        return np.transpose(evaluate(self.targets, self.domain.columns(rows)))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from fractions import Fraction
 from itertools import chain
 from typing import Any
 
-from relucli.claim.claim import Claim, Output
+from relucli.claim.claim import Claim, Model, Output
 from relucli.claim.domain import Domain
 from relucli.errors import BadInput
 from relucli.expression.balls import float_bounds
@@ -125,6 +125,10 @@ def make_domain(domain: DomainLike, variables: Iterable[str], default: str = "-1
 def input_names(count: int) -> tuple[str, ...]:
     """What we call the inputs of a model that does not name them."""
     return ("x",) if count == 1 else tuple(f"x{i + 1}" for i in range(count))
+
+
+def inputs_of(model: Model) -> tuple[str, ...]:
+    return model.claim.domain.names if model.claim else input_names(model.network.inputs)
 
 
 def output_names(count: int, inputs: Sequence[str]) -> tuple[str, ...]:

@@ -3,10 +3,11 @@
 import json
 import math
 from collections.abc import Iterator, Mapping
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any
 
 import click
+
+from relucli.decimals import rounded_down, rounded_up
 
 Report = Mapping[str, Any]
 MOST_ITEMS = 8  # of a list, in a report for people
@@ -31,16 +32,15 @@ def upper(bound: float, digits: int = 3) -> str:
     >>> upper(9.9812e-05), lower(0.12399)
     ('9.99e-05', '0.123')
     """
-    return _directed(bound, digits, ROUND_CEILING)
+    return _decimal(rounded_up(bound, digits), digits)
 
 
 def lower(bound: float, digits: int = 3) -> str:
-    return _directed(bound, digits, ROUND_FLOOR)
+    return _decimal(rounded_down(bound, digits), digits)
 
 
-def _directed(number: float, digits: int, rounding: str) -> str:
-    rounded = Context(digits, rounding).create_decimal(Decimal(repr(float(number))))
-    return f"{float(rounded):.{max(digits, 6)}g}"
+def _decimal(number: float, digits: int) -> str:
+    return f"{number:.{max(digits, 6)}g}"
 
 
 def _finite(value: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from itertools import pairwise
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from relucli.constructions.adaptive import DEPTH, ERROR_TIMES_NODES, Cache, best
 from relucli.errors import BadInput, Unmet
 from relucli.expression.floats import function_of
 from relucli.network.calculus import compose
-from relucli.network.layers import Layer, Network
+from relucli.network.layers import Layer, Network, weights_between
 from relucli.options import Options
 from relucli.proof.rounding import UNIT_ROUNDOFF
 
@@ -88,7 +87,7 @@ def _steepest(f: Callable[[Floats], Floats], lively: Floats, eps: float) -> floa
 
 
 def _require_storable(cache: Cache, eps: float) -> None:
-    stored = sum(before * after for before, after in pairwise((1, *cache.widths, 1)))
+    stored = weights_between((1, *cache.widths, 1))
     if stored > MOST_STORED:
         raise BadInput(
             f"the adaptive network has {cache.params:,} parameters, but its dense layers would "

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import accumulate, pairwise, zip_longest
+from itertools import accumulate, zip_longest
 from typing import TypeVar
 
 import numpy as np
@@ -19,7 +19,7 @@ from relucli.expression.balls import float_bounds
 from relucli.expression.node import Expr, linear
 from relucli.network.calculus import Place, Term, add, compose
 from relucli.network.carry import pack
-from relucli.network.layers import Layer, Network
+from relucli.network.layers import Layer, Network, weights_between
 from relucli.progress import announce
 
 Item = TypeVar("Item")
@@ -166,7 +166,7 @@ def _stacked_width(networks: Sequence[Network], outputs: int) -> int:
 
 def _require_storable(networks: Sequence[Network], groups: Sequence[Sequence[int]]) -> None:
     sizes = [size for group in groups for size in _layer_sizes([networks[k] for k in group])]
-    stored = sum(before * after for before, after in pairwise(sizes))
+    stored = weights_between(sizes)
     if stored > MOST_STORED:
         cap = max(64, 2 * max(each.width for each in networks))
         raise BadInput(

@@ -18,7 +18,6 @@ from relucli.compiler.operands import (
     range_text,
     relabelled,
     reordered,
-    target_values,
 )
 from relucli.compiler.theorem import Theorem
 from relucli.errors import BadInput, Undecided
@@ -131,7 +130,7 @@ def _extent(rows: Floats) -> Floats:
 
 def _values(operand: Operand, rows: Floats) -> Floats:
     claim = operand.claim
-    values = target_values(claim, rows) if claim.outputs else operand.network(rows)
+    values = claim.target_values(rows) if claim.outputs else operand.network(rows)
     return values[~np.isnan(values).any(axis=1)]
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -60,7 +59,7 @@ def _with_theorem(claim: Claim, options: Options) -> tuple[Claim, Theorem | None
     name = "barron" if options.method == "barron" else "sobolev"
     theorem = Theorem(name, options.s, norms(Spectrum.of(f), options.s), f.inputs)
     if options.theorem and theorem.norm:
-        claim = _with_output(claim, eps=Fraction(f"{claim.outputs[0].eps * theorem.norm:.13g}"))
+        claim = claim.with_eps(Fraction(f"{claim.outputs[0].eps * theorem.norm:.13g}"))
     return claim, theorem
 
 
@@ -129,10 +128,6 @@ def _as_riesz_sum(claim: Claim) -> RieszSum | None:
     return RieszSum(k, *coefficients)
 
 
-def _with_output(claim: Claim, **changes: Any) -> Claim:
-    return replace(claim, outputs=(replace(claim.outputs[0], **changes),))
-
-
 def _provable(claim: Claim, series: Series) -> Claim:
     """The claim; or, where no proof links the FFT to its function, a claim on the FFT."""
     if series.distance is None or len(claim.domain.names) == 1:
@@ -140,7 +135,8 @@ def _provable(claim: Claim, series: Series) -> Claim:
     if claim.side != "both":
         raise BadInput("--side needs a proof, and an FFT in several variables is only estimated")
     eps = left_of(float(claim.outputs[0].eps), series.distance, claim.norm)
-    return _with_output(claim, target=series.f.node(claim.domain.names), eps=Fraction(eps))
+    output = replace(claim.outputs[0], target=series.f.node(claim.domain.names), eps=Fraction(eps))
+    return replace(claim, outputs=(output,))
 
 
 def _estimated(built: Built, claim: Claim, series: Series) -> Built:

@@ -105,7 +105,6 @@ def _samples(target: Expr, domain: Domain, count: int, shift: float) -> Floats:
     shape = (count,) * len(domain.names)
     rows = (np.indices(shape).reshape(len(shape), -1).T + shift) / count
     (values,) = evaluate([target], domain.columns(rows))
-    values = np.broadcast_to(values, len(rows))
     if not np.isfinite(values).all():
         point = zip(domain.names, rows[np.argmin(np.isfinite(values))], strict=True)
         place = ", ".join(f"{name} = {value:.6g}" for name, value in point)

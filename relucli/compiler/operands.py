@@ -14,11 +14,10 @@ from relucli.claim.request import (
     DomainLike,
     domain_entries,
     domain_for_inputs,
-    input_names,
+    inputs_of,
     make_domain,
 )
 from relucli.errors import BadInput, Undecided
-from relucli.expression.floats import evaluate
 from relucli.expression.interval import Interval
 from relucli.expression.node import Expr, substitute, var
 from relucli.network.calculus import Place, compose
@@ -50,12 +49,6 @@ def output_range(network: Network, claim: Claim) -> tuple[Floats, Floats]:
             ranges = bound_blocks(network, claim.domain, hints).ranges
     ranges = ranges or network_ranges(network, claim.domain)
     return ranges.low[-1], ranges.high[-1]
-
-
-def target_values(claim: Claim, rows: Floats) -> Floats:
-    """The targets in floats, with a column for each."""
-    values = evaluate(claim.targets, claim.domain.columns(rows))
-    return np.transpose([np.broadcast_to(each, len(rows)) for each in values])
 
 
 def reordered(operand: Operand, order: Sequence[int]) -> Operand:
@@ -141,7 +134,7 @@ def _input_names(models: Sequence[Model], asked: DomainLike) -> tuple[str, ...]:
     named, _ = domain_entries(asked)
     if len(named) > widest.network.inputs and len(models) > 1:
         return make_domain(asked, []).names
-    return widest.claim.domain.names if widest.claim else input_names(widest.network.inputs)
+    return inputs_of(widest)
 
 
 def matching(own: Sequence[str], names: Sequence[str]) -> list[int] | None:

@@ -6,7 +6,6 @@ Fusing two affine maps rounds their product, so the operands' proofs say nothing
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from decimal import ROUND_CEILING, Context, Decimal
 from fractions import Fraction
 
 import numpy as np
@@ -16,8 +15,8 @@ from relucli.claim.request import LARGEST, SMALLEST
 from relucli.compiler.built import Built
 from relucli.compiler.classical import LISTED_PIECES
 from relucli.compiler.combine import Combined
-from relucli.compiler.operands import target_values
 from relucli.compiler.sawtooth import LISTED_HATS
+from relucli.decimals import rounded_up
 from relucli.errors import Undecided, Unmet
 from relucli.expression.node import terms_of, walk
 from relucli.network.layers import Network
@@ -42,7 +41,7 @@ def reproved(combined: Combined, eps: Fraction | None) -> Built:
         claims.insert(1, combined.respelled)
     if eps is not None:
         for way in claims:
-            asked = with_tolerances(way, [eps] * network.outputs)
+            asked = way.with_eps(eps)
             if (verdict := prove(network, asked)).proved:
                 return Built(network, asked, verdict)
     for way in claims:
@@ -61,15 +60,10 @@ def reproved(combined: Combined, eps: Fraction | None) -> Built:
     return built
 
 
-def with_tolerances(claim: Claim, tolerances: Sequence[Fraction | float]) -> Claim:
-    pairs = zip(claim.outputs, tolerances, strict=True)
-    return replace(claim, outputs=tuple(replace(o, eps=Fraction(eps)) for o, eps in pairs))
-
-
 def _sampled_errors(network: Network, claim: Claim) -> list[float]:
     """A first guess at each output's error, with a little for rounding."""
     rows = claim.domain.sample(SAMPLES, seed=1)
-    values = target_values(claim, rows)
+    values = claim.target_values(rows)
     errors = np.nan_to_num(np.abs(network(rows) - values))
     size = np.sqrt(np.mean(errors**2, axis=0)) if claim.norm == "l2" else errors.max(0)
     return (size + 64 * UNIT_ROUNDOFF[network.dtype] * np.nanmax(np.abs(values), axis=0)).tolist()
@@ -106,11 +100,11 @@ def _is_listable(network: Network, claim: Claim) -> bool:
 
 def _tightest(network: Network, claim: Claim) -> Built:
     """How closely a proof works depends on the tolerance, so we prove until the two agree."""
-    tolerances = [_rounded_up(2 * each) for each in _sampled_errors(network, claim)]
+    tolerances = [_tolerance_for(2 * each) for each in _sampled_errors(network, claim)]
     best = None
     for _ in range(ROUNDS):
         announce("proving the result")
-        stated = with_tolerances(claim, tolerances)
+        stated = claim.with_eps(tolerances)
         verdict = prove(network, stated)
         bounds = [error.size for error in verdict.errors]
         if not (bounds and all(bound <= LARGEST for bound in bounds)):
@@ -122,7 +116,7 @@ def _tightest(network: Network, claim: Claim) -> Built:
             ):
                 break
         margin = 1 if verdict.proved else 1.002
-        tolerances = [_rounded_up(margin * bound) for bound in bounds]
+        tolerances = [_tolerance_for(margin * bound) for bound in bounds]
     return best or Built(network, stated, verdict)
 
 
@@ -132,6 +126,5 @@ def _stating(verdict: Verdict, tolerances: Sequence[float]) -> Verdict:
     return replace(verdict, errors=tuple(replace(e, low=-eps, high=eps) for e, eps in pairs))
 
 
-def _rounded_up(bound: float) -> float:
-    short = Context(DIGITS, ROUND_CEILING).create_decimal(Decimal(bound))
-    return min(max(float(short), SMALLEST), LARGEST)
+def _tolerance_for(bound: float) -> float:
+    return min(max(rounded_up(bound, DIGITS), SMALLEST), LARGEST)

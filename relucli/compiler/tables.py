@@ -11,6 +11,7 @@ import numpy as np
 from relucli.arrays import Floats
 from relucli.constructions.goal import Goal
 from relucli.constructions.smoothing import smooth_curve
+from relucli.decimals import rounded_up
 from relucli.errors import Unmet
 from relucli.expression.polyline import Polyline
 
@@ -84,9 +85,9 @@ def _corners(thinned: Polyline, room: Floats, table: Polyline) -> Floats:
 
 def _too_rough(x: Floats, y: Floats) -> Unmet:
     gap = float(np.sort(_stakes(x, y, 1))[-MOST_ROUGH_ROWS - 1]) / THINNING_SHARES[-1]
-    digit = 10.0 ** (math.floor(math.log10(gap)) - 1)
+    enough = rounded_up(math.nextafter(gap, math.inf), 2)
     return Unmet(
         f"the table is too rough: at this tolerance no smooth curve follows it, and over "
         f"{MOST_ROUGH_ROWS:,} rows (the limit) may each take a neuron; "
-        f"try --eps {(gap // digit + 1) * digit:.2g}, or `relucli fit` for noisy data"
+        f"try --eps {enough:.2g}, or `relucli fit` for noisy data"
     )

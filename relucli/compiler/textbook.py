@@ -11,7 +11,6 @@ from relucli.claim.hints import Hints
 from relucli.compiler.built import Attempt, Built
 from relucli.compiler.classical import LISTED_PIECES, failure, is_lost_in_rounding, settle_classical
 from relucli.compiler.textbook_recipes import Recipe, recipes_for
-from relucli.expression.floats import evaluate
 from relucli.network.layers import Network
 from relucli.options import Options
 from relucli.progress import announce
@@ -40,7 +39,7 @@ class _Samples:
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
         self.rows = np.vstack([claim.domain.sample(SAMPLES), claim.domain.inner])
-        (self.values,) = evaluate(claim.targets, claim.domain.columns(self.rows))
+        (self.values,) = claim.target_values(self.rows).T
         sizes = np.abs(np.nan_to_num(self.values))
         self.allowed = float(claim.outputs[0].eps) + float(claim.rel_eps) * sizes
 

@@ -80,10 +80,6 @@ def read_file(source: Source) -> ModelFile:
     return ModelFile(name, traced.graph, runner, producer, claims)
 
 
-def read_graph(source: Source) -> Graph:
-    return read_file(source).graph
-
-
 def read_model(source: Source, fold: bool = False) -> Model:
     """A ReLU network whose weights and arithmetic are exactly the file's, and its claim.
 

@@ -16,9 +16,8 @@ from relucli.formats.files import STANDARD, Place, require_writable
 PAGE_INCHES = 7.0  # the text width of a two-column paper
 
 # Okabe and Ito's colours, which stay distinct for colour-blind readers.
-BLUE, ORANGE, GREEN, PINK, SKY, RED = COLOURS = (
-    "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00",
-)  # fmt: skip
+BLUE, ORANGE, GREEN, SKY = "#0072B2", "#E69F00", "#009E73", "#56B4E9"
+COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", SKY, "#D55E00")
 GREY = "#C4C4C4"
 
 # Without dates, the same command gives the same bytes.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -85,6 +86,11 @@ class Network:
         return sum(int(np.count_nonzero(numbers)) for numbers in self._arrays())
 
     @property
+    def dense_weights(self) -> int:
+        """Zeros included: what a file stores, and the multiplications in one run."""
+        return sum(layer.weight.size for layer in self.layers)
+
+    @property
     def max_weight(self) -> float:
         return float(np.max([np.abs(numbers).max(initial=0) for numbers in self._arrays()]))
 
@@ -116,3 +122,8 @@ class Tapped:
         last = network.layers[-1]
         unread = [np.zeros(layer.size) for layer in network.hidden[:-1]]
         return cls(network.hidden, (*unread, last.weight[0]), float(last.bias[0]))
+
+
+def weights_between(sizes: Iterable[int]) -> int:
+    """How many weights, zeros included, join layers of these sizes."""
+    return sum(before * after for before, after in pairwise(sizes))

@@ -11,7 +11,7 @@ MOST_CORNERS = 2**19
 
 
 def affordable_pieces(network: Network) -> int:
-    return min(MOST_CORNERS, WORK // max(1, sum(layer.weight.size for layer in network.layers)))
+    return min(MOST_CORNERS, WORK // max(1, network.dense_weights))
 
 
 def corners(network: Network, lo: float, hi: float) -> Floats:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from functools import partial
 
 import numpy as np
 
@@ -15,8 +16,8 @@ from relucli.progress import announce
 from relucli.proof.rounding import UNIT_ROUNDOFF, above, below, up
 from relucli.proof.signs import sharpened
 from relucli.proof.trace import trace
-from relucli.proof.verdict import ErrorBound, Ranges, Verdict, judged
-from relucli.proof.zonotopes import batch_size, bound_boxes, middle_and_radius
+from relucli.proof.verdict import ErrorBound, Ranges, Verdict, band_excess, judged, least_allowed
+from relucli.proof.zonotopes import batch_size, bound_boxes, halves, middle_and_radius
 
 MOST_BOXES = 2**20
 WORK = 2 * 10**11  # multiplications, about
@@ -31,11 +32,6 @@ def _affordable(network: Network, most: int, work: int) -> int:
     return max(1, min(most, work // max(cost, 1)))
 
 
-def _halves(lo: Floats, hi: Floats, axis: Ints) -> tuple[Floats, Floats]:
-    on_axis, middle = np.arange(lo.shape[1]) == axis[:, None], lo / 2 + hi / 2
-    return np.r_[lo, np.where(on_axis, middle, lo)], np.r_[np.where(on_axis, middle, hi), hi]
-
-
 def network_ranges(network: Network, domain: Domain) -> Ranges:
     """Proved ranges of every neuron, from the pieces of one input or from a grid of boxes."""
     if network.inputs == 1:
@@ -44,7 +40,7 @@ def network_ranges(network: Network, domain: Domain) -> Ranges:
     lo, hi = domain.outer[:, None]
     influence = np.abs(network.layers[0].weight).sum(0)
     while 2 * len(lo) <= _affordable(network, RANGE_BOXES, WORK // 100):
-        lo, hi = _halves(lo, hi, np.argmax((hi - lo) * influence, axis=1))
+        lo, hi = halves(lo, hi, np.argmax((hi - lo) * influence, axis=1))
     step = batch_size(network)
     lows, highs = [], []
     for at in range(0, len(lo), step):
@@ -94,7 +90,7 @@ def prove_boxes(network: Network, claim: Claim) -> Verdict:
         order = np.argsort(-open_.excess, kind="stable")
         taken = max(step // 2, len(order) // 4, 1)
         worst, open_ = open_[order[:taken]], open_[order[taken:]]
-        lo, hi = _halves(worst.lo, worst.hi, worst.axis)
+        lo, hi = halves(worst.lo, worst.hi, worst.axis)
         for at in range(0, len(lo), 4096):
             open_ += _examine(network, claim, lo[at : at + 4096], hi[at : at + 4096])
         count += len(lo)
@@ -139,12 +135,7 @@ def _examine(network: Network, claim: Claim, lo: Floats, hi: Floats) -> _Boxes:
 
     least = np.maximum(below(np.abs(value), up(np.abs(rises).sum(2) + remainder)), 0)
     eps, rel = np.array([float(output.eps) for output in claim.outputs]), float(claim.rel_eps)
-    allowed = (eps + rel * np.nan_to_num(least)) * (1 - 2.0**-48)
-    bottom, top = claim.band
-
-    def excess(low: Floats, high: Floats, allowed: Floats) -> Floats:
-        return np.maximum(bottom * allowed - low, high - top * allowed) / up(allowed)
-
+    allowed, excess = least_allowed(eps, rel, np.nan_to_num(least)), partial(band_excess, claim)
     by_output = np.nan_to_num(excess(low, high, allowed * (1 - 2.0**-28)), nan=np.inf)
     # Smaller boxes shrink the rounding bound a little, and the rest of the bound to nothing.
     firm = np.where(rest + remainder < rounding / 8, rounding * 0.75, 0) - rest - remainder

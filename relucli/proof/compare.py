@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 
@@ -50,26 +49,21 @@ def against_network(network: Network, other: Network) -> Prover:
     return prover
 
 
-def with_eps(claim: Claim, eps: float | Fraction) -> Claim:
-    outputs = tuple(replace(output, eps=Fraction(eps)) for output in claim.outputs)
-    return replace(claim, outputs=outputs)
-
-
 def bracket(network: Network, claim: Claim, prover: Prover) -> tuple[float, Claim, Verdict]:
     """A proved lower bound on the largest error, and the tightest claim that could be proved.
 
     Each round tries to prove a tolerance just above the largest error reached so far.
     """
-    claim, reached, rounding = with_eps(claim, 1), 0.0, 0.0
+    claim, reached, rounding = claim.with_eps(1), 0.0, 0.0
     best = last = Verdict("undecided", reason="no finite bound could be proved")
     tried = 0.0
     for _ in range(BRACKET_ROUNDS):
-        for row in worst_rows(network, with_eps(claim, tried or 1), last.suspects)[:2]:
+        for row in worst_rows(network, claim.with_eps(tried or 1), last.suspects)[:2]:
             reached = max(reached, error_reached(network, claim, row))
         eps = max(BRACKET_WIDTH * reached + 1.25 * rounding, 1e-100)
         if not BRACKET_WIDTH * tried < eps < np.inf:  # no progress, or a run overflows
             break
-        tried, last = eps, prover(with_eps(claim, eps))
+        tried, last = eps, prover(claim.with_eps(eps))
         bound = last.error_bound
         if bound is not None and bound < (best.error_bound or np.inf):
             best = last
@@ -77,6 +71,6 @@ def bracket(network: Network, claim: Claim, prover: Prover) -> tuple[float, Clai
             break
         rounding = max((e.rounding for e in last.errors if np.isfinite(e.rounding)), default=0.0)
     if best.error_bound is None:
-        return reached, with_eps(claim, tried), best
-    claim = with_eps(claim, best.error_bound)
+        return reached, claim.with_eps(tried), best
+    claim = claim.with_eps(best.error_bound)
     return reached, claim, judged(claim, best.errors, best.ranges)

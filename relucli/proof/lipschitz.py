@@ -46,9 +46,9 @@ def _steepest_piece(network: Network, lo: float, hi: float) -> Fraction | None:
     Intervals will not do here: at a fold many neurons switch at once, and their slopes cancel.
     On each piece, a layer's values are (slope·x + offset)/scale.
     """
-    weights = sum(layer.weight.size for layer in network.layers)
     try:
-        break_points(network.hidden, lo, hi, most=WORK // weights)  # a quick count, in floats
+        # A quick count, in floats.
+        break_points(network.hidden, lo, hi, most=WORK // network.dense_weights)
     except Undecided:
         return None
     nodes = np.array([Fraction(lo), Fraction(hi)])

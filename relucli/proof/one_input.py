@@ -14,7 +14,7 @@ from relucli.network.pieces import subdivided
 from relucli.proof.enclosure import Enclosure, enclose
 from relucli.proof.rounding import above, below, up
 from relucli.proof.trace import Trace, trace
-from relucli.proof.verdict import ErrorBound, Verdict, judged
+from relucli.proof.verdict import ErrorBound, Verdict, band_excess, judged, least_allowed
 
 DETAILS = 3
 SUSPECTS = 16
@@ -66,11 +66,6 @@ def profile(traced: Trace, enclosure: Enclosure, output: int = 0) -> Profile:
     return Profile(traced.x, low, high, least, traced.rounding[:, output])
 
 
-def rounding_bound(network: Network, lo: float, hi: float) -> float:
-    """How far a run in the network's dtype can be from the exact one."""
-    return float(trace(network, lo, hi, network.dtype).rounding.max())
-
-
 @np.errstate(all="ignore")
 def prove_one_input(network: Network, claim: Claim) -> Verdict:
     """Proved, or undecided with the inputs at which the bound is worst."""
@@ -99,8 +94,7 @@ class _Check:
         slack = slack_for(self._scale_of_error(output)) / 4**detail
         self.enclosure = enclose(output.target, self.span, slack, slack_for(self.rel) / 4**detail)
         self.profile = profile(traced, self.enclosure, index)
-        # The float tolerances may lie half a unit above the exact ones.
-        self.allowed = (self.eps + self.rel * self.profile.least) * (1 - 2.0**-48)
+        self.allowed = least_allowed(self.eps, self.rel, self.profile.least)
 
     def _scale_of_error(self, output: Output) -> float:
         """eps, or less where the network is far better than that, so that the bound shows it."""
@@ -122,10 +116,7 @@ class _Check:
         return ErrorBound(bound.low, bound.high, bound.rounding, ratio)
 
     def _excess(self, low: Floats, high: Floats, allowed: Floats) -> Floats:
-        """By how many tolerances an error leaves the band."""
-        bottom, top = self.claim.band
-        excess = np.maximum(bottom * allowed - low, high - top * allowed) / up(allowed)
-        return np.nan_to_num(excess, nan=np.inf)
+        return np.nan_to_num(band_excess(self.claim, low, high, allowed), nan=np.inf)
 
     @property
     def is_hopeless(self) -> bool:

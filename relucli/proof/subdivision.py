@@ -16,7 +16,7 @@ from relucli.expression.node import Expr
 from relucli.expression.ranges import box_range
 from relucli.expression.text import to_text
 from relucli.proof.rounding import above, below, up
-from relucli.proof.zonotopes import middle_and_radius
+from relucli.proof.zonotopes import halves, middle_and_radius
 
 GRID = 1024  # boxes
 MOST_GRID_INPUTS = 6
@@ -66,17 +66,12 @@ class Boxes:
             ends = (self.low[:, 0], -self.high[:, 0])
             chosen = np.union1d(*(np.argsort(end, kind="stable")[:SPLIT] for end in ends))
             lo, hi = self.lo[chosen], self.hi[chosen]
-            widest = ((hi - lo) / self.widths).argmax(1)[:, None] == np.arange(len(self.names))
-            middle = np.clip(lo / 2 + hi / 2, lo, hi)
-            halves = (
-                np.r_[lo, np.where(widest, middle, lo)],
-                np.r_[np.where(widest, middle, hi), hi],
-            )
+            lo, hi = halves(lo, hi, ((hi - lo) / self.widths).argmax(1))
             # The halves go first, so that among equals the search goes deep.
             self.lo, self.hi, self.low, self.high = (
                 np.r_[new, np.delete(old, chosen, axis=0)]
                 for new, old in zip(
-                    (*halves, *self._ranges(*halves)),
+                    (lo, hi, *self._ranges(lo, hi)),
                     (self.lo, self.hi, self.low, self.high),
                     strict=True,
                 )

@@ -7,6 +7,7 @@ import numpy as np
 
 from relucli.arrays import Floats
 from relucli.claim.claim import Claim, Output
+from relucli.proof.rounding import up
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,3 +86,17 @@ def _holds(claim: Claim, output: Output, error: ErrorBound) -> bool:
     if claim.rel_eps and error.ratio is not None and error.ratio <= 1:
         return True
     return -output.eps <= low and high <= output.eps
+
+
+def band_excess(claim: Claim, low: Floats, high: Floats, allowed: Floats) -> Floats:
+    """By how many tolerances an error between `low` and `high` may leave the claim's band."""
+    bottom, top = claim.band
+    return np.maximum(bottom * allowed - low, high - top * allowed) / up(allowed)
+
+
+def least_allowed(eps: float | Floats, rel: float, least: Floats) -> Floats:
+    """At most eps + rel·|target|, where |target| >= least.
+
+    The float tolerances may lie half a unit above the exact ones.
+    """
+    return (eps + rel * least) * (1 - 2.0**-48)

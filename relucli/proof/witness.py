@@ -11,7 +11,6 @@ from relucli.claim.claim import Claim
 from relucli.errors import RelucliError
 from relucli.expression.arb_tools import to_ball
 from relucli.expression.balls import ball_at
-from relucli.expression.floats import evaluate
 from relucli.network.folded import Folded
 from relucli.network.layers import Network
 from relucli.proof.verdict import Verdict
@@ -64,7 +63,7 @@ def exceeds(claim: Claim, index: int, row: Floats, value: float, bound: float) -
 def worst_rows(network: Network, claim: Claim, suspects: Floats) -> Floats:
     """A few inputs of the domain where the claim looks worst, from suspects and a seeded climb."""
     lo, hi = claim.domain.inner
-    affordable = max(WORK // max(sum(layer.weight.size for layer in network.layers), 1), 256)
+    affordable = max(WORK // max(network.dense_weights, 1), 256)
     rows = np.r_[suspects.reshape(-1, len(lo)), claim.domain.sample(min(RANDOM_ROWS, affordable))]
     rng, score = np.random.default_rng(0), partial(_excess, network, claim)
     for climb in range(CLIMBS):
@@ -76,8 +75,7 @@ def worst_rows(network: Network, claim: Claim, suspects: Floats) -> Floats:
 
 
 def _excess(network: Network, claim: Claim, rows: Floats) -> Floats:
-    values = evaluate(claim.targets, claim.domain.columns(rows))
-    truth = np.transpose([np.broadcast_to(value, len(rows)) for value in values])
+    truth = claim.target_values(rows)
     allowed = [float(output.eps) for output in claim.outputs] + float(claim.rel_eps) * np.abs(truth)
     errors, (bottom, top) = np.array([network(rows), _float_run(network, rows)]) - truth, claim.band
     excess = np.maximum(errors - top * allowed, bottom * allowed - errors) / (allowed + 1e-300)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relucli.arrays import Floats
+from relucli.arrays import Floats, Ints
 from relucli.network.layers import Layer, Network
 from relucli.proof.forms import MOST_TERMS, Forms, past_relu
 from relucli.proof.rounding import (
@@ -37,6 +37,12 @@ def batch_size(network: Network) -> int:
     terms = network.inputs + min(network.neurons, MOST_TERMS + network.width)
     held = max(layer.weight.size for layer in network.layers)
     return max(1, min(1024, HELD // max(held, network.width * terms * (network.depth > 1), 1)))
+
+
+def halves(lo: Floats, hi: Floats, axis: Ints) -> tuple[Floats, Floats]:
+    """Each box (a row) cut across its own axis: all the lower halves, then the upper ones."""
+    on_axis, middle = np.arange(lo.shape[1]) == axis[:, None], np.clip(lo / 2 + hi / 2, lo, hi)
+    return np.r_[lo, np.where(on_axis, middle, lo)], np.r_[np.where(on_axis, middle, hi), hi]
 
 
 def middle_and_radius(lo: Floats, hi: Floats) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ from relucli.expression.floats import evaluate
 from relucli.expression.node import call, const, var
 from relucli.expression.parse import parse
 from relucli.formats import onnx_operators, runtime
-from relucli.formats.onnx_read import read_file, read_graph, read_model, written_by_relucli
+from relucli.formats.onnx_read import read_file, read_model, written_by_relucli
 from relucli.formats.onnx_write import serialize
 from relucli.network.folded import Folded
 from relucli.network.layers import Layer, Network
@@ -156,7 +156,7 @@ def test_settings_are_not_rounded_to_the_dtype():
     g = Builder(("N", 1))
     normalised = g.BatchNormalization(g.x, [1.0], [0.0], [0.0], [1.5], epsilon=0.5)
     data = g.file(normalised, g.LeakyRelu(g.x, alpha=2.0**-60))
-    scaled, leaky = read_graph(data).expressions(["x"])
+    scaled, leaky = read_file(data).graph.expressions(["x"])
     assert evaluate([scaled], {"x": np.ones(1)})[0] == pytest.approx(0.5**0.5, rel=1e-15)
     assert leaky == parse("relu(x) + (x - relu(x))/2^60")
 
@@ -191,7 +191,7 @@ def test_activations(name):
 
 def test_the_softplus_jump_is_kept():
     g = Builder(("N", 1))
-    [read] = read_graph(g.file(softplus(g, g.x, 2.0, 20.0))).expressions(["x"])
+    [read] = read_file(g.file(softplus(g, g.x, 2.0, 20.0))).graph.expressions(["x"])
     assert read == call("softplus_cut", 2 * var("x"), const(20)) / 2
 
 
@@ -304,7 +304,7 @@ def test_a_misreading_is_caught_by_onnxruntime(monkeypatch):
         operators, "Gelu", lambda node: node.compute(call("silu", var("a")), *node.inputs)
     )
     with pytest.raises(BadInput, match="differently from onnxruntime"):
-        read_graph(SAMPLES / "gelu_dynamo_op20.onnx")
+        read_file(SAMPLES / "gelu_dynamo_op20.onnx")
 
 
 def test_only_our_own_files_count_as_ours(tmp_path):
