@@ -13,7 +13,7 @@ from fractions import Fraction
 from flint import acb, arb
 
 from relucli.claim.claim import Claim, Output
-from relucli.claim.hints import Hints, T, block_value
+from relucli.claim.hints import T, block_value
 from relucli.errors import Undecided
 from relucli.expression.arb_tools import precise, round_down, round_up, to_ball
 from relucli.expression.node import Expr, const, linear, substitute
@@ -22,7 +22,7 @@ from relucli.progress import announce
 from relucli.proof.algebra import constant_differences
 from relucli.proof.blocks import DETAILS, bound_blocks, prove_blocks
 from relucli.proof.one_input import slack_for
-from relucli.proof.steps import program_of
+from relucli.proof.steps import Program, program_of
 from relucli.proof.verdict import ErrorBound, Verdict, judged
 from relucli.proof.wave_distance import Ridge, rms_to_function, root
 from relucli.proof.waves import UNIT, Direction, Mixture, Wave
@@ -47,9 +47,10 @@ def prove_fourier(network: Network, claim: Claim) -> Verdict:
     bounds = bound_blocks(network, claim.domain, hints)  # first, as it checks the hints' form
     if any(not target.variables <= set(claim.domain.names) for target in claim.targets):
         raise Undecided("a target has a variable that is not an input")
-    meanings = _meanings(hints)
+    program = program_of(tuple(block.step for block in hints.blocks), claim.domain)
+    meanings = _meanings(program)
     gaps = [
-        _gap(claim, hints, meanings, spelled, output)
+        _gap(claim, program, meanings, spelled, output)
         for spelled, output in zip(hints.outputs, claim.outputs, strict=True)
     ]
     known = [gap for gap in gaps if gap is not None]
@@ -78,24 +79,29 @@ def _joined(gap: arb, error: ErrorBound, norm: str) -> ErrorBound:
     return ErrorBound(round_down(gap + error.low), round_up(gap + error.high), error.rounding)
 
 
-def _meanings(hints: Hints) -> dict[Expr, Expr]:
-    """Each block's true value as an expression of the inputs."""
+def _meanings(program: Program) -> dict[Expr, Expr]:
+    """Each block's true value as an expression of the inputs, unless it rests on a limit.
+
+    Substituting is no way to take one: t·(1/sin t) at t = 0 would become 0.
+    """
     meanings: dict[Expr, Expr] = {}
-    for index, block in enumerate(hints.blocks):
-        (argument,) = substitute([block.step.argument], meanings)
-        (meanings[block_value(index)],) = substitute([block.step.function], {T: argument})
+    names, by_limit = set(program.domain.names), set(program.by_limit)
+    for index, step in enumerate(program.steps):
+        (argument,) = substitute([step.argument], meanings)
+        if index not in by_limit and argument.variables <= names:
+            (meanings[block_value(index)],) = substitute([step.function], {T: argument})
     return meanings
 
 
 @precise()
 def _gap(
-    claim: Claim, hints: Hints, meanings: dict[Expr, Expr], spelled: Expr, output: Output
+    claim: Claim, program: Program, meanings: dict[Expr, Expr], spelled: Expr, output: Output
 ) -> arb | None:
     """A ball around the L² norm of spelled − target, or around all its values; None if unknown."""
     names, eps = claim.domain.names, float(output.eps)
     ours, theirs = Mixture.of(spelled, names, meanings), Mixture.of(output.target, names)
     constant, waves = ours.constant - theirs.constant, _wave_difference(ours, theirs)
-    offset = _rest_difference(claim, hints, ours.rest, theirs.rest)
+    offset = _rest_difference(program, ours.rest, theirs.rest)
     if offset is not None:
         ridges = _ridges(waves, ours, theirs)
         constant += offset + sum(weight * Fraction(f.mean) for weight, f in ours.sums)
@@ -107,15 +113,14 @@ def _gap(
     if claim.norm == "l2" and len(names) == 1 and not ours.sums:
         sums = linear((weight, f.node(names)) for weight, f in theirs.sums)
         f = theirs.rest + sums - substitute([ours.rest], meanings)[0] - constant
-        return rms_to_function(waves, f, eps)
+        return rms_to_function(waves, f, eps) if f.variables <= set(names) else None
     return None
 
 
-def _rest_difference(claim: Claim, hints: Hints, ours: Expr, theirs: Expr) -> Fraction | None:
+def _rest_difference(program: Program, ours: Expr, theirs: Expr) -> Fraction | None:
     """What the terms that are neither waves nor Fourier sums differ by, if it is a constant."""
     if ours == theirs == ZERO:
         return Fraction(0)
-    program = program_of(tuple(block.step for block in hints.blocks), claim.domain)
     differences = constant_differences(program.steps, [ours], [theirs], program.by_limit)
     return differences[0] if differences else None
 

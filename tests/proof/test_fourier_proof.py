@@ -8,8 +8,9 @@ from flint import acb, arb
 
 import relucli
 from relucli import FourierSum
+from relucli.claim.claim import Claim, Output
 from relucli.claim.domain import Domain
-from relucli.claim.hints import T
+from relucli.claim.hints import Block, Hints, T
 from relucli.expression.arb_tools import precise, round_up
 from relucli.expression.interval import Interval
 from relucli.expression.node import apply, call, var
@@ -20,6 +21,7 @@ from relucli.proof.check import prove
 from relucli.proof.wave_distance import Ridge, root
 from relucli.proof.waves import Wave, wave_of
 from tests.networks import nudged
+from tests.programs import expr, program
 
 X, Y, NAMES = var("x1"), var("x2"), ("x1", "x2")
 F = FourierSum([[0, 0], [1, 1], [2, 2], [2, -1]], [0.5, 1, 0.3, 0], [0, 0, 0.4, 0.6])
@@ -137,6 +139,18 @@ def test_hints_from_another_function_prove_nothing(method, norm):
     theirs = relucli.build("fourier", other, eps=0.03, method=method, norm=norm).model
     assert not prove(ours.network, theirs.claim).proved
     assert not prove(ours.network, replace(theirs.claim, hints=ours.claim.hints)).proved
+
+
+@pytest.mark.parametrize(
+    ("output", "target"),
+    [("v0", "x/1000"), ("v0", "1 + x/1000"), ("v1", "triangle(x/1000 + 0.01)")],
+)
+def test_a_value_that_is_only_a_limit_is_not_read_as_zero(output, target):
+    steps = program("t*(1/sin(t)) @ 0", "triangle(t) @ v0/2")  # both are 1
+    hints = Hints(tuple(Block(step, 0, (), (), 1.0) for step in steps), (expr(output),))
+    outputs = (Output("y", expr(target), Fraction(1, 10)),)
+    claim = Claim(Domain(("x",), (Interval.between(0, 1),)), outputs, norm="l2", hints=hints)
+    assert prove(Network((Layer([[0]], [1]),)), claim).status == "undecided"
 
 
 def test_orthogonality_is_not_used_off_the_unit_cube():
