@@ -90,8 +90,7 @@ def _corrected(goal: Goal, verdict: Verdict, error: float, round_: int) -> Goal:
     share = 0.99 ** (3**round_)
     if not goal.rel and rounding < goal.eps:
         share = min(share, max((goal.eps - rounding) / max(error, 1e-300), 0.3))
-    samples = np.append(goal.samples, verdict.suspects)
-    return replace(goal, eps=goal.eps * share, rel=goal.rel * share, samples=samples)
+    return replace(goal.scaled(share), samples=np.append(goal.samples, verdict.suspects))
 
 
 def _facts(goal: Goal) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from relucli.constructions.symmetry import View
 from relucli.progress import announce
 
 MOST_ARCS = 1200
+MOST_PROBED = 80  # arcs; the rest of a longer spline is estimated
 LINES_PER_PIECE = 3.0 ** np.arange(4, -3, -1)  # a view is probed with squarers of these sizes
 SLACKS = np.geomspace(0.02, 40, 100)
 
@@ -126,7 +127,7 @@ class ConicSearch:
                 if self.objective.measure == "depth":
                     most, fixed = MOST_ARCS, math.nan
                 if most >= max(lines / count / 2, len(view.curve.kinks) + 1):
-                    requests.append(Request(count, 1.0, family.leaning, int(most), price=fixed / each))
+                    requests.append(Request(count, 1.0, family.leaning, int(min(most, MOST_PROBED)), price=fixed / each))
         for request, spline in zip(requests, self.fit([(view, r) for r in requests]), strict=True):
             families[request.leaning].learn(request.pieces, spline)
         families[0].gated |= families[1].gated  # parabolas often give up before they reach a turn

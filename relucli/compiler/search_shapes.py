@@ -41,9 +41,11 @@ class Family:
 
     def learn(self, pieces: int, spline: Spline) -> None:
         self.known[pieces] = spline.arcs
-        if spline.is_complete:
+        if len(spline.signs):
             turns = np.flatnonzero(np.diff(arc_signs(spline)))
-            self.gated, self.extra_knots = bool(len(turns)), int(np.sum(np.diff(turns) == 1))
+            lone = np.sum(np.diff(turns) == 1) * spline.arcs / len(spline.signs)
+            self.gated = bool(len(turns)) or (self.gated and not spline.is_complete)
+            self.extra_knots = round(lone) if spline.is_complete else max(self.extra_knots, round(lone))
 
     def request(self, pieces: int, slack: float, most: int, trust: float = 1.0) -> Request:
         return Request(pieces, slack * self._share(trust), self.leaning, most, trust)

@@ -11,6 +11,7 @@ from relucli.compiler.candidates import Candidate, Objective
 from relucli.compiler.search import MOST_HINGES, MOST_LINES, is_within_reach, searcher
 from relucli.compiler.settle import inner_options
 from relucli.constructions.goal import Goal
+from relucli.decimals import rounded_up
 from relucli.errors import Unmet
 from relucli.network.layers import Network
 from relucli.options import Options
@@ -41,29 +42,19 @@ def unmet(goal: Goal, claim: Claim, options: Options, dtype: str) -> Unmet:
     is_wider_enough = dtype == "float32" and goal.curve.lines <= most
     other = ", or --dtype float64" * (is_wider_enough and is_within_reach(goal, "float64"))
     factor = max(1.5, LEAST_GRAINS * UNIT_ROUNDOFF[dtype] * goal.grain)
-    factor *= max(1, (_loosened(goal, factor).curve.lines / min(most / 2, PROMPT_LINES)) ** 2)
+    factor *= max(1, (goal.scaled(factor).curve.lines / min(most / 2, PROMPT_LINES)) ** 2)
     for _ in range(16):
-        if math.isfinite(factor) and found(_loosened(goal, MARGIN * factor), asked):
+        if math.isfinite(factor) and found(goal.scaled(MARGIN * factor), asked):
             return _tolerance(cause, claim, factor, other)
         factor *= 1.8
     return Unmet(f"{cause}; try a smaller domain, or a target of more modest size{other}")
 
 
-def _loosened(goal: Goal, factor: float) -> Goal:
-    return replace(goal, eps=goal.eps * factor, rel=goal.rel * factor)
-
-
 def _tolerance(cause: str, claim: Claim, factor: float, other: str) -> Unmet:
     asked = {"eps": float(claim.outputs[0].eps), "rel_eps": float(claim.rel_eps)}
-    facts = {f"suggested_{key}": _rounded_up(value * factor) for key, value in asked.items() if value}
+    facts = {f"suggested_{key}": float(rounded_up(value * factor, 1)) for key, value in asked.items() if value}
     words = (f"--{key[10:].replace('_', '-')} {value:.1g}" for key, value in facts.items())
     return Unmet(f"{cause}; try {' '.join(words)}{other}", **facts)
-
-
-def _rounded_up(number: float) -> float:
-    """To one digit."""
-    digit = 10.0 ** math.floor(math.log10(number))
-    return float(f"{math.ceil(number / digit) * digit:.1g}")
 
 
 def _limits(

@@ -58,10 +58,11 @@ def fit_splines(curve: Curve, requests: Sequence[Request], end: float = 1.0) -> 
     """A spline over [0, end] for each request."""
     asked = np.array([astuple(request) for request in requests], dtype=float)
     stops = np.append(curve.kinks[curve.kinks < end], end)
+    unit = float(curve.corridor(np.zeros(1))[1][0])
     beam = np.zeros((len(asked) * BEAM, 10))
     beam[:, REQUEST] = owner = np.arange(len(beam)) // BEAM
     fall = np.where(asked[owner, 2], 2.2, 1.25) ** (np.arange(len(beam)) % BEAM)
-    beam[:, C] = 7.9 * asked[owner, 1] * curve.corridor(np.zeros(1))[1] / fall
+    beam[:, C] = 7.9 * asked[owner, 1] * unit / fall
     beam[:, U_HIGH] = asked[owner, 0]
     beam[:, WIDTH] = np.interp(
         np.minimum(asked[owner, 0], curve.lines / 6), curve.mass, curve.survey
@@ -71,7 +72,7 @@ def fit_splines(curve: Curve, requests: Sequence[Request], end: float = 1.0) -> 
         # An arc that will be mended anyway may overreach, if it is the last.
         terms, is_last = asked.copy(), (asked[:, 3] == len(history)) & (asked[:, 4] > 1)
         terms[is_last] *= [1.25, 1, 1, 1, 5, 1]
-        beam = _advance(curve, stops, history[-1], terms)
+        beam = _advance(curve, unit, stops, history[-1], terms)
         owner, arcs = beam[:, REQUEST].astype(int), len(history)
         for index, first in zip(*np.unique(owner, return_index=True), strict=True):
             most, _, price = asked[index, 3:]
@@ -84,7 +85,7 @@ def fit_splines(curve: Curve, requests: Sequence[Request], end: float = 1.0) -> 
     return [splines.get(index, stuck) for index in range(len(asked))]
 
 
-def _advance(curve: Curve, stops: Floats, beam: Floats, asked: Floats) -> Floats:
+def _advance(curve: Curve, unit: float, stops: Floats, beam: Floats, asked: Floats) -> Floats:
     """The beam after one more arc."""
     terms = asked[beam[:, REQUEST].astype(int)]
     start = beam[:, END]
@@ -111,7 +112,7 @@ def _advance(curve: Curve, stops: Floats, beam: Floats, asked: Floats) -> Floats
         live, short, long = live[again], short[again], np.minimum(long, free[live])[again]
         if not len(live):
             break
-    return _best(curve, np.concatenate(found), asked)
+    return _best(unit, np.concatenate(found), asked)
 
 
 def _arcs(curve: Curve, beam: Floats, terms: Floats, ends: Floats, end: float):
@@ -145,10 +146,10 @@ def _arcs(curve: Curve, beam: Floats, terms: Floats, ends: Floats, end: float):
     return rows, fits.any(axis=0)
 
 
-def _best(curve: Curve, rows: Floats, asked: Floats) -> Floats:
+def _best(unit: float, rows: Floats, asked: Floats) -> Floats:
     """For each request, the farthest row of each size of c; its u moved towards an end."""
     rows = rows[np.lexsort((-rows[:, C], -rows[:, END], rows[:, REQUEST]))]
-    size = np.log(rows[:, C] / asked[rows[:, REQUEST].astype(int), 1]) / BIN
+    size = np.log(rows[:, C] / (7.93 * unit * asked[rows[:, REQUEST].astype(int), 1])) / BIN
     size = np.where(asked[rows[:, REQUEST].astype(int), 2], size, 2 * size)
     rows = rows[np.sort(np.unique(rows[:, REQUEST] * 1e5 + np.floor(size), return_index=True)[1])]
     rows = rows[np.arange(len(rows)) - np.searchsorted(rows[:, REQUEST], rows[:, REQUEST]) < BEAM]

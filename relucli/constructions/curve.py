@@ -34,6 +34,7 @@ class Curve:
     kinks: Floats
     lively: Floats
     rms: bool = False  # only the root mean square of the error need be within the room
+    noise: float = 0.0  # in rooms, of the centre as floats give it
 
     def __call__(self, t: Floats) -> Floats:
         return self.corridor(t)[0]
@@ -45,7 +46,7 @@ class Curve:
             centre, room = self.corridor(t)
             return centre, room * factor
 
-        scaled = replace(self, corridor=corridor)
+        scaled = replace(self, corridor=corridor, noise=self.noise / factor)
         vars(scaled).update(survey=self.survey, mass=self.mass / np.sqrt(factor))
         return scaled
 
@@ -57,13 +58,14 @@ class Curve:
             return centre - (level + slope * d) if level or slope else centre, room
 
         kinks, lively = (inner(np.sort((t - start) / reach)) for t in (self.kinks, self.lively))
-        return Curve(corridor, kinks, lively, self.rms)
+        return replace(self, corridor=corridor, kinks=kinks, lively=lively)
 
     def bulges(self, left: Floats, right: Floats) -> Floats:
         """Centre minus chord, in units of the least room: a row for each probe of the cells."""
         centre, room = self.corridor(np.vstack([left, left + GAUSS * (right - left), right]))
         chord = centre[0] + GAUSS * (centre[-1] - centre[0])
-        return (centre[1:-1] - chord) / room.min(axis=0)
+        bulges = (centre[1:-1] - chord) / room.min(axis=0)
+        return bulges * (np.abs(bulges) > self.noise)
 
     @cached_property
     def survey(self) -> Floats:
@@ -72,7 +74,7 @@ class Curve:
         left, right, count = edges[0][:-1], edges[0][1:], 0
         while len(left) and count < MOST_SURVEYED:
             heights = self.bulges(left, right) / (4 * GAUSS * (1 - GAUSS))
-            uneven = np.ptp(heights, axis=0) > 0.1 * np.abs(heights[1]) + (0.03 if self.rms else 1e-3)
+            uneven = np.ptp(heights, axis=0) > 0.1 * np.abs(heights[1]) + max(0.03 if self.rms else 1e-3, 3 * self.noise)
             split = uneven & (right - left > FINEST * right + 1e-200)
             cuts = left[split] + QUARTERS * (right - left)[split]
             edges.append(cuts[1:-1].ravel())

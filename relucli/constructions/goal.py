@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -49,11 +49,16 @@ class Goal:
     @cached_property
     def grain(self) -> float:
         """The rooms by which f moves, at most, when it and x change by their own size."""
-        t = self.curve.survey
-        centre, room = self.curve.corridor(t)
-        x = self.from_unit(t)
-        steps = np.abs(np.diff(centre)) * np.abs(x[1:]) / np.maximum(np.diff(x), 1e-300)
-        return float(np.max((np.abs(centre[1:]) + steps * (np.diff(x) > 0)) / room[1:]))
+        return float(np.max(self._grains(self.curve.survey)))
+
+    def _grains(self, t: Floats) -> Floats:
+        (centre, room), x = self._corridor(t), self.from_unit(t)
+        steps = np.abs(np.diff(centre) * x[1:]) / np.where(np.diff(x) > 0, np.diff(x), np.inf)
+        return (np.abs(centre[1:]) + steps) / room[1:]
+
+    def scaled(self, factor: float) -> Goal:
+        """With `factor` times the tolerance."""
+        return replace(self, eps=self.eps * factor, rel=self.rel * factor)
 
     def to_unit(self, x: Floats) -> Floats:
         return (x - self.lo) / (self.hi - self.lo)
@@ -64,12 +69,13 @@ class Goal:
     @cached_property
     def curve(self) -> Curve:
         """The corridor that the network must stay in, over [0, 1]."""
-        lean = {"both": 0.0, "above": 0.5, "below": -0.5}[self.side]
+        kinks, lively = (inner(np.unique(self.to_unit(x))) for x in (self.kinks, self.samples))
+        noise = 2.0**-51 * float(np.median(self._grains(np.linspace(0, 1, 32))))
+        return Curve(self._corridor, kinks, lively, self.norm == "l2", min(noise, 0.25))
 
-        def corridor(t: Floats) -> tuple[Floats, Floats]:
-            y = self.f(self.from_unit(t))
-            room = self.eps + self.rel * np.abs(y) if self.rel else np.full(y.shape, self.eps)
-            return (y + lean * room, room / 2) if lean else (y, room)
-
-        kinks, lively = (np.unique(self.to_unit(x)) for x in (self.kinks, self.samples))
-        return Curve(corridor, inner(kinks), inner(lively), self.norm == "l2")
+    def _corridor(self, t: Floats) -> tuple[Floats, Floats]:
+        y = self.f(self.from_unit(t))
+        room = self.eps + self.rel * np.abs(y) if self.rel else np.full(y.shape, self.eps)
+        if self.side == "both":
+            return y, room
+        return y + room / 2 if self.side == "above" else y - room / 2, room / 2
