@@ -4,6 +4,7 @@ from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
+import onnxruntime
 
 from relucli.network.layers import Layer, Network
 
@@ -14,6 +15,14 @@ def random_network(rng, sizes, dtype="float64", scale=1.0):
         for in_, out in pairwise(sizes)
     )
     return Network(tuple(layers), dtype)
+
+
+def onnx_run(model, rows):
+    """The outputs of a file of one input tensor, straight from onnxruntime."""
+    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+    [port] = session.get_inputs()
+    dtype = "float32" if port.type == "tensor(float)" else "float64"
+    return session.run(None, {port.name: rows.astype(dtype)})[0]
 
 
 def exact_run(network, point):

@@ -106,3 +106,12 @@ def random_expression(seed, variables=("x",), depth=3):
         return rng.choice(_BINARY).format(grow(levels - 1), grow(rng.randrange(levels)))
 
     return grow(depth)
+
+
+def largest_error(text, names, rows, outputs):
+    """The largest distance of the outputs from the expression, at the rows."""
+    f = true_function(text)
+    truth = (f(**dict(zip(names, map(mp.mpf, row), strict=True))) for row in rows)
+    errors = [abs(float(y) - value) for y, value in zip(outputs, truth, strict=True)]
+    assert not any(map(mp.isnan, errors))
+    return max(errors)

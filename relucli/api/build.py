@@ -7,7 +7,14 @@ from relucli.api.result import Result, finish
 from relucli.api.targets import Request, read_target
 from relucli.claim.claim import Claim
 from relucli.claim.domain import Domain
-from relucli.claim.request import DomainLike, Number, domain_for_inputs, make_claim, make_domain
+from relucli.claim.request import (
+    DomainLike,
+    Number,
+    domain_for_inputs,
+    make_claim,
+    make_domain,
+    name_list,
+)
 from relucli.compiler.driver import compile_claim
 from relucli.errors import BadInput
 from relucli.formats.files import Place, Source, require_writable
@@ -87,7 +94,7 @@ def _within(asked: DomainLike, extent: Domain) -> Domain:
     """The domain of a target whose file fixes its inputs and how far they reach."""
     domain = asked if isinstance(asked, Domain) else domain_for_inputs(asked, extent.names)
     if domain.names != extent.names:
-        names = ", ".join(extent.names[:6])
+        names = name_list(extent.names)
         raise BadInput(f"--domain must name the target's inputs ({names}), or none of them")
     for name, span, reach in zip(domain.names, domain.spans, extent.spans, strict=True):
         (lo, hi), (least, most) = span.inner, reach.outer

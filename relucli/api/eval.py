@@ -1,21 +1,20 @@
 """`eval`: run a file in onnxruntime on rows of inputs."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from relucli.api.columns import identifier, input_columns
 from relucli.api.subject import input_names_of, output_names_of
-from relucli.api.table_target import identifier
 from relucli.arrays import Floats
 from relucli.claim.domain import Domain
 from relucli.errors import BadInput
 from relucli.formats.files import STANDARD, Place, Source, name_of, require_writable, writing
 from relucli.formats.onnx_read import ModelFile, read_file
 from relucli.formats.table import Table, format_header, format_rows, stream_table
-from relucli.formats.table_layout import Header
 from relucli.progress import announce
 
 
@@ -106,25 +105,3 @@ def _array(rows: object, inputs: int) -> Table:
     if len(faulty := np.argwhere(~np.isfinite(numbers))):
         raise BadInput(f"row {faulty[0, 0] + 1}, column {faulty[0, 1] + 1} is not a finite number")
     return Table(None, numbers, np.arange(1, len(numbers) + 1))
-
-
-def input_columns(names: Sequence[str], header: Header) -> list[int]:
-    """Columns by name if the header names every input, or else by position."""
-    spelled = Header(header.count, header.names and tuple(map(identifier, header.names)))
-    found = [spelled.index(name) for name in names]
-    if None not in found and len(set(found)) == len(names):
-        return [index for index in found if index is not None]
-    wanted = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
-    if header.count != len(names):
-        commas = header.count == 2 * len(names) and not header.names
-        raise BadInput(
-            f"the rows have {header.count} column(s), but the model has {len(names)} input(s) "
-            f"({wanted}); give just those, or a header that names them"
-            + ("; if the commas are decimal marks, write points" if commas else "")
-        )
-    if moved := [i for i, index in enumerate(found) if index not in (None, i)]:
-        raise BadInput(
-            f"the header has {names[moved[0]]} out of its place, and does not name every input; "
-            f"name the columns {wanted}"
-        )
-    return list(range(header.count))

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from relucli.api.columns import Column, identifier
 from relucli.api.estimate import box_around, in_dtype, require_moderate, run_network
 from relucli.api.result import Result, finish
-from relucli.api.table_target import Column, identifier
 from relucli.arrays import Floats
 from relucli.claim.claim import Claim
 from relucli.claim.request import Number, input_names, tolerance

@@ -143,7 +143,7 @@ def _points(
 
 def _read_inputs(data: Source, names: Sequence[str], outputs: int) -> tuple[Floats, list[str]]:
     """The input columns as `eval` finds them, except that a column for each output may follow."""
-    from relucli.api.eval import input_columns
+    from relucli.api.columns import input_columns
     from relucli.formats.table import read_table
     from relucli.formats.table_layout import Header
 

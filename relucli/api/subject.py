@@ -1,7 +1,13 @@
 """What the verbs that look at a file share: the names of its columns, and its domain."""
 
 from relucli.claim.domain import Domain
-from relucli.claim.request import DomainLike, domain_for_inputs, input_names, output_names
+from relucli.claim.request import (
+    DomainLike,
+    domain_for_inputs,
+    input_names,
+    name_list,
+    output_names,
+)
 from relucli.errors import BadInput
 from relucli.formats.onnx_read import ModelFile
 
@@ -23,7 +29,7 @@ def domain_of(file: ModelFile, asked: DomainLike) -> Domain | None:
     names = input_names_of(file)
     domain = domain_for_inputs(asked, names)
     if file.claim and domain.names != names:
-        raise BadInput(f"--domain must name the file's inputs ({', '.join(names[:8])}), or none")
+        raise BadInput(f"--domain must name the file's inputs ({name_list(names)}), or none")
     return domain
 
 

@@ -1,12 +1,11 @@
 """A table of samples as a target: its rows, joined by straight lines."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
+from relucli.api.columns import Column, identifier
 from relucli.claim.domain import Domain
 from relucli.claim.request import make_interval, output_names
 from relucli.errors import BadInput
@@ -15,9 +14,6 @@ from relucli.expression.polyline import Polyline
 from relucli.formats.files import Source, about, name_of
 from relucli.formats.table import Table, read_table
 from relucli.formats.table_layout import Header
-
-Column = str | int  # a name, or a number from 1
-NAME_CHARACTERS = 40
 
 
 def table_targets(
@@ -83,9 +79,3 @@ def _names(table: Table) -> list[str]:
         identifier(own) or default for own, default in zip(table.names or plain, plain, strict=True)
     ]
     return names if len(set(names)) == count else plain
-
-
-def identifier(text: str) -> str:
-    """The words of a column's name, joined; empty if that makes no identifier."""
-    name = "_".join(re.findall(r"\w+", unicodedata.normalize("NFKC", text)))[:NAME_CHARACTERS]
-    return name if name.isidentifier() else ""

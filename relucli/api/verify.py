@@ -19,6 +19,7 @@ from relucli.claim.request import (
     domain_for_inputs,
     input_names,
     make_claim,
+    name_list,
     natural_order,
     tolerance,
 )
@@ -137,7 +138,7 @@ def _domain(model: Model, variables: frozenset[str], domain: DomainLike) -> Doma
         raise BadInput("the model stores no domain; give one, as in --domain -1:1")
     if unknown := natural_order(variables - set(box.names)):
         raise BadInput(
-            f"--against uses {unknown[0]}, but the model's inputs are {', '.join(box.names[:8])}; "
+            f"--against uses {unknown[0]}, but the model's inputs are {name_list(box.names)}; "
             f"name each input in order, as in --domain {unknown[0]}=-1:1"
         )
     return box

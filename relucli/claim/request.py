@@ -18,6 +18,7 @@ from relucli.options import NORMS, SIDES, require_choice
 Number = str | int | float | Fraction  # text may be any constant expression
 DomainLike = Domain | str | Sequence[Any] | Mapping[str, Any] | None
 DEFAULT_EPS = Fraction(1, 1000)
+NAMES_SHOWN = 8
 SMALLEST, LARGEST = 1e-100, 1e100  # of a tolerance, and of a domain's length and ends
 
 
@@ -75,6 +76,11 @@ def natural_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=key)
 
 
+def name_list(names: Sequence[str]) -> str:
+    """For a message, which must stay short however many there are."""
+    return ", ".join(names[:NAMES_SHOWN]) + (", ..." if len(names) > NAMES_SHOWN else "")
+
+
 def domain_entries(domain: DomainLike) -> tuple[dict[str, Interval], Interval | None]:
     """The named ranges in their order, and the one without a name."""
     named: dict[str, Interval] = {}
@@ -115,7 +121,7 @@ def make_domain(domain: DomainLike, variables: Iterable[str], default: str = "-1
     rest = natural_order(set(variables) - set(spans))
     if spans and rest and unnamed is None:
         raise BadInput(
-            f"--domain gives no range for {', '.join(rest[:5])}; add --domain {rest[0]}=-1:1"
+            f"--domain gives no range for {name_list(rest)}; add --domain {rest[0]}=-1:1"
         )
     shared = unnamed or make_interval(default)
     spans |= dict.fromkeys(rest or ([] if spans else ["x"]), shared)
@@ -150,10 +156,10 @@ def domain_for_inputs(domain: DomainLike, names: Sequence[str]) -> Domain:
         return Domain(tuple(names), tuple(spans.get(name) or unnamed for name in names))  # type: ignore[misc]
     if len(spans) == len(names) and unnamed is None:
         return Domain(tuple(spans), tuple(spans.values()))
-    shown = ", ".join(names[:6]) + (", ..." if len(names) > 6 else "")
     raise BadInput(
-        f"--domain must cover the model's {len(names)} input(s) ({shown}); give one range for all, "
-        f"as in --domain -1:1, or one for each, as in --domain {names[0]}=-1:1"
+        f"--domain must cover the model's {len(names)} input(s) ({name_list(names)}); "
+        f"give one range for all, as in --domain -1:1, "
+        f"or one for each, as in --domain {names[0]}=-1:1"
     )
 
 

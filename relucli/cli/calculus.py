@@ -3,6 +3,7 @@
 import click
 
 from relucli.cli.common import (
+    FILE,
     choice,
     domain_option,
     eps_option,
@@ -13,9 +14,7 @@ from relucli.cli.common import (
 from relucli.options import LAYOUTS
 
 operand_options = together(
-    click.argument(
-        "models", nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False)
-    ),
+    click.argument("models", nargs=-1, required=True, type=FILE),
     domain_option("Narrows the domain. Needed if no model records one."),
     eps_option("The tolerance to claim.  [default: the bound that is proved]"),
     output_option(),

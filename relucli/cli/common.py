@@ -15,6 +15,7 @@ from relucli.options import DTYPES, MEASURES, METHODS
 from relucli.progress import listening
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+FILE = click.Path(allow_dash=True, readable=False)  # for completion; the API checks the file
 QUIET_SECONDS, REDRAW_SECONDS = 1.5, 0.1
 
 
@@ -114,7 +115,7 @@ def output_option(text: str = "", required: bool = True) -> Callable[[Function],
     return click.option(
         "-o",
         "--output",
-        type=click.Path(allow_dash=True, readable=False),
+        type=FILE,
         metavar="FILE",
         required=required,
         help=text or "The file to write; - is standard output.",

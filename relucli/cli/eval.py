@@ -3,12 +3,12 @@
 import click
 
 import relucli
-from relucli.cli.common import output_option, verb
+from relucli.cli.common import FILE, output_option, verb
 
 
 @verb("eval")
-@click.argument("model", type=click.Path(allow_dash=True, readable=False))
-@click.argument("rows", type=click.Path(allow_dash=True, readable=False), default="-")
+@click.argument("model", type=FILE)
+@click.argument("rows", type=FILE, default="-")
 @click.option("--extrapolate", is_flag=True, help="Also run rows outside the model's domain.")
 @click.option("--header", is_flag=True, help="Write the outputs' names first.")
 @output_option("The file to write.  [default: standard output]", required=False)

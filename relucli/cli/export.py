@@ -3,11 +3,11 @@
 import click
 
 import relucli
-from relucli.cli.common import choice, domain_option, output_option, verb
+from relucli.cli.common import FILE, choice, domain_option, output_option, verb
 
 
 @verb("export")
-@click.argument("model", type=click.Path(allow_dash=True, readable=False))
+@click.argument("model", type=FILE)
 @click.option("--format", type=choice(("json", "lp")), help="[default: the ending of -o]")
 @domain_option("Where the bounds must hold.  [default: the file's]")
 @output_option()

@@ -5,13 +5,13 @@ from typing import Any
 import click
 
 import relucli
-from relucli.cli.common import choice, json_option, output_option, verb
+from relucli.cli.common import FILE, choice, json_option, output_option, verb
 from relucli.cli.report import show
 from relucli.options import DTYPES
 
 
 @verb("fit")
-@click.argument("data", type=click.Path(allow_dash=True, readable=False))
+@click.argument("data", type=FILE)
 @click.option("--target", metavar="COLUMN", help="Its name or number.  [default: the last]")
 @click.option("--inputs", metavar="A,B,...", help="The input columns.  [default: all the others]")
 @click.option(

@@ -3,14 +3,14 @@
 import click
 
 import relucli
-from relucli.cli.common import domain_option, json_option, verb
+from relucli.cli.common import FILE, domain_option, json_option, verb
 from relucli.cli.report import MOST_ITEMS, Report, lower, show, upper
 
 DIGITS = 6
 
 
 @verb("inspect")
-@click.argument("model", type=click.Path(allow_dash=True, readable=False))
+@click.argument("model", type=FILE)
 @domain_option("One range for all inputs, or a named one for each.  [default: the file's]")
 @json_option
 def command(model: str, domain: tuple[str, ...], as_json: bool) -> None:

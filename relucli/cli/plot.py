@@ -3,11 +3,11 @@
 import click
 
 import relucli
-from relucli.cli.common import choice, domain_option, output_option, verb
+from relucli.cli.common import FILE, choice, domain_option, output_option, verb
 
 
 @verb("plot")
-@click.argument("model", type=click.Path(allow_dash=True, readable=False))
+@click.argument("model", type=FILE)
 @domain_option("What to show.  [default: the file's]")
 @click.option("--y", multiple=True, metavar="NAME", help="An output to show.  [default: all]")
 @click.option("--format", type=choice(("png", "svg", "pdf")), help="[default: the ending of -o]")

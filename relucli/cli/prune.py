@@ -6,6 +6,7 @@ import click
 
 import relucli
 from relucli.cli.common import (
+    FILE,
     choice,
     domain_option,
     eps_option,
@@ -18,7 +19,7 @@ from relucli.options import DTYPES
 
 
 @verb("prune")
-@click.argument("model", type=click.Path(allow_dash=True, readable=False))
+@click.argument("model", type=FILE)
 @click.option("--neurons", type=int, metavar="M", help="The most neurons to keep.")
 @eps_option("Keep as few neurons as give this RMS error on every output.")
 @domain_option("One range for all inputs, or a named one for each.  [default: the file's]")

@@ -3,14 +3,14 @@
 import click
 
 import relucli
-from relucli.cli.common import domain_option, eps_option, json_option, verb
+from relucli.cli.common import FILE, domain_option, eps_option, json_option, verb
 from relucli.cli.report import show
 
 EXIT_CODES = {"proved": 0, "refuted": 1, "undecided": 3}
 
 
 @verb("verify")
-@click.argument("model", type=click.Path(allow_dash=True, readable=False))
+@click.argument("model", type=FILE)
 @click.option(
     "--against",
     multiple=True,

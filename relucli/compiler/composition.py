@@ -15,6 +15,7 @@ from relucli.compiler.operands import (
     Operand,
     matching,
     output_range,
+    outputs_at,
     range_text,
     relabelled,
     reordered,
@@ -22,7 +23,7 @@ from relucli.compiler.operands import (
 from relucli.compiler.theorem import Theorem
 from relucli.errors import BadInput, Undecided
 from relucli.expression.interval import Interval
-from relucli.expression.node import Expr, call, substitute, var
+from relucli.expression.node import Expr, call, var
 from relucli.network.calculus import compose
 from relucli.network.clamp import CLAMP_DEPTH, clamped
 from relucli.network.layers import Network
@@ -182,9 +183,7 @@ def _beyond_its_domain(outer: Operand) -> Operand:
     claim, network = outer.claim, outer.network
     inputs = [var(name) for name in claim.domain.names]
     moved = {x: nearest(x, span) for x, span in zip(inputs, claim.domain.spans, strict=True)}
-    targets = substitute(claim.targets, moved)
-    outputs = tuple(replace(o, target=t) for o, t in zip(claim.outputs, targets, strict=True))
-    hints = claim.hints
+    outputs, hints = outputs_at(claim, moved), claim.hints
     if not hints or any(
         block.first_layer < CLAMP_DEPTH and block.neurons for block in hints.blocks
     ):
@@ -210,7 +209,6 @@ def _claim(inner: Operand, outer: Operand) -> Claim:
         return Claim(before.domain)
     inputs = [var(name) for name in after.domain.names]
     readings = dict(zip(inputs, before.targets, strict=True))
-    targets = substitute(after.targets, readings)
     hints = None
     if before.hints and after.hints:
         arguments = dict(zip(inputs, before.hints.outputs, strict=True))
@@ -219,7 +217,7 @@ def _claim(inner: Operand, outer: Operand) -> Claim:
         hints = Hints((*before.hints.blocks, *later.blocks), later.outputs)
     return Claim(
         before.domain,
-        tuple(replace(o, target=t) for o, t in zip(after.outputs, targets, strict=True)),
+        outputs_at(after, readings),
         clamp=before.clamp,
         hints=hints,
         estimated=before.estimated or after.estimated,

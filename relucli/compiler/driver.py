@@ -10,10 +10,13 @@ from relucli.claim.claim import Claim
 from relucli.compiler.built import Attempt, Built
 from relucli.errors import BadInput, NoRoom, Undecided, Unmet
 from relucli.expression.node import walk
+from relucli.network.layers import Network
 from relucli.options import Options
+from relucli.proof.rounding import UNIT_ROUNDOFF
 
 FLOAT32_ALLOWANCE = 1.25  # how much larger than in float64 a float32 network may be
 WIDENINGS = 5  # of --max-width, in search of one that works
+SPARE_LAYERS = 2  # a search for few neurons may miss the very least depth
 
 
 def compile_claim(claim: Claim, options: Options) -> Built:
@@ -48,26 +51,32 @@ def _compile(claim: Claim, options: Options) -> Built:
 
 
 def _with_limits_that_work(error: NoRoom, claim: Claim, options: Options) -> Unmet:
-    """Names the shape of a network that was built, at about the least width that it takes."""
-    relaxed = options
+    """Names limits near the given ones, under which the same request has just been built."""
+    network = _nearest(claim, options, error.facts.get("width", 0))
+    for spare in range(SPARE_LAYERS + 1 if options.max_depth is not None else 1):
+        shape = {"width": network.width, "depth": network.depth + spare}
+        given = {"width": options.max_width, "depth": options.max_depth}
+        limits = {key: max(shape[key], most) for key, most in given.items() if most is not None}
+        asked = replace(options, max_width=limits.get("width"), max_depth=limits.get("depth"))
+        with suppress(Unmet, Undecided):
+            _within_limits(claim, asked)
+            words = " ".join(f"--max-{key} {most}" for key, most in limits.items())
+            return Unmet(f"{error}; try {words}", **shape)
+    return Unmet(f"{error}; leave out the size limits")
+
+
+def _nearest(claim: Claim, options: Options, least_width: int) -> Network:
+    """A network of about the least width that works, and shallow if the depth is limited."""
     if options.max_depth is not None:
-        relaxed = replace(options, max_depth=None, minimize="depth")
-    width = max(options.max_width or 0, error.facts.get("width", 0))
+        options = replace(options, max_depth=None, minimize="depth")
+    width = max(options.max_width or 0, least_width)
     for _ in range(WIDENINGS if options.max_width else 0):
         try:
-            network = _compile(claim, replace(relaxed, max_width=width)).network
-            break
-        except Unmet as again:
-            needed = again.facts.get("width", 0)
+            return _compile(claim, replace(options, max_width=width)).network
+        except Unmet as error:
+            needed = error.facts.get("width", 0)
             width = needed if needed > width else 2 * width
-    else:
-        network = _compile(claim, replace(relaxed, max_width=None)).network
-    shape = {"width": network.width, "depth": network.depth}
-    limits = {"width": options.max_width, "depth": options.max_depth}
-    words = (
-        f"--max-{n} {max(shape[n], limit)}" for n, limit in limits.items() if limit is not None
-    )
-    return Unmet(f"{error}; try {' '.join(words)}", **shape)
+    return _compile(claim, replace(options, max_width=None)).network
 
 
 def _method(claim: Claim, options: Options) -> str:
@@ -112,7 +121,7 @@ def _is_beyond_float32(built: Built) -> bool:
     ranges = built.verdict.ranges
     sizes = np.maximum(-ranges.low[-1], ranges.high[-1]) if ranges else np.zeros(1)
     tolerances = np.array([float(output.eps) for output in built.claim.outputs])
-    return built.claim.norm == "max" and bool(np.any(sizes * 2.0**-24 > tolerances))
+    return built.claim.norm == "max" and bool(np.any(sizes * UNIT_ROUNDOFF["float32"] > tolerances))
 
 
 def _size(built: Built, measure: str) -> int:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.claim.claim import Claim, Model
+from relucli.claim.claim import Claim, Model, Output
 from relucli.claim.domain import Domain
 from relucli.claim.hints import Block, Hints, Step, T, block_value
 from relucli.claim.request import (
@@ -16,6 +16,7 @@ from relucli.claim.request import (
     domain_for_inputs,
     inputs_of,
     make_domain,
+    name_list,
 )
 from relucli.errors import BadInput, Undecided
 from relucli.expression.interval import Interval
@@ -49,6 +50,12 @@ def output_range(network: Network, claim: Claim) -> tuple[Floats, Floats]:
             ranges = bound_blocks(network, claim.domain, hints).ranges
     ranges = ranges or network_ranges(network, claim.domain)
     return ranges.low[-1], ranges.high[-1]
+
+
+def outputs_at(claim: Claim, inputs: Mapping[Expr, Expr]) -> tuple[Output, ...]:
+    """The claim's outputs, with these expressions in place of its inputs."""
+    targets = substitute(claim.targets, inputs)
+    return tuple(replace(o, target=t) for o, t in zip(claim.outputs, targets, strict=True))
 
 
 def reordered(operand: Operand, order: Sequence[int]) -> Operand:
@@ -155,13 +162,13 @@ def matching(own: Sequence[str], names: Sequence[str]) -> list[int] | None:
 def _columns(name: str, model: Model, names: Sequence[str]) -> list[int]:
     if model.claim:
         own = model.claim.domain.names
-        columns, has = matching(own, names), f"the inputs ({', '.join(own[:6])})"
+        columns, has = matching(own, names), f"the inputs ({name_list(own)})"
     else:
         count = model.network.inputs
         columns, has = list(range(count)) if count == len(names) else None, f"{count} input(s)"
     if columns is None:
         raise BadInput(
-            f"{name} has {has}, which do not match ({', '.join(names[:6])}); give the operands the "
+            f"{name} has {has}, which do not match ({name_list(names)}); give the operands the "
             "same inputs, or list all of them with --domain NAME=LO:HI"
         )
     return columns
@@ -192,8 +199,7 @@ def _moved(name: str, model: Model, columns: Sequence[int], domain: Domain) -> O
     renames = {
         var(old): var(domain.names[k]) for old, k in zip(claim.domain.names, columns, strict=True)
     }
-    targets = substitute(claim.targets, renames)
-    outputs = tuple(replace(o, target=t) for o, t in zip(claim.outputs, targets, strict=True))
+    outputs = outputs_at(claim, renames)
     hints = claim.hints and relabelled(claim.hints, renames, renames)
     clamp = claim.clamp and claim.domain.spans == domain.spans and list(columns) == sorted(columns)
     return Operand(

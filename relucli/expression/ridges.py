@@ -30,13 +30,23 @@ def offset_of(form: Expr) -> Expr:
     return linear([term for term in terms if not term[1].variables], constant)
 
 
+def as_multiple(node: Expr) -> tuple[Expr, Expr] | None:
+    """(c, a) if the node is a product or quotient c·a, with c constant."""
+    if node.op == "div" and not node.args[1].variables:
+        return 1 / node.args[1], node.args[0]
+    if node.op == "mul" and not all(arg.variables for arg in node.args):
+        factor, inner = sorted(node.args, key=lambda arg: bool(arg.variables))
+        return factor, inner
+    return None
+
+
 def is_affine(expr: Expr) -> bool:
     """Whether the expression is written as an affine one, such as pi·(t + 1)/sqrt(2)."""
 
     def affine(node: Expr, args: list[bool]) -> bool:
-        varying = [bool(arg.variables) for arg in node.args]
-        scaling = (node.op == "mul" and not all(varying)) or (node.op == "div" and not varying[1])
-        return not any(varying) or (all(args) and (node.op == "sum" or scaling))
+        if not any(arg.variables for arg in node.args):
+            return True
+        return all(args) and (node.op == "sum" or as_multiple(node) is not None)
 
     return fold([expr], affine)[0]
 

@@ -14,6 +14,7 @@ from relucli.arrays import Floats
 from relucli.errors import BadInput
 from relucli.expression.floats import evaluate
 from relucli.expression.node import PI, Expr, call, fold, linear, substitute, terms_of, var
+from relucli.expression.ridges import as_multiple
 from relucli.expression.text import to_text
 
 PARALLEL = 1e-12  # directions closer than this are one
@@ -105,7 +106,7 @@ class _Directions:
         if not node.variables or node.op == "var":
             result = np.zeros(len(self.index))
             result[[self.index[name] for name in node.variables]] = 1
-        elif (scaled := _scaled(node)) is not None:
+        elif (scaled := as_multiple(node)) is not None:
             factor, inner = scaled
             if (slope := args[node.args.index(inner)]) is not None:
                 result = float(evaluate([factor], {})[0]) * slope
@@ -144,7 +145,7 @@ class _Directions:
                 constant, terms = terms_of(node)
                 yield factor * constant
                 stack += [(factor * weight, term) for weight, term in reversed(terms)]
-            elif (scaled := _scaled(node)) is not None:
+            elif (scaled := as_multiple(node)) is not None:
                 stack.append((factor * scaled[0], scaled[1]))
             elif (rewritten := self._rewritten(node)) is not None:
                 stack.append((factor, rewritten))
@@ -166,16 +167,6 @@ class _Directions:
         # This ratio makes the two squares' directions orthogonal.
         ratio = Fraction(float(np.linalg.norm(slope_a) / np.linalg.norm(slope_b)))
         return ((a + ratio * b) ** 2 - (a - ratio * b) ** 2) / (4 * ratio)
-
-
-def _scaled(node: Expr) -> tuple[Expr, Expr] | None:
-    """(c, a) if the node is c·a for a constant c."""
-    if node.op == "div" and not node.args[1].variables:
-        return 1 / node.args[1], node.args[0]
-    if node.op == "mul" and not all(arg.variables for arg in node.args):
-        factor, inner = sorted(node.args, key=lambda arg: bool(arg.variables))
-        return factor, inner
-    return None
 
 
 def _orthonormal(vectors: Floats) -> Floats:

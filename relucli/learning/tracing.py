@@ -17,6 +17,7 @@ from relucli.expression.interval import Interval
 from relucli.expression.kinks import kinks
 from relucli.expression.node import Expr
 from relucli.learning.spline import Spline
+from relucli.network.pieces import subdivided
 from relucli.proof.enclosure import enclose
 
 CELLS = 4096  # of the first grid
@@ -54,10 +55,8 @@ def trace_expression(f: Expr, radius: float) -> Traced:
     size = float(np.abs(values[np.isfinite(values)]).max(initial=0)) or 1.0
     # The enclosure's panels are dense wherever f is lively, so no spike is stepped over.
     edges = enclose(f, Interval.between(-radius, radius), UNSEEN * size, UNSEEN).edges
-    shares = np.arange(CELLS_PER_PANEL) / CELLS_PER_PANEL
-    lively = (edges[:-1, None] + np.diff(edges)[:, None] * shares).ravel()
     x = np.union1d(kinks(f, -radius, radius), [-radius, 0.0, radius])
-    for more in (even, lively):
+    for more in (even, subdivided(edges, CELLS_PER_PANEL)):
         x = _joined(x, more)
     return _refined(function, x)
 

@@ -21,7 +21,7 @@ from relucli.cli.main import relucli as command
 from relucli.formats.onnx_write import serialize
 from relucli.formats.runtime import run
 from relucli.network.layers import Layer, Network
-from tests.reference import true_function
+from tests.reference import largest_error, true_function
 
 
 @cache
@@ -50,10 +50,7 @@ def assert_proves(result, *texts, at_most):
     assert report["depth"] <= report["theorem"]["depth"]
     rows = np.vstack([domain.sample(30, seed=3), domain.inner])
     for text, column in zip(texts, run(result.data, rows).T, strict=True):
-        f = true_function(text)
-        for row, y in zip(rows, column, strict=True):
-            truth = f(**dict(zip(domain.names, map(mpmath.mpf, row), strict=True)))
-            assert abs(float(y) - truth) <= report["error_bound"]
+        assert largest_error(text, domain.names, rows, column) <= report["error_bound"]
 
 
 def test_a_pipe_proves_the_composition(tmp_path):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import relucli
-from relucli.formats.runtime import onnxruntime, run
 from tests.formats.graphs import Builder
+from tests.networks import onnx_run
 
 ACTIVATIONS = {
     "tanh": lambda g, z: g.Tanh(z),
@@ -21,8 +21,7 @@ ACTIVATIONS = {
 
 def distance(original, result):
     rows = result.model.claim.domain.sample(2000, seed=3).astype("float32")
-    [truth] = onnxruntime.InferenceSession(original).run(None, {"x": rows})
-    return np.abs(run(result.data, rows) - truth).max()
+    return np.abs(onnx_run(result.data, rows) - onnx_run(original, rows)).max()
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)

@@ -5,12 +5,11 @@ from fractions import Fraction
 
 import mpmath as mp
 import numpy as np
-import onnxruntime
 import pytest
 
 import relucli
 from relucli.expression.floats import function_of
-from tests.networks import exact_run
+from tests.networks import exact_run, onnx_run
 from tests.reference import DIGITS, exact, random_expression, true_function
 
 DOMAINS = [("-2", "2"), ("-0.1", "1.9"), ("-1.7", "0.001"), ("0.3", "0.7"), ("1.234", "1.3")]
@@ -38,8 +37,7 @@ def random_request(seed):
 
 
 def run(result, x):
-    session = onnxruntime.InferenceSession(result.data, providers=["CPUExecutionProvider"])
-    return session.run(None, {"x": x[:, None].astype(result.report["dtype"])})[0][:, 0]
+    return onnx_run(result.data, x[:, None])[:, 0]
 
 
 def telling_points(result, seed):

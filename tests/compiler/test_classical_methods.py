@@ -3,7 +3,6 @@
 import math
 import re
 
-import mpmath
 import numpy as np
 import pytest
 
@@ -12,7 +11,7 @@ from relucli import BadInput, Unmet
 from relucli.compiler.textbook_forms import as_chain, as_wave
 from relucli.expression.parse import parse
 from relucli.formats.runtime import run
-from tests.reference import true_function
+from tests.reference import largest_error
 
 
 def textbook(*target, **request):
@@ -23,9 +22,7 @@ def true_error(result, text):
     """The worst error of the file in onnxruntime, against mpmath."""
     domain = result.model.claim.domain
     rows = np.vstack([domain.sample(40, seed=5), domain.inner])
-    f = true_function(text)
-    truth = [f(**dict(zip(domain.names, map(mpmath.mpf, row), strict=True))) for row in rows]
-    return max(abs(float(y) - t) for y, t in zip(run(result.data, rows)[:, 0], truth, strict=True))
+    return largest_error(text, domain.names, rows, run(result.data, rows)[:, 0])
 
 
 def assert_within_theorem(report):

@@ -2,13 +2,13 @@ import math
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 
 import relucli
 from relucli import BadInput, FourierSum, Unmet
 from relucli.compiler import fourier_program
 from relucli.constructions.fourier_parts import split_parts
+from tests.networks import onnx_run
 
 # (k, cos, sin): directions that are even, lopsided, sparse and along an axis, with a constant.
 MIXED = (
@@ -16,11 +16,6 @@ MIXED = (
     [0.7, 1, 0.3, 0, -0.5, 0.2, 0.1, 0],
     [0, 0, 0.4, 0.1, 0.2, 0.3, 0, 0.05],
 )
-
-
-def run(result, rows):
-    session = onnxruntime.InferenceSession(result.data)
-    return session.run(None, {session.get_inputs()[0].name: rows.astype(result.report["dtype"])})[0]
 
 
 def points(inputs, count=100_000):
@@ -39,7 +34,7 @@ def rows_of(path):
 
 def assert_monte_carlo_agrees(result, truth, x):
     """The bound is above the measured RMS error, up to sampling noise, and is close to it."""
-    squares = (run(result, x)[:, 0] - truth) ** 2
+    squares = (onnx_run(result.data, x)[:, 0] - truth) ** 2
     noise = 4 * squares.std() / math.sqrt(len(x))
     report = result.report
     assert (report["status"], report["norm"]) == ("proved", "l2")
@@ -54,7 +49,7 @@ def assert_monte_carlo_agrees(result, truth, x):
 def test_a_basis_function_is_exact_and_small(kind, k):
     result, x = relucli.build("riesz", kind=kind, k=k, eps=1e-6), points(len(k), 1000)
     wave = (np.cos if kind == "C" else np.sin)(2 * np.pi * (x @ k % 1))
-    assert run(result, x)[:, 0] == pytest.approx(2 / np.pi * np.arcsin(wave), abs=1e-8)
+    assert onnx_run(result.data, x)[:, 0] == pytest.approx(2 / np.pi * np.arcsin(wave), abs=1e-8)
     report = result.report
     assert (report["status"], report["norm"], report["width"]) == ("proved", "max", 2)
     assert report["max_weight"] <= 8
@@ -105,7 +100,7 @@ def test_a_uniform_bound(limits):
         relucli.build("fourier", FourierSum(*rows), eps=0.1, norm="max", **limits),
         points(2),
     )
-    errors, report = run(result, x)[:, 0] - values_of(rows, x), result.report
+    errors, report = onnx_run(result.data, x)[:, 0] - values_of(rows, x), result.report
     assert 0.04 < np.abs(errors).max() <= report["error_bound"] <= 0.1
     assert errors.min() >= 0 or "side" not in limits
     assert report["depth"] <= limits.get("max_depth", 99)
@@ -168,7 +163,7 @@ def test_an_expression_of_two_variables_is_estimated():
     result, x = relucli.build("fourier", expr="exp(sin(2*pi*x)*cos(2*pi*y))", eps=0.03), points(2)
     truth = np.exp(np.sin(2 * np.pi * x[:, 0]) * np.cos(2 * np.pi * x[:, 1]))
     assert result.report["status"] == "estimated" and "error_bound" not in result.report
-    assert np.sqrt(np.mean((run(result, x)[:, 0] - truth) ** 2)) < 0.03
+    assert np.sqrt(np.mean((onnx_run(result.data, x)[:, 0] - truth) ** 2)) < 0.03
     with pytest.raises(BadInput, match="only estimated"):
         relucli.verify(result)
 

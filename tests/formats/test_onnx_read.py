@@ -1,5 +1,3 @@
-from itertools import pairwise
-
 import numpy as np
 import onnx
 import pytest
@@ -15,12 +13,16 @@ from relucli.formats import onnx_operators, runtime
 from relucli.formats.onnx_read import read_file, read_model, written_by_relucli
 from relucli.formats.onnx_write import serialize
 from relucli.network.folded import Folded
-from relucli.network.layers import Layer, Network
 from tests.formats.graphs import SAMPLES, Builder, public_model, reference
+from tests.networks import random_network
 
 
 def points(inputs, lo=-1, hi=1):
     return np.random.default_rng(1).uniform(lo, hi, (40, inputs)).astype("float32").astype(float)
+
+
+def our_file():
+    return serialize(Model(random_network(np.random.default_rng(0), (2, 3, 3, 1), "float32")))
 
 
 def assert_reads_as_onnxruntime(source, lo=-1, hi=1):
@@ -32,16 +34,10 @@ def assert_reads_as_onnxruntime(source, lo=-1, hi=1):
     assert file.run(rows) == expected
 
 
-def random_network(dtype, sizes=(2, 3, 3, 1)):
-    normal = np.random.default_rng(0).standard_normal
-    pairs = pairwise(sizes)
-    return Network(tuple(Layer(normal((n, m)), normal(n)) for m, n in pairs), dtype)
-
-
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("sizes", [(2, 3, 3, 1), (2, 1)])
 def test_our_files_are_standard_and_read_back_exactly(dtype, sizes):
-    network = random_network(dtype, sizes)
+    network = random_network(np.random.default_rng(0), sizes, dtype)
     claim = make_claim([parse("x*y")], make_domain(None, "xy"), "1e-3")
     data = serialize(Model(network, claim))
     onnx.checker.check_model(data, full_check=True)
@@ -264,7 +260,7 @@ def test_refusals_name_their_cause(spelling, message):
 
 
 def test_files_that_are_not_models(tmp_path):
-    data = serialize(Model(random_network("float32")))
+    data = our_file()
     for content in (b"", b"x,y\n1,2\n", *(data[:cut] for cut in range(1, len(data), 17))):
         with pytest.raises(BadInput, match="not an ONNX model"):
             read_model(content)
@@ -276,7 +272,7 @@ def test_files_that_are_not_models(tmp_path):
 
 
 def test_names_that_repeat_are_refused():
-    data = serialize(Model(random_network("float32")))
+    data = our_file()
     weights, values = onnx.load_from_string(data), onnx.load_from_string(data)
     weights.graph.initializer.append(weights.graph.initializer[0])
     values.graph.node.insert(2, helper.make_node("Neg", ["z0"], ["a0"]))
@@ -308,7 +304,7 @@ def test_a_misreading_is_caught_by_onnxruntime(monkeypatch):
 
 
 def test_only_our_own_files_count_as_ours(tmp_path):
-    (ours := tmp_path / "ours.onnx").write_bytes(serialize(Model(random_network("float32"))))
+    (ours := tmp_path / "ours.onnx").write_bytes(our_file())
     (text := tmp_path / "text.onnx").write_text("relucli")
     assert written_by_relucli(ours)
     assert not any(map(written_by_relucli, [text, tmp_path, SAMPLES / "tanh_legacy_op17.onnx"]))

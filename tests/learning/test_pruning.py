@@ -1,5 +1,4 @@
 import numpy as np
-import onnxruntime
 import pytest
 
 import relucli
@@ -10,6 +9,7 @@ from relucli.formats.table import format_rows
 from relucli.learning.points import Points
 from relucli.learning.selection import add_greedily, drop_greedily
 from relucli.network.layers import Layer, Network
+from tests.networks import onnx_run
 
 
 def wide(inputs, neurons, outputs=1, shift=0.0):
@@ -21,12 +21,7 @@ def wide(inputs, neurons, outputs=1, shift=0.0):
 
 def distance(one, other, rows):
     """The RMS difference of each output, straight from onnxruntime."""
-
-    def run(model):
-        session = onnxruntime.InferenceSession(model)
-        return session.run(None, {session.get_inputs()[0].name: rows.astype("float32")})[0]
-
-    return np.sqrt(np.mean((run(one) - run(other)) ** 2, axis=0))
+    return np.sqrt(np.mean((onnx_run(one, rows) - onnx_run(other, rows)) ** 2, axis=0))
 
 
 def cube(count, inputs):
