@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from relucli.compiler.operands import output_range
 from relucli.errors import Undecided, Unmet
 from relucli.network.calculus import compose
 from relucli.network.carry import CLEARANCE
+from relucli.network.clamp import CLAMP_DEPTH
 from relucli.network.layers import Layer, Network
 from relucli.network.weights import amplifiers, difference_amplifiers, on_each_output, shrink
 from relucli.options import Options
@@ -26,10 +28,12 @@ def limit_weights(network: Network, claim: Claim, options: Options) -> tuple[Net
     bound, hints = _float32_below(options.max_weight or math.inf), claim.hints
     if network.max_weight <= bound:
         return network, hints
-    small, factors, lost = shrink(network, bound)
+    # A clamp reads any finite input, so a larger neuron there could overflow.
+    shrunk = partial(shrink, bound=bound, capped=CLAMP_DEPTH * claim.clamp)
+    small, factors, lost = shrunk(network)
     if lost:
         lifts = _lifts(*output_range(network, claim), bound, may_switch=hints is None)
-        tried = [(shrink(compose(network, Network((lift.up,))), bound), lift) for lift in lifts]
+        tried = [(shrunk(compose(network, Network((lift.up,)))), lift) for lift in lifts]
         (small, factors, lost), lift = min(tried, key=lambda each: each[0][2])
         offers = lift.amplifiers(lost, bound)
         amplifier = _best_amplifier(small, network.outputs, offers, hints is not None, options)

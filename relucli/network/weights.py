@@ -21,10 +21,11 @@ MOST_GROWTH = 16  # bits by which a neuron may grow, so that its readers need sm
 MOST_COPIES = 256  # of one output in an amplifier
 
 
-def shrink(network: Network, bound: float) -> tuple[Network, list[Floats], int]:
+def shrink(network: Network, bound: float, capped: int = 0) -> tuple[Network, list[Floats], int]:
     """(network·2⁻ᴷ with no weight or bias above the bound, each hidden neuron's factor, K).
 
     K is the least that scaling allows, and then each factor is as near to 1 as it can be.
+    No neuron of the first `capped` layers grows.
 
     >>> hat = Network((Layer([[1], [1]], [0, -0.5]), Layer([[2, -4]], [0])))
     >>> small, factors, lost = shrink(hat, 1)
@@ -33,8 +34,8 @@ def shrink(network: Network, bound: float) -> tuple[Network, list[Floats], int]:
     """
     room = [_spare_bits(layer.weight, bound) for layer in network.layers]
     most = [np.zeros(network.inputs)]
-    for layer, spare in zip(network.layers, room, strict=True):
-        by_weights = (spare + most[-1]).min(axis=1, initial=MOST_GROWTH)
+    for depth, (layer, spare) in enumerate(zip(network.layers, room, strict=True)):
+        by_weights = (spare + most[-1]).min(axis=1, initial=0 if depth < capped else MOST_GROWTH)
         most.append(np.minimum(by_weights, _spare_bits(layer.bias, bound)))
     lost = -int(most[-1].min(initial=0))
     bits = [np.full(network.outputs, -float(lost))]
