@@ -86,6 +86,7 @@ def test_a_variable_that_cancels_is_still_an_input():
         (["x^2", "—max-width=4"], "--max-width"),
         (["cos", "--domain", "-1", "1"], "unexpected '1'"),
         (["tanh.onnx"], "relucli convert"),
+        (["x", "x^2", "--method", "textbook"], "--method auto"),
     ],
 )
 def test_slips_are_refused_with_the_spelling_to_use(cli, args, cause):
@@ -110,6 +111,7 @@ def test_endless_wiggles_are_refused_before_the_budget_is_spent(monkeypatch):
         "x^2 exp(x) --eps 0.01 --max-depth 1 --max-width 3",
         "sin(x*y) --eps 0.1 --max-width 1",
         "riesz --k 3,-1,2 --clamp --max-width 2 --max-depth 3",
+        "fourier --expr sin(2*pi*x)*cos(2*pi*y) --eps 0.1 --method conic --max-depth 1",
         "cos --method sample --neurons 20 --max-width 5",
     ],
 )
@@ -125,3 +127,10 @@ def test_every_way_out_of_an_unmet_request_works(cli, request_):
 def test_a_weight_limit_gets_its_layers_within_a_depth_limit():
     report = proved("exp(x)", max_weight=1, max_depth=4).report
     assert report["max_weight"] <= 1 and report["depth"] <= 4
+
+
+@pytest.mark.parametrize("bound", [1, 3, 5])
+def test_a_weight_limit_leaves_the_clamp_safe_from_overflow(bound):
+    built = proved("x*y", eps=0.03, clamp=True, max_weight=bound, dtype="float32")
+    assert built.report["max_weight"] <= bound
+    assert relucli.eval(built, [[3e38, -3e38]])[0, 0] == pytest.approx(-1, abs=0.03)

@@ -23,7 +23,7 @@ from relucli.compiler.search import Candidate, search, shallow_pieces
 from relucli.constructions.fourier_parts import Part, split_parts
 from relucli.constructions.goal import Goal
 from relucli.constructions.triangle import Radices, cheapest_radices
-from relucli.errors import Unmet
+from relucli.errors import NoRoom, Unmet
 from relucli.expression.fourier import FourierSum
 from relucli.expression.node import Expr, apply
 from relucli.expression.polyline import Polyline
@@ -79,7 +79,9 @@ class Fitter:
     def __init__(self, norm: str, options: Options, dtype: str, alone: bool, goals: Goals) -> None:
         self.norm, self.options, self.dtype, self.alone = norm, options, dtype, alone
         self._goals = goals
-        self.flat = options.max_depth == 1 or options.minimize == "depth"  # no layer for folds
+        may_be_flat = options.max_width is None and options.method not in ("conic", "cascade")
+        # One layer, which leaves none for folds.
+        self.flat = options.max_depth == 1 or (options.minimize == "depth" and may_be_flat)
         self._cosines: dict[tuple[float, bool, int | None], Fit] = {}
 
     def size(self, part: Part) -> float:
@@ -173,14 +175,9 @@ class Directions:
         return program
 
     def _unmet(self, parts: list[Part], eps: float, dtype: str) -> Unmet:
-        """Names sizes that suffice, or a tolerance well clear of rounding and of many pieces."""
+        """Blames the limits, or names a tolerance well clear of rounding and of many pieces."""
         if self.options.max_width or self.options.max_depth is not None:
-            free = replace(self.options, max_width=None, max_depth=None)
-            network = replace(self, options=free, goals={}).program(eps, dtype).laid_out(free)[0]
-            return Unmet(
-                "the directions do not fit the size limits; without them the network has "
-                f"width {network.width} and depth {network.depth}"
-            )
+            return NoRoom("the directions do not fit the size limits")
         size, slope, bend = abs(self.f.mean), 0.0, 0.0
         for part in parts:
             amplitudes, speeds = part.shape.amplitudes, 2 * np.pi * part.shape.k[:, 0]

@@ -39,7 +39,7 @@ class _Samples:
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
         self.rows = np.vstack([claim.domain.sample(SAMPLES), claim.domain.inner])
-        (self.values,) = claim.target_values(self.rows).T
+        self.values = claim.target_values(self.rows)[:, 0]
         sizes = np.abs(np.nan_to_num(self.values))
         self.allowed = float(claim.outputs[0].eps) + float(claim.rel_eps) * sizes
 
