@@ -12,7 +12,7 @@ from relucli.expression.floats import function_of
 from relucli.expression.parse import parse
 from relucli.network.layers import Layer, Tapped
 from relucli.options import Options
-from relucli.proof.steps import argument_spans
+from relucli.proof.steps import program_of
 
 VALUES = {f"v{k}": block_value(k) for k in range(64)} | {"t": T}
 
@@ -47,7 +47,7 @@ def polyline(step, span, cells, depth=1):
 def assembled(steps, outputs, targets, domain, eps, cells=16, depth=1, options=None):
     """(network, claim), where `domain` maps each input to its ends."""
     box = make_domain(domain, list(domain))
-    spans = argument_spans(steps, box)
+    spans = program_of(tuple(steps), box).spans
     depths = np.broadcast_to(depth, len(steps))
     parts = [polyline(s, span, cells, d) for s, span, d in zip(steps, spans, depths, strict=True)]
     network, hints = assemble(steps, parts, [*map(expr, outputs)], box, options or Options())

@@ -24,6 +24,10 @@ def bounds_of(span: Interval) -> Bounds:
     return Bounds(lo.lo, hi.hi)
 
 
+def input_bounds(domain: Domain) -> dict[Expr, Bounds]:
+    return dict(zip(map(var, domain.names), map(bounds_of, domain.spans), strict=True))
+
+
 class Readings:
     def __init__(self, steps: Sequence[Step], domain: Domain) -> None:
         self.steps, self.domain = steps, domain
@@ -69,7 +73,7 @@ class Readings:
 
 def _ranges(readings: list[Expr], domain: Domain) -> dict[Expr, Bounds]:
     """By intervals, and where an input occurs more than once, on a grid as well."""
-    known = dict(zip(map(var, domain.names), map(bounds_of, domain.spans), strict=True))
+    known = input_bounds(domain)
     uses, names = dict.fromkeys(known, 1), set(domain.names)
     readings = [each for each in dict.fromkeys(readings) if each.variables <= names]
     for node in walk(readings, uses.__contains__):

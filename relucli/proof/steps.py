@@ -22,28 +22,24 @@ from relucli.progress import announce
 from relucli.proof.enclosure import enclose
 from relucli.proof.lines import LARGEST, Line, WrongHints, line_of
 from relucli.proof.products import Products
-from relucli.proof.readings import Readings, bounds_of
+from relucli.proof.readings import Readings, bounds_of, input_bounds
 from relucli.proof.subdivision import refusal
 
 RANGE_SLACK = 2.0**-10  # of a function's range: how much a proved range may overstate it
 CELLS = 4096  # on which a function is shown to need no limit
 
 
-def argument_spans(steps: Sequence[Step], domain: Domain) -> list[Interval]:
-    """The range of each step's true argument. Raises BadInput if a step is not defined on it.
+@lru_cache(maxsize=16)
+def program_of(steps: tuple[Step, ...], domain: Domain) -> "Program":
+    """The steps with their ranges. Raises BadInput if a step is not defined on the domain.
 
     >>> from relucli.expression.node import call
     >>> x, y, unit = var("x"), var("y"), Interval.between(0, 1)
     >>> product = (block_value(0) - block_value(1)) / 4
-    >>> steps = [Step(T**2, x + y), Step(T**2, x - y), Step(call("sqrt", T), product)]
-    >>> [span.outer for span in argument_spans(steps, Domain(("x", "y"), (unit, unit)))]
+    >>> steps = Step(T**2, x + y), Step(T**2, x - y), Step(call("sqrt", T), product)
+    >>> [span.outer for span in program_of(steps, Domain(("x", "y"), (unit, unit))).spans]
     [(0.0, 2.0), (-1.0, 1.0), (0.0, 1.0)]
     """
-    return list(program_of(tuple(steps), domain).spans)
-
-
-@lru_cache(maxsize=16)
-def program_of(steps: tuple[Step, ...], domain: Domain) -> "Program":
     return Program(steps, domain)
 
 
@@ -58,7 +54,7 @@ class Program:
         self.ranges = [span.outer for span in domain.spans]  # of the values
         self.by_limit: list[int] = []  # the steps that may hold a removable 0/0
         self._numbers = {name: index for index, name in enumerate(domain.names)}
-        self._bounds = dict(zip(map(var, domain.names), map(bounds_of, domain.spans), strict=True))
+        self._bounds = input_bounds(domain)
         self._products, self._readings = Products(steps), Readings(steps, domain)
         for index, step in enumerate(steps):
             announce(f"finding the range of block {index + 1:,} of {len(steps):,}")

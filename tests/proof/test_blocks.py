@@ -17,7 +17,7 @@ from relucli.formats.runtime import run
 from relucli.network.layers import Layer, Network
 from relucli.options import Options
 from relucli.proof.blocks import bound_blocks, prove_blocks
-from relucli.proof.steps import argument_spans
+from relucli.proof.steps import program_of
 from tests.networks import exact_run, shuffled_run
 from tests.programs import assembled, expr, program
 from tests.reference import exact, true_function
@@ -257,7 +257,7 @@ def test_relative_claims_use_a_lower_bound_of_the_target():
 
 
 def last_span(lines, domain):
-    return argument_spans(program(*lines), make_domain(domain, "xy"))[-1].outer
+    return program_of(tuple(program(*lines)), make_domain(domain, "xy")).spans[-1].outer
 
 
 def test_spans_are_exact_where_a_root_needs_it():
