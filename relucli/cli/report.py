@@ -15,10 +15,14 @@ MOST_ITEMS = 8  # of a list, in a report for people
 
 def show(report: Report, as_json: bool = False) -> None:
     """Print a report: on standard error if the command's file goes to standard output."""
-    ctx = click.get_current_context()
-    ctx.meta.get("erase_progress", lambda: None)()
+    erase_progress()
     text = json.dumps(_finite(report)) if as_json else "\n".join(map(printable, _lines(report)))
-    click.echo(text, err=ctx.params.get("output") == "-")
+    click.echo(text, err=click.get_current_context().params.get("output") == "-")
+
+
+def erase_progress() -> None:
+    """Clear the progress line, if one is showing."""
+    click.get_current_context().meta.get("erase_progress", lambda: None)()
 
 
 def printable(text: str) -> str:

@@ -10,7 +10,7 @@ import click
 import relucli
 from relucli.cli.build import claim_options, target_options
 from relucli.cli.common import choice, size_options, verb
-from relucli.cli.report import Report, printable, show, upper
+from relucli.cli.report import Report, erase_progress, printable, show, upper
 from relucli.errors import BadInput
 
 FORMATS = ("text", "csv", "json")
@@ -52,7 +52,7 @@ def command(target: tuple[str, ...], style: str | None, as_json: bool, **request
     if request["plot"] == "-":
         raise BadInput("the table goes to standard output, so --plot needs a file name")
     report = relucli.sweep(*target, **request)
-    context.meta.get("erase_progress", lambda: None)()
+    erase_progress()
     if as_json:
         show(report, as_json=True)
     elif style == "csv":

@@ -1,7 +1,6 @@
 """Sums of waves as programs of one-input steps, and their layout."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
@@ -16,7 +15,7 @@ from relucli.constructions.triangle import Radices, zigzag
 from relucli.errors import Unmet
 from relucli.expression.node import Expr, Rational, apply, call, linear, var
 from relucli.expression.polyline import Polyline
-from relucli.network.layers import Network, Tapped
+from relucli.network.layers import Network, Tapped, weights_between
 from relucli.network.polyline import polyline_network
 from relucli.options import Options
 
@@ -115,7 +114,7 @@ class Program:
         That is least at W = 2c.
         """
         carried = len(self.domain.names) + 1
-        if _entries([carried, *self._widths()]) <= STACKED_ENTRIES:
+        if weights_between([carried, *self._widths()]) <= STACKED_ENTRIES:
             return None
         widest = max(layer.size for part in self.parts for layer in part.hidden)
         width = carried + max(carried, NARROWEST_GROUP, widest)
@@ -126,10 +125,6 @@ class Program:
             )
         half = 0.8 * STACKED_ENTRIES / self.neurons / 2  # the layers are not quite full
         return max(width, int(half + math.sqrt(max(half * (half - 2 * carried), 0))))
-
-
-def _entries(widths: Sequence[int]) -> int:
-    return int(np.dot(widths[:-1], widths[1:]))
 
 
 def _links(radices: Radices) -> list[Radices]:

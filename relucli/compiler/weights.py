@@ -15,7 +15,7 @@ from relucli.compiler.operands import output_range
 from relucli.errors import Undecided, Unmet
 from relucli.network.calculus import compose
 from relucli.network.carry import CLEARANCE
-from relucli.network.clamp import CLAMP_DEPTH
+from relucli.network.clamp import CLAMP_DEPTH, float_below
 from relucli.network.layers import Layer, Network
 from relucli.network.weights import amplifiers, difference_amplifiers, on_each_output, shrink
 from relucli.options import Options
@@ -90,8 +90,7 @@ def bounded_theorem(
 
 def _float32_below(bound: float) -> float:
     """A weight within this stays within the bound when it is rounded to either dtype."""
-    near = np.float32(min(bound, float(np.finfo(np.float32).max)))
-    return float(near if float(near) <= bound else np.nextafter(near, np.float32(0)))
+    return float(float_below(np.minimum(bound, float(np.finfo(np.float32).max)), "float32"))
 
 
 def _best_amplifier(

@@ -20,6 +20,18 @@ def binary_radices(halves: int) -> Radices:
     return (2,) * (halves - 1).bit_length()
 
 
+def even_radices(halves: int, stages: int) -> Radices:
+    """So many radices, of the least sum, whose product is at least `halves`; largest first.
+
+    >>> even_radices(100, 7), even_radices(100, 5), even_radices(100, 2)
+    ((2, 2, 2, 2, 2, 2, 2), (3, 3, 3, 2, 2), (10, 10))
+    """
+    radices = [max(2, int(halves ** (1 / stages))) for _ in range(stages)]
+    while math.prod(radices) < halves:
+        radices[radices.index(min(radices))] += 1
+    return tuple(radices)
+
+
 @lru_cache(maxsize=4096)
 def cheapest_radices(halves: int, most_stages: int | None = None) -> Radices:
     """A product of at least `halves` >= 2 with the least sum, and then with the fewest stages.
@@ -27,15 +39,9 @@ def cheapest_radices(halves: int, most_stages: int | None = None) -> Radices:
     >>> cheapest_radices(16), cheapest_radices(27), cheapest_radices(27, most_stages=2)
     ((4, 4), (3, 3, 3), (6, 5))
     """
-
-    def even(stages: int) -> Radices:
-        radices = [max(2, int(halves ** (1 / stages)))] * stages
-        while math.prod(radices) < halves:
-            radices[radices.index(min(radices))] += 1
-        return tuple(radices)
-
     deepest = len(binary_radices(halves))
-    return min(map(even, range(1, 1 + min(deepest, most_stages or deepest))), key=sum)
+    counts = range(1, 1 + min(deepest, most_stages or deepest))
+    return min((even_radices(halves, stages) for stages in counts), key=sum)
 
 
 @lru_cache(maxsize=256)

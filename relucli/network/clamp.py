@@ -23,7 +23,7 @@ def clamped(network: Network, box: Floats, dtype: str) -> Network:
            [ 2.],
            [ 3.]])
     """
-    lo, hi = -rounded_down(-box[0], dtype), rounded_down(box[1], dtype)
+    lo, hi = -float_below(-box[0], dtype), float_below(box[1], dtype)
     scale = np.ldexp(1.0, -np.maximum(np.frexp(hi / 2 - lo / 2)[1] + 1, 1))
     tiny = float(np.finfo(dtype).tiny) / scale  # a smaller end might be flushed to 0
     lo = np.where(np.abs(lo) < tiny, tiny * (lo > 0), lo)
@@ -41,7 +41,8 @@ def clamped(network: Network, box: Floats, dtype: str) -> Network:
 
 
 @np.errstate(over="ignore")
-def rounded_down(numbers: Floats, dtype: str) -> Floats:
+def float_below(numbers: Floats, dtype: str) -> Floats:
+    """The largest number of the dtype at or below each of these."""
     near = numbers.astype(dtype)
     return np.where(near > numbers, np.nextafter(near, -np.inf), near).astype(float)
 
@@ -49,4 +50,4 @@ def rounded_down(numbers: Floats, dtype: str) -> Floats:
 def _difference_rounded_down(a: Floats, b: Floats, dtype: str) -> Floats:
     near = a - b
     lost = (a - (near - (near - a))) - (b + (near - a))  # Knuth's exact remainder
-    return rounded_down(np.where(lost < 0, np.nextafter(near, -np.inf), near), dtype)
+    return float_below(np.where(lost < 0, np.nextafter(near, -np.inf), near), dtype)

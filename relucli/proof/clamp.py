@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from relucli.claim.domain import Domain
-from relucli.network.clamp import rounded_down
+from relucli.network.clamp import float_below
 from relucli.network.layers import Layer, Network
 from relucli.proof.rounding import LARGEST, SMALLEST_NORMAL
 
@@ -45,7 +45,7 @@ def _saturates(numbers: list[float], lo: float, hi: float, dtype: str) -> bool:
     if not all(math.frexp(factor)[0] == 0.5 for factor in (s, w)) or d <= 0:
         return False
     # No input at or above hi is rounded below `top`.
-    top = Fraction(max(float(rounded_down(np.array(hi), dtype)), -LARGEST[dtype]))
+    top = Fraction(max(float(float_below(np.array(hi), dtype)), -LARGEST[dtype]))
     bottom, most = -b / s, s * largest + abs(b)
     return (
         all(map(is_normal, (s, b, w, d, bottom, top, s * top, d / w)))
