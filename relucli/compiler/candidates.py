@@ -30,8 +30,8 @@ def usual_rounding(goal: Goal, dtype: str) -> float:
 
 def guessed_rounding(goal: Goal, dtype: str) -> float | None:
     """Room to leave for rounding, where that costs less than bounding it."""
-    usual = 2 * usual_rounding(goal, dtype)
-    return usual if usual < (0.03 if goal.curve.lines > MANY_LINES else 0.001) else None
+    usual = 3 * usual_rounding(goal, dtype)
+    return usual if usual < (0.05 if goal.curve.lines > MANY_LINES else 0.001) else None
 
 
 class Size(NamedTuple):

@@ -75,7 +75,9 @@ class ConicSearch:
         """Adds the best of `count` shapes that come within the slack without a refit."""
         shapes, block = self.shapes(slack), self.objective.block
         chosen = [shape for shape in shapes[:count] if self.cost(shape) <= self.pool.record]
-        if block and chosen:  # its caller pays for depth, so give it a choice
+        if chosen and chosen[0].arcs > MOST_PROBED:  # slow to fit, so it must be well worth it
+            chosen = chosen[: int(self.cost(chosen[0]) < 0.9 * self.pool.record)]
+        elif block and chosen:  # its caller pays for depth, so give it a choice
             by_depth = {shape.size(self.objective).depth: shape for shape in reversed(shapes)}
             least = min(shape.size(self.objective).depth for shape in chosen)
             chosen += [by_depth[depth] for depth in sorted(by_depth) if depth < least][-2:]

@@ -99,7 +99,8 @@ def _calmest_cell(rows: Floats) -> int:
     bends = np.abs(np.diff(slopes)).sum(axis=0)
     left = np.append(0, np.cumsum(bends * knots))
     right = np.append(np.cumsum((bends * (1.5 - knots))[::-1])[::-1], 0)
-    return int(np.argmin(np.maximum(left, right) + np.abs(slopes).sum(axis=0)))
+    terms = 1 + np.arange(len(left)) / 8
+    return int(np.argmin(np.maximum(left * terms, right * terms[::-1]) + np.abs(slopes).sum(axis=0)))
 
 
 def _with_side(rows: Floats, signs: Floats) -> Floats:

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.constructions.curve import GAUSS, GAUSS_WEIGHTS, RMS_LEEWAY, Curve
+from relucli.constructions.curve import GAUSS, GAUSS_WEIGHTS, Curve
 from relucli.constructions.refit import Refit
 from relucli.constructions.shallow import fewest_lines, polyline_circuit
 
 MOST_MOVED = 60  # with more knots than this, only their values are fitted
-MOVES = 5
+MOVES = 12
 
 
 def fewest_lines_rms(curve: Curve, share: float) -> tuple[Floats, Floats]:
@@ -27,21 +27,21 @@ def fewest_lines_rms(curve: Curve, share: float) -> tuple[Floats, Floats]:
     """
     curve = _tabulated(curve)
     width, best = share, None
-    for attempt in range(4):
+    for _ in range(3):
         knots = fewest_lines(curve, width)[0]
         values, error = _fitted(curve, knots)
         if not best or (error <= share and len(knots) < len(best[0])):
             best = knots, values
-        if len(knots) <= MOST_MOVED or 0.99 * share < error <= share:
+        if len(knots) <= 4 or (1 - 2 / len(knots)) * share < error <= share:
             break
-        width *= min(0.995 * share / max(error, 1e-9), 4) if attempt else RMS_LEEWAY
+        width *= min(0.995 * share / max(error, 1e-9), 4)
     assert best
     knots, values = best
     while len(knots) > 2:
         fewer = np.delete(knots, 1 + np.argmin(_harm(knots, values)))
         heights, error = _fitted(curve, fewer)
         if error > share and len(fewer) <= MOST_MOVED:
-            fewer, heights, error = _moved(curve, fewer, heights)
+            fewer, heights, error = _moved(curve, fewer, heights, 0.995 * share)
         if error > share or len(knots) > 4 * MOST_MOVED:
             break
         knots, values = fewer, heights
@@ -85,13 +85,13 @@ def _fitted(curve: Curve, knots: Floats) -> tuple[Floats, float]:
     return values + change, float(np.sqrt(np.sum(weights * errors**2)))
 
 
-def _moved(curve: Curve, knots: Floats, values: Floats) -> tuple[Floats, Floats, float]:
+def _moved(curve: Curve, knots: Floats, values: Floats, share: float) -> tuple[Floats, Floats, float]:
     """After a few steps that move knots and values together."""
     circuit = polyline_circuit(knots, values)
     free = circuit.level[:, None] > circuit.level
     free[2:-1, 1] = False  # a hinge's scale is that of its output weight
     refit = Refit(circuit, free, curve)
-    for _ in range(MOVES):
+    while refit.error > share and refit.steps < MOVES and (refit.steps < 6 or refit.error < 1.3 * share):
         refit.step()
     knots = np.unique(refit.circuit.trace()[:, 1])
     return knots, *_fitted(curve, knots)
