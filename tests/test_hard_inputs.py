@@ -86,7 +86,7 @@ def test_a_variable_that_cancels_is_still_an_input():
         (["x^2", "—max-width=4"], "--max-width"),
         (["cos", "--domain", "-1", "1"], "unexpected '1'"),
         (["tanh.onnx"], "relucli convert"),
-        (["x", "x^2", "--method", "textbook"], "--method auto"),
+        (["x", "x^2", "--method", "textbook"], "one output"),
     ],
 )
 def test_slips_are_refused_with_the_spelling_to_use(cli, args, cause):
