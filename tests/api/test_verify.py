@@ -156,7 +156,7 @@ def test_a_model_that_overflows_has_no_bound(inputs):
 
 def test_a_reference_that_overflows_is_not_bad_input(cosine):
     other = Network((Layer([[1e300]], [0]), Layer([[1e300]], [0])))
-    assert "overflows" in relucli.verify(cosine, against=foreign(other), eps=1)["reason"]
+    assert "overflows" in relucli.verify(cosine, against=foreign(other), eps=2)["reason"]
 
 
 def test_a_run_past_the_bound_is_noticed_behind_a_point_that_arb_cannot_judge():
