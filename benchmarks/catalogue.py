@@ -82,8 +82,8 @@ def run_times():
     gains = [row[-1] for row in table.rows]
     table.note = (
         f"onnxruntime on one thread, {BATCH:,} rows, the best of 15 runs, each network in its "
-        f"default dtype. The speed-up has a geometric mean of {geometric_mean(gains):.1f} and is at "
-        f"least {min(gains):.2f}."
+        f"default dtype. The speed-up has a geometric mean of {geometric_mean(gains):.1f}, and "
+        f"is at least {min(gains):.2f}."
     )
     return table
 

@@ -27,7 +27,7 @@ class Target(NamedTuple):
 
 
 def target(seed):
-    """A sum or product of one to three parts on a lopsided domain, at a tolerance of 1e-2 to 1e-9."""
+    """One to three parts, added or multiplied, on a lopsided domain; eps from 1e-2 to 1e-9."""
     rng = random.Random(seed)
     lo = round(rng.uniform(-3, 1), 2)
     hi = round(lo + rng.uniform(0.7, 5), 2)
@@ -76,7 +76,9 @@ def outcome(case):
 
 def run(seeds=SEEDS):
     results = [(case.eps, *outcome(case)) for case in map(target, seeds)]
-    proved = [(eps, report, seconds) for eps, status, report, seconds in results if "neurons" in report]
+    proved = [
+        (eps, report, seconds) for eps, status, report, seconds in results if "neurons" in report
+    ]
     statuses = Counter(status for _, status, _, _ in results)
     larger = sum(report["neurons"] > report["shallow_neurons"] for _, report, _ in proved)
     wrong = sum(report["observed_error"] > report["error_bound"] for _, report, _ in proved)
@@ -89,7 +91,9 @@ def run(seeds=SEEDS):
         "error than the bound. Sizes are geometric means.",
     )
     for low, high in BANDS:
-        if band := [entry for entry in proved if low <= entry[0] < high or entry[0] == high == 1e-2]:
+        if band := [
+            entry for entry in proved if low <= entry[0] < high or entry[0] == high == 1e-2
+        ]:
             sizes = np.array([[r["neurons"], r["shallow_neurons"]] for _, r, _ in band]).clip(1)
             times = [seconds for _, _, seconds in band]
             row = [len(band), *map(geometric_mean, sizes.T), statistics.median(times), max(times)]

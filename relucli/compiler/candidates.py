@@ -108,7 +108,9 @@ class Candidate:
         if dtype not in self._needs:
             guess = guessed_rounding(self.goal, dtype)
             is_traced = guess is None or self.network.width > 300 + 1 / (guess + 1e-9)
-            self._needs[dtype] = self._traced_need(dtype) if is_traced else self.share + (guess or 0)
+            self._needs[dtype] = (
+                self._traced_need(dtype) if is_traced else self.share + (guess or 0)
+            )
         return self._needs[dtype]
 
     def _traced_need(self, dtype: str) -> float:
@@ -138,8 +140,10 @@ class Pool:
 
     @property
     def level(self) -> float:
-        """The error that leaves room for the rounding of the kindest of the small networks so far."""
-        ranked = sorted(self._found[self._earlier :], key=lambda entry: self.objective.rank(entry[0]))
+        """The error that leaves room for the least rounding among the small networks so far."""
+        ranked = sorted(
+            self._found[self._earlier :], key=lambda entry: self.objective.rank(entry[0])
+        )
         seen = [each.need(self.dtype) - each.share for _, each in ranked[:4]]
         return self.goal.level - max(min(seen, default=0), 0)
 

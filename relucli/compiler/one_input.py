@@ -1,4 +1,4 @@
-"""The method for one input and one output: search, prove, and search again where the proof fails."""
+"""The method for one input and one output: search, prove, and repeat if the proof fails."""
 
 import math
 from dataclasses import replace
@@ -46,7 +46,9 @@ def compile_one_input(claim: Claim, options: Options) -> Attempt:
     (output,), (span,) = claim.outputs, claim.domain.spans
     # The proof moves an absolute error to one side afterwards; a relative one must start there.
     reach, side = (1.0, claim.side) if claim.rel_eps else (claim.reach, "both")
-    first = goal_for(output.target, span, reach * float(output.eps), float(claim.rel_eps), claim.norm)
+    first = goal_for(
+        output.target, span, reach * float(output.eps), float(claim.rel_eps), claim.norm
+    )
     first = replace(first, side=side)
     _require_room(first)
     limits = inner_options(claim, options)
@@ -85,7 +87,7 @@ def _require_room(goal: Goal) -> None:
 
 
 def _corrected(goal: Goal, verdict: Verdict, error: float, round_: int) -> Goal:
-    """With the places that the proof found, and with room for rounding that the search did not see."""
+    """With the places that the proof found, and room for rounding that the search missed."""
     rounding = max((bound.rounding for bound in verdict.errors), default=0.0)
     share = 0.99 ** (3**round_)
     if not goal.rel and rounding < goal.eps:

@@ -9,9 +9,16 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.compiler.candidates import MANY_LINES, Candidate, Objective, Pool, guessed_rounding, usual_rounding
+from relucli.compiler.candidates import (
+    MANY_LINES,
+    Candidate,
+    Objective,
+    Pool,
+    guessed_rounding,
+    usual_rounding,
+)
 from relucli.compiler.search_conic import ConicSearch
-from relucli.compiler.search_refit import CFG, GAINS, LEAST_LEVEL, RefitSearch
+from relucli.compiler.search_refit import GAINS, LEAST_LEVEL, RefitSearch
 from relucli.constructions.cascade import cascades
 from relucli.constructions.curve import Curve
 from relucli.constructions.goal import Goal
@@ -30,7 +37,6 @@ FEW_LINES = 40  # up to here a polyline may well be the smallest
 FEW_KINKS = 4  # a cascade must resolve each by its even grid
 LARGE = {"neurons": 150, "params": 900}  # below these sizes a cascade never wins
 HOPELESS = 3  # if rounding overshoots the room by so many rooms, no other shape will do
-REFIT_BUDGET = CFG.get("budget", 250)
 
 
 def shallow_pieces(goal: Goal) -> float:
@@ -76,18 +82,25 @@ class Search:
         self.goal, self.objective, self.method = goal, objective, method
         self.pool = Pool(goal, objective)
         self._polylines: dict[tuple[View, float], Candidate] = {}
-        self._efforts: set[bool] = set()
+        self._winners: dict[bool, Candidate] = {}  # the first for each effort
         self._whole = View(goal.curve)
 
     @np.errstate(all="ignore")
     def run(self, dtype: str, quick: bool, ceiling: float = math.inf) -> list[Candidate]:
-        pool, measure = self.pool, self.objective.measure
+        pool = self.pool
         pool.ask(dtype, ceiling)
         if not is_within_reach(self.goal, dtype):
             return []
-        if (found := pool.best()) and quick in self._efforts and found[0] is pool.ranked()[0][1]:
-            return found  # another dtype's best leaves room for this one too
-        self._efforts.add(quick)
+        if (earlier := self._winners.get(quick)) and pool.best()[:1] == [earlier]:
+            return pool.best()  # another dtype's best leaves room for this one too
+        self._add_all(quick)
+        if found := pool.best():
+            self._winners.setdefault(quick, found[0])
+        return found
+
+    def _add_all(self, quick: bool) -> None:
+        """Cheap constructions come first, so that their sizes can rule out dear ones."""
+        pool, measure = self.pool, self.objective.measure
         is_deep = self.method != "shallow" and self.objective.max_depth not in (0, 1)
         has_polylines = self.method not in ("conic", "cascade")
         if has_polylines:
@@ -97,7 +110,7 @@ class Search:
         if is_deep and self.method != "cascade":
             self._add_conics(quick)
         if pool.level < -HOPELESS:
-            return pool.best()
+            return
         if is_deep and self.method != "conic" and pool.record > LARGE.get(measure, 0):
             for view in self._views[:-3:-1]:
                 if len(view.curve.kinks) <= FEW_KINKS or self.method == "cascade":
@@ -105,7 +118,6 @@ class Search:
         if has_polylines:
             self._add_polylines(self._views[:0:-1] if is_deep else [], MOST_HINGES_BEHIND_FOLDS)
             self._add_polylines([self._whole], MOST_HINGES)
-        return pool.best()
 
     def _add_conics(self, quick: bool) -> None:
         def unrefitted(level: float) -> list[Candidate]:
@@ -117,8 +129,14 @@ class Search:
             self._refits.resume()
             if usual_rounding(self.goal, self.pool.dtype) > 2 and not self.pool.best():
                 unrefitted(self.goal.level)  # to learn how much room the rounding takes
-            self._refits.run(REFIT_BUDGET)
+            self._refits.run(least=self._least)
         self._lowering(unrefitted)
+
+    @property
+    def _least(self) -> float:
+        """What a full search reached for a wider dtype; rounding more cannot beat it."""
+        earlier = self._winners.get(False)
+        return self.objective.of(earlier.size(self.objective.block)) if earlier else 0.0
 
     @cached_property
     def _views(self) -> list[View]:

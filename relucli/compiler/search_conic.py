@@ -60,7 +60,9 @@ class ConicSearch:
         return min(map(self.cost, self.shapes(slack, trust)[:1]), default=math.inf)
 
     def slack_for(self, shape: Shape, trust: float) -> float:
-        return float(np.interp(-shape.arcs, -shape.family.arcs(shape.pieces, SLACKS, trust), SLACKS))
+        return float(
+            np.interp(-shape.arcs, -shape.family.arcs(shape.pieces, SLACKS, trust), SLACKS)
+        )
 
     def fit(self, wanted: Sequence[tuple[View, Request]]) -> list[Spline]:
         """A spline for each request. Those of one view are fitted together, which is faster."""
@@ -108,7 +110,9 @@ class ConicSearch:
             return True
         best, deeper = shapes[0], shapes[0].family.view
         arcs = (best.arcs - 1) * 0.8 * view.curve.lines / max(deeper.curve.lines, 1e-9)
-        family = replace(best.family, view=view, gated=best.family.gated or view.gates < deeper.gates)
+        family = replace(
+            best.family, view=view, gated=best.family.gated or view.gates < deeper.gates
+        )
         hope = self.cost(Shape(family, best.radices, max(1, int(min(arcs, 1e6)))))
         return hope <= self.cost(best) + (best.arcs == 1)
 
@@ -129,7 +133,15 @@ class ConicSearch:
                 if self.objective.measure == "depth":
                     most, fixed = MOST_ARCS, math.nan
                 if most >= max(lines / count / 2, len(view.curve.kinks) + 1):
-                    requests.append(Request(count, 1.0, family.leaning, int(min(most, MOST_PROBED)), price=fixed / each))
+                    requests.append(
+                        Request(
+                            count,
+                            1.0,
+                            family.leaning,
+                            int(min(most, MOST_PROBED)),
+                            price=fixed / each,
+                        )
+                    )
         for request, spline in zip(requests, self.fit([(view, r) for r in requests]), strict=True):
             families[request.leaning].learn(request.pieces, spline)
         families[0].gated |= families[1].gated  # parabolas often give up before they reach a turn

@@ -1,4 +1,4 @@
-"""The last stage of the search: start from shapes that are too small, and refit them until they do."""
+"""The last stage of the search: start from shapes that are too small, and refit them."""
 
 from __future__ import annotations
 
@@ -14,19 +14,20 @@ from relucli.constructions.refit import Refit
 from relucli.network.layout import lay_out
 from relucli.progress import announce
 
-import os, json
-CFG = json.loads(os.environ.get("CFG", "{}"))
-
-MOST_LINES = CFG.get("lines", 1200)  # beyond these, a refit is slow and gains little
+MOST_LINES = 1200  # beyond these, a refit is slow and gains little
 MOST_ARCS = 60
+FEW_ARCS = 16  # with more, a step is dear and some arc is likely to stay bad
+BUDGET = 250
 LEAST_LEVEL = 0.15  # if rounding leaves less of the room, the dtype is given up
-TRUSTS = CFG.get("trusts", (3.0, 4.5, 2.0, 3.4, 8.0, 2.6, 1.4))  # by turns, so that each round starts from new splines
-SHAPES_IN_A_ROUND = CFG.get("k", 4)
-PATIENCE = CFG.get("pat", 0.45)  # the sum of the margins by which the rounds at one size may fail
+SHAPES_IN_A_ROUND = 4
+PATIENCE = 0.45  # the sum of the margins by which rounds may fail to improve on the best
+# A refit ends in a local minimum, so trusts change by the start, and directions by the round.
+TRUSTS = (3.0, 4.5, 2.0, 3.4, 8.0, 2.6, 1.4)
+BACKWARDS = (True, False)
 # A refit mostly gains the first factor on a spline of trust 3, and seldom more than the second.
-GAINS = CFG.get("gains", {"neurons": (1.35, 1.9), "unstable": (1.6, 3.0), "params": (1.2, 1.6)})
+GAINS = {"neurons": (1.35, 1.9), "unstable": (1.6, 3.0), "params": (1.2, 1.6)}
 # After so many steps, a refit whose error is more than so many times its aim is dropped.
-HURDLES = CFG.get("hurdles", ((7, 1.7), (13, 1.2), (20, 1.07), (28, 1.02), (36, 0.0)))
+HURDLES = ((7, 1.7), (13, 1.2), (20, 1.07), (28, 1.02), (36, 0.0))
 
 
 @dataclass(eq=False)
@@ -37,38 +38,37 @@ class Trial:
 
 
 class RefitSearch:
-    """A budget counts the effort of refit steps, and of arcs fitted."""
+    """The budget counts the effort of refit steps and of arcs fitted."""
 
     def __init__(self, conics: ConicSearch) -> None:
         self.conics, self.pool, self.objective = conics, conics.pool, conics.objective
         self._trials: list[Trial] = []
-        self._trusts = cycle(TRUSTS)
-        self._backwards = cycle(CFG.get("back", (False, True)))
+        self._trusts, self._backwards = cycle(TRUSTS), cycle(BACKWARDS)
         self._budget = self._level = 0.0
-        self._least = math.inf  # the size that an earlier, easier request reached
 
-    def run(self, budget: float) -> None:
-        """Goes down in size for as long as refits succeed, and up if the first ones fail."""
+    def run(self, least: float) -> None:
+        """Starts at the size that refits mostly reach; goes down on success, and up on failure."""
         pool, conics = self.pool, self.conics
-        self._budget, self._level = budget, pool.level
         usual, lucky = (gain * pool.goal.leeway for gain in GAINS[self.objective.measure])
-        cap, doubt = math.inf, 0.0
+        self._level, failed, doubt = pool.level, 0.0, 0.0
+        if self._level <= LEAST_LEVEL or not (likely := conics.shapes(usual * self._level, 3.0)):
+            return
+        bulk = max(1, likely[0].arcs / FEW_ARCS)
+        self._budget, count = BUDGET * min(bulk, 2), max(1, round(SHAPES_IN_A_ROUND / bulk**2))
         while self._budget > 0 and self._level > LEAST_LEVEL and doubt < PATIENCE:
             before = pool.record
-            unrefitted = conics.estimate(self._level * pool.goal.leeway)
-            if (enough := self._below(min(before, unrefitted))) == math.inf or (enough < self._least < math.inf):
+            enough = self._below(min(before, conics.estimate(self._level * pool.goal.leeway)))
+            if not least <= enough < math.inf:
                 return
-            if not doubt:
-                cap = min(enough, conics.estimate(usual * self._level, 3.0))
+            hope = conics.estimate(usual * self._level / bulk**0.5, 3.0)
+            cap = min(enough, max(hope, failed and failed + max(1, (enough - failed) // 2)))
             announce(f"refitting networks of size {cap:.0f}")
-            self._race(trials := self._started(self._shapes(cap, lucky * self._level)))
+            self._race(trials := self._started(self._shapes(cap, lucky * self._level)[:count]))
             miss = min((trial.refit.error / self._level - 1 for trial in trials), default=1.0)
             if pool.record < before:
                 doubt = 0.0
-            elif cap < enough and trials:
-                cap, doubt = min(2 * cap - self._below(cap), enough), 0.01
             else:
-                cap, doubt = enough, doubt + (min(max(miss, 0.08), 0.3) if cap == enough else 0.01)
+                failed, doubt = cap, doubt + (min(max(miss, 0.08), 0.3) if cap == enough else 0)
 
     def _below(self, size: float) -> float:
         return min(size - 1, size * 0.975) if self.objective.measure == "params" else size - 1
@@ -78,49 +78,42 @@ class RefitSearch:
         done = [trial for trial in self._trials if trial.refit.error <= self.pool.goal.level]
         self._budget, self._trials = 60, []
         for trial in sorted(done, key=lambda trial: self.conics.cost(trial.shape))[:2]:
-            self._least = min(self._least, self.conics.cost(trial.shape))
             if self.conics.cost(trial.shape) < self.pool.record:
                 self._offer(trial)
                 self._race([trial] if trial.aim > 0.85 * trial.refit.error else [])
 
     def _shapes(self, cap: float, most_slack: float) -> list[Shape]:
-        """Those of at most this size that come nearest to the tolerance."""
+        """Those of at most this size that have a chance, the likeliest first."""
         conics, slacks = self.conics, {}
         most_arcs = min(MOST_ARCS, self.objective.max_width or MOST_ARCS)
+        fineness = math.sqrt(self.pool.goal.leeway * self._level)
         for family, plans in conics.menu.items():
-            for radices in plans if family.view.curve.lines <= MOST_LINES else ():
-                shape = Shape(family, radices, 1)
-                fixed, each = conics.price(shape)
-                shape = replace(shape, arcs=int(min(max((cap - fixed) / each + 1e-6, 1), most_arcs)))
-                if conics.cost(shape) <= cap:
-                    slacks[shape] = conics.slack_for(shape, CFG.get("rank", 5.0)) * (1 if family.leaning else CFG.get("pp", 1.15))
-        shapes = sorted(slacks, key=slacks.__getitem__)[:SHAPES_IN_A_ROUND]
-        least = self.pool.goal.leeway * self._level  # no refit makes up for too few pieces
-        return [
-            shape
-            for shape in shapes
-            if slacks[shape] <= min(most_slack, 1.35 * slacks[shapes[0]])
-            and (shape.arcs * shape.pieces + 1) * math.sqrt(least) >= shape.family.view.curve.lines
-        ]
+            lines = family.view.curve.lines
+            for radices in plans if lines <= MOST_LINES else ():
+                fixed, each = conics.price(Shape(family, radices, 1))
+                arcs = int(min(max((cap - fixed) / each + 1e-6, 1), most_arcs))
+                shape = Shape(family, radices, arcs)
+                if conics.cost(shape) <= cap and (arcs * shape.pieces + 1) * fineness >= lines:
+                    slacks[shape] = conics.slack_for(shape, 5.0) * (1 if family.leaning else 1.15)
+        most_slack = min(most_slack, 1.35 * min(slacks.values(), default=0))
+        return sorted((s for s in slacks if slacks[s] <= most_slack), key=slacks.__getitem__)
 
     def _started(self, shapes: list[Shape]) -> list[Trial]:
-        """For each shape, splines that just get by with its arcs: a guess, and one correction."""
+        """For each shape, a spline that just gets by with its arcs: a guess, and one correction."""
         if next(self._backwards):
             shapes = [replace(shape, family=shape.family.mirrored) for shape in shapes]
-        wanted = [
-            (shape, shape.family.request(shape.pieces, slack, shape.arcs, trust))
-            for shape in shapes
-            for trust in [next(self._trusts) * (1 if shape.family.leaning else 2)]
-            for slack in [self.conics.slack_for(shape, trust) * CFG.get("f", 0.92)]
-        ]
-        trials = []
+        wanted, trials = [], []
+        for shape, trust in zip(shapes, self._trusts, strict=False):
+            trust *= 1 if shape.family.leaning else 2
+            slack = 0.92 * self.conics.slack_for(shape, trust)
+            wanted.append((shape, shape.family.request(shape.pieces, slack, shape.arcs, trust)))
         for is_last in (False, True):
             splines = self.conics.fit([(shape.family.view, request) for shape, request in wanted])
             self._budget -= sum(0.3 * shape.arcs for shape, _ in wanted)
             guesses, wanted = wanted, []
             for (shape, request), spline in zip(guesses, splines, strict=True):
                 ratio = spline.arcs / shape.arcs
-                if spline.is_complete and (is_last or spline.arcs > shape.arcs - CFG.get("short", 0.7)):
+                if spline.is_complete and (is_last or spline.arcs > shape.arcs - 0.7):
                     trials.append(self._trial(replace(shape, arcs=len(spline.signs)), spline))
                 elif ratio < 2:
                     slack = request.slack * 1.05 * ratio ** (3 if ratio > 1 else 2)
@@ -158,7 +151,6 @@ class RefitSearch:
                     self._budget -= refit.effort
                     if refit.error <= trial.aim:
                         self._offer(trial)
-            if CFG.get("log") and trials: print("   ", steps, [(self.conics.cost(t.shape), t.shape.description, round(t.refit.error, 2)) for t in trials], self.pool.record, round(self._budget), self._level)
             trials = [t for t in trials if self._is_wanted(t) and t.refit.error <= factor * t.aim]
 
     def _offer(self, trial: Trial) -> None:

@@ -45,7 +45,9 @@ class Family:
             turns = np.flatnonzero(np.diff(arc_signs(spline)))
             lone = np.sum(np.diff(turns) == 1) * spline.arcs / len(spline.signs)
             self.gated = bool(len(turns)) or (self.gated and not spline.is_complete)
-            self.extra_knots = round(lone) if spline.is_complete else max(self.extra_knots, round(lone))
+            self.extra_knots = (
+                round(lone) if spline.is_complete else max(self.extra_knots, round(lone))
+            )
 
     def request(self, pieces: int, slack: float, most: int, trust: float = 1.0) -> Request:
         return Request(pieces, slack * self._share(trust), self.leaning, most, trust)
@@ -77,7 +79,9 @@ class Shape:
     @property
     def description(self) -> str:
         squarer = "two squarers of" if self.family.twin else "squarer"
-        return f"{self.arcs} arc{'s' * (self.arcs > 1)}, {squarer} {'×'.join(map(str, self.radices))}"
+        return (
+            f"{self.arcs} arc{'s' * (self.arcs > 1)}, {squarer} {'×'.join(map(str, self.radices))}"
+        )
 
     def size(self, objective: Objective) -> Size:
         family, radices, view = self.family, self.radices, self.family.view

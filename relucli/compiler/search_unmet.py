@@ -52,7 +52,9 @@ def unmet(goal: Goal, claim: Claim, options: Options, dtype: str) -> Unmet:
 
 def _tolerance(cause: str, claim: Claim, factor: float, other: str) -> Unmet:
     asked = {"eps": float(claim.outputs[0].eps), "rel_eps": float(claim.rel_eps)}
-    facts = {f"suggested_{key}": float(rounded_up(value * factor, 1)) for key, value in asked.items() if value}
+    facts = {
+        f"suggested_{key}": rounded_up(value * factor, 1) for key, value in asked.items() if value
+    }
     words = (f"--{key[10:].replace('_', '-')} {value:.1g}" for key, value in facts.items())
     return Unmet(f"{cause}; try {' '.join(words)}{other}", **facts)
 

@@ -17,7 +17,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from relucli.arrays import Floats
+from relucli.arrays import Flags, Floats
 from relucli.constructions.curve import TAIL_ERROR, Curve
 
 SHARES = np.array([0, 0.01, 0.06, 0.14, 0.24, 0.36, 0.5, 0.64, 0.76, 0.86, 0.94, 0.99, 1])[
@@ -35,7 +35,9 @@ class Request:
     slack: float  # the error allowed, in rooms
     leaning: bool  # if not, c is constant and the arcs are parabolas
     most: int  # arcs
-    trust: float = 1.0  # arcs may miss by this many times what the squarer leaves, for a refit to mend
+    trust: float = (
+        1.0  # arcs may miss by this many times what the squarer leaves, for a refit to mend
+    )
     price: float = math.nan  # of the squarer, in arcs; a request that is far outbid is given up
 
 
@@ -59,7 +61,7 @@ def fit_splines(curve: Curve, requests: Sequence[Request], end: float = 1.0) -> 
     asked = np.array([astuple(request) for request in requests], dtype=float)
     stops = np.append(curve.kinks[curve.kinks < end], end)
     unit = float(curve.corridor(np.zeros(1))[1][0])
-    beam = np.zeros((len(asked) * BEAM, 10))
+    beam: Floats = np.zeros((len(asked) * BEAM, 10))
     beam[:, REQUEST] = owner = np.arange(len(beam)) // BEAM
     fall = np.where(asked[owner, 2], 2.2, 1.25) ** (np.arange(len(beam)) % BEAM)
     beam[:, C] = 7.9 * asked[owner, 1] * unit / fall
@@ -81,7 +83,7 @@ def fit_splines(curve: Curve, requests: Sequence[Request], end: float = 1.0) -> 
             if beam[first, END] >= end or arcs >= most or arcs + price >= 1.1 * cheapest + 1:
                 splines[index] = _unwind(curve, history, beam[first], end)
         history.append(beam[~np.isin(owner, list(splines))])
-    stuck = Spline(*np.zeros((4, 0)), arcs=1e9, is_complete=False)
+    stuck = Spline(np.empty(0), np.empty(0), np.empty(0), np.empty(0), 1e9, is_complete=False)
     return [splines.get(index, stuck) for index in range(len(asked))]
 
 
@@ -115,8 +117,10 @@ def _advance(curve: Curve, unit: float, stops: Floats, beam: Floats, asked: Floa
     return _best(unit, np.concatenate(found), asked)
 
 
-def _arcs(curve: Curve, beam: Floats, terms: Floats, ends: Floats, end: float):
-    """Rows for the arcs from each spline to each of its `ends` that fit; and which ends have one."""
+def _arcs(
+    curve: Curve, beam: Floats, terms: Floats, ends: Floats, end: float
+) -> tuple[Floats, Flags]:
+    """Rows for the arcs that fit from each spline to its `ends`; and which ends have one."""
     pieces, slack, leaning, _, trust = terms[:, :5].T[:, :, None]
     start, c0 = beam[:, END, None], beam[:, C, None]
     centre, room = curve.corridor(start + SHARES * (ends - start))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from relucli.arrays import Floats
+from relucli.arrays import Flags, Floats
 from relucli.constructions.curve import Curve
 from relucli.network.circuit import Builder, Circuit, Hinges, tidy_product, tidy_sum
 
@@ -57,7 +57,7 @@ def cascades(curve: Curve, most_relus: int) -> Iterator[tuple[int, Circuit]]:
 
 
 def _nodal_values(curve: Curve, t: Floats) -> tuple[Floats, Floats]:
-    """Values moved by half the sag, so that the error swings both ways; and the room that is left."""
+    """Values moved by half the sag, so that the error swings both ways; and the room left."""
     centre, room = curve.corridor(t)
     bulges = curve.bulges(t[:-1], t[1:])
     sags = np.pad(bulges.max(axis=0).clip(min=0) + bulges.min(axis=0).clip(max=0), 1, "edge")
@@ -82,7 +82,7 @@ def _stage(
     forms = hinges.polyline(values[:, ::half])
     built = np.array([np.interp(nodes, nodes[::half], row) for row in values[:, ::half]])
     bubbles, spares = _sides(values - built), _sides(spare)
-    weight = np.linalg.qr(paths, mode="r")
+    weight = np.asarray(np.linalg.qr(paths, mode="r"))
     shapes = _low_rank(bubbles, weight, lambda lost: np.abs(paths @ lost) <= spares)
     if not len(shapes):
         return forms, built
@@ -96,7 +96,7 @@ def _stage(
         hinges.polyline(np.array([0.0, 1, 0])),
         shapes,
         np.vstack([paths @ left, paths @ right]),
-        np.vstack(spares),
+        spares.reshape(-1, half + 1),
     )
     if builder.spare < len(rows):
         raise _TooLarge
@@ -116,7 +116,7 @@ def _sides(values: Floats) -> Floats:
     return np.array([values[:, : half + 1], values[:, : half - 1 : -1]])
 
 
-def _low_rank(matrix: Floats, weight: Floats, harmless: Callable[[Floats], Floats]) -> Floats:
+def _low_rank(matrix: Floats, weight: Floats, harmless: Callable[[Floats], Flags]) -> Floats:
     """The fewest orthonormal rows V for which matrix − matrix·Vᵀ·V is harmless."""
     rows = np.linalg.svd((weight @ matrix).reshape(-1, matrix.shape[-1]), full_matrices=False)[2]
     for rank in range(min(len(rows), MOST_SHAPES + 1)):

@@ -77,7 +77,9 @@ def _walk(u: Floats, moves: Flags) -> Floats:
     """Stands still where it does not move. Each run of moves goes the way that takes least room."""
     walk, turns = u[:1], 1 + np.flatnonzero(np.diff(moves))
     for run in np.split(np.diff(u) * moves, turns):
-        walk = min((np.append(walk, walk[-1] + np.cumsum(way * run)) for way in (1, -1)), key=np.ptp)
+        walk = min(
+            (np.append(walk, walk[-1] + np.cumsum(way * run)) for way in (1, -1)), key=np.ptp
+        )
     return walk
 
 
@@ -100,7 +102,9 @@ def _calmest_cell(rows: Floats) -> int:
     left = np.append(0, np.cumsum(bends * knots))
     right = np.append(np.cumsum((bends * (1.5 - knots))[::-1])[::-1], 0)
     terms = 1 + np.arange(len(left)) / 8
-    return int(np.argmin(np.maximum(left * terms, right * terms[::-1]) + np.abs(slopes).sum(axis=0)))
+    return int(
+        np.argmin(np.maximum(left * terms, right * terms[::-1]) + np.abs(slopes).sum(axis=0))
+    )
 
 
 def _with_side(rows: Floats, signs: Floats) -> Floats:

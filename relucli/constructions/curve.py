@@ -74,7 +74,9 @@ class Curve:
         left, right, count = edges[0][:-1], edges[0][1:], 0
         while len(left) and count < MOST_SURVEYED:
             heights = self.bulges(left, right) / (4 * GAUSS * (1 - GAUSS))
-            uneven = np.ptp(heights, axis=0) > 0.1 * np.abs(heights[1]) + max(0.03 if self.rms else 1e-3, 3 * self.noise)
+            uneven = np.ptp(heights, axis=0) > 0.1 * np.abs(heights[1]) + max(
+                0.03 if self.rms else 1e-3, 3 * self.noise
+            )
             split = uneven & (right - left > FINEST * right + 1e-200)
             cuts = left[split] + QUARTERS * (right - left)[split]
             edges.append(cuts[1:-1].ravel())

@@ -85,13 +85,19 @@ def _fitted(curve: Curve, knots: Floats) -> tuple[Floats, float]:
     return values + change, float(np.sqrt(np.sum(weights * errors**2)))
 
 
-def _moved(curve: Curve, knots: Floats, values: Floats, share: float) -> tuple[Floats, Floats, float]:
+def _moved(
+    curve: Curve, knots: Floats, values: Floats, share: float
+) -> tuple[Floats, Floats, float]:
     """After a few steps that move knots and values together."""
     circuit = polyline_circuit(knots, values)
     free = circuit.level[:, None] > circuit.level
     free[2:-1, 1] = False  # a hinge's scale is that of its output weight
     refit = Refit(circuit, free, curve)
-    while refit.error > share and refit.steps < MOVES and (refit.steps < 6 or refit.error < 1.3 * share):
+    while (
+        refit.error > share
+        and refit.steps < MOVES
+        and (refit.steps < 6 or refit.error < 1.3 * share)
+    ):
         refit.step()
     knots = np.unique(refit.circuit.trace()[:, 1])
     return knots, *_fitted(curve, knots)

@@ -66,7 +66,9 @@ def _flat_start(t: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
     """A first line that is pinned far to the left is as good as flat."""
     t, first = np.unique(t, return_index=True)
     pin = (low[0] + high[0]) / 2
-    knots, values = _thread(np.append(-1e5, t), np.append(pin, low[first]), np.append(pin, high[first]))
+    knots, values = _thread(
+        np.append(-1e5, t), np.append(pin, low[first]), np.append(pin, high[first])
+    )
     return np.append(0, knots[1:].clip(1e-300)), np.append(values[1], values[1:])
 
 
@@ -114,7 +116,7 @@ class _Wall:
 
 
 def _thread(samples: Floats, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
-    """Each line runs until it hits a wall; the next one starts from anywhere on its last stretch."""
+    """Each line runs until it hits a wall; the next starts from anywhere on its last stretch."""
     t, low, high = samples.tolist(), lows.tolist(), highs.tolist()
     floor, roof = _Wall((t[0], low[0])), _Wall((t[0], -high[0]))
     lines: list[Line] = []

@@ -32,7 +32,7 @@ class Fold:
     def unfold(self, inner: Circuit, paired: bool) -> Circuit:
         """The circuit of f, given that of g.
 
-        If `paired`, d is ReLU(d) − ReLU(−d). That is one more unstable ReLU in place of a carried d,
+        If `paired`, d is ReLU(d) − ReLU(−d). That is an unstable ReLU in place of a carried d,
         but one of the two is always 0, so it rounds less and needs no shift.
         """
         builder = Builder(len(inner.level) + 3)

@@ -54,7 +54,7 @@ class Circuit:
 
     def trace(self) -> Floats:
         """The value of each node (a column) at each break point (a row), from t = 0 to 1."""
-        values = np.zeros((2, len(self.level)))
+        values: Floats = np.zeros((2, len(self.level)))
         values[:, 0], values[1, 1] = 1, 1
         for nodes in self.levels:
             values[:, nodes] = values[:, : nodes.start] @ self.weights[nodes, : nodes.start].T

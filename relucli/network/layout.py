@@ -1,4 +1,4 @@
-"""From a circuit to layers: each holds its own nodes and carries a basis of what later ones read."""
+"""From a circuit to layers: each holds its own nodes, and a basis of what later ones read."""
 
 from __future__ import annotations
 
@@ -40,7 +40,8 @@ def lay_out(circuit: Circuit, tapped: bool = False) -> Stack:
     """Only the last layer is tapped, unless `tapped`: then nothing is carried for the output."""
     weights = circuit.weights
     reads = weights[2:, :2].copy()  # of the nodes still to place, from 1 and the latest layer
-    matrices, rectified, taps = [], [], []
+    matrices: list[Floats] = []
+    rectified, taps = [], []
     for nodes in circuit.levels[:-1]:
         own, later = np.split(reads, [nodes.stop - nodes.start])
         taps.append(later[-1, 1:] * (tapped and bool(matrices)))
@@ -81,7 +82,9 @@ def _factor(reads: Floats) -> tuple[Floats, Floats]:
         first = np.flatnonzero(rest.any(axis=1))[0]
         columns.append(column := int(np.argmax(np.abs(rest[first]))))
         row, sizes = (each[first] / rest[first, column] for each in (rest, terms))
-        terms = terms + np.abs(np.outer(rest[:, column], sizes)) + np.outer(terms[:, column], abs(row))
+        terms = (
+            terms + np.abs(np.outer(rest[:, column], sizes)) + np.outer(terms[:, column], abs(row))
+        )
         rest = rest - np.outer(rest[:, column], row)
         rest[np.abs(rest) <= 1e-14 * terms] = 0
         basis = np.vstack([tidy_sum(basis, -np.outer(basis[:, column], row)), row])

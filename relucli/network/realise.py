@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relucli.arrays import Floats
+from relucli.arrays import Flags, Floats
 from relucli.network.carry import CLEARANCE
 from relucli.network.circuit import NOISE, tidy_product, with_crossings
 from relucli.network.layers import Layer, Network, Tapped
@@ -51,7 +51,7 @@ def realise(stack: Stack, lo: float, hi: float) -> Realised:
         offset += read[0]
         if depth < len(stack.matrices):
             rows = tidy_product(stack.matrices[depth], old)
-            rows, hinges, old = _neurons(rows, stack.rectified[depth], table[:, 2:], depth > 0)
+            rows, hinges, old = _neurons(rows, stack.rectified[depth], table[:, 2:], depth == 0)
             table = np.hstack([table[:, :3], table[:, 2:] @ rows.T])
             table = with_crossings(table, 3 + np.flatnonzero(hinges))
             table[:, 3:] = np.maximum(table[:, 3:], 0)
@@ -62,27 +62,33 @@ def realise(stack: Stack, lo: float, hi: float) -> Realised:
     return Realised(Stack(matrices, rectified, taps, offset), table[:, 0], table[:, 1] + offset)
 
 
-def _neurons(rows, rectified, inputs, positive):
-    """(real rows, which of them are hinges, 1 and the given rows as forms of 1 and those)."""
+def _neurons(
+    rows: Floats, rectified: Flags, inputs: Floats, is_first: bool
+) -> tuple[Floats, Flags, Floats]:
+    """(real rows, which of them are hinges, 1 and the old rows as forms of 1 and those)."""
     values = inputs @ rows.T
     low, high = values.min(axis=0), values.max(axis=0)
-    noise = NOISE * (high - low)
-    alive = ~rectified | (high > noise)
-    hinges = rectified & (low < -noise)
-    # A carried value may have any bias and either sign. It needs none if it is clear of 0 without.
+    alive = ~rectified | (high > NOISE * (high - low))
+    hinges = rectified & (low < -NOISE * (high - low))
+    # A carried value may have either sign and any bias.
     low, high = low - rows[:, 0], high - rows[:, 0]
     sign = np.where(~hinges & (low + high < 0), -1.0, 1.0)
     low, high = np.minimum(sign * low, sign * high), np.maximum(sign * low, sign * high)
     real = rows * sign[:, None]
-    margin = CLEARANCE * np.maximum(high - low, high / 1024)
-    plain = (real[:, 1:] >= 0).all(axis=1) & (positive or low >= 0)
-    clear = (plain | (low >= margin / 4)) & (low <= 8 * (high - low))
-    real[:, 0] = np.where(hinges, rows[:, 0], np.where(clear, 0, margin - low))
-    shift = rows[:, 0] - sign * real[:, 0]
+    never_negative = (real[:, 1:] >= 0).all(axis=1) & (low >= 0 if is_first else True)
+    real[:, 0] = np.where(hinges, rows[:, 0], _shifts(low, high, never_negative))
     scale = _scales(real, np.abs(inputs).max(axis=0), high + real[:, 0])
-    old = np.block([[np.eye(1, len(rows) + 1)], [shift[:, None], np.diag(sign * scale)]])
+    old = np.diag(np.append(1, sign * scale))
+    old[1:, 0] = rows[:, 0] - sign * real[:, 0]
     old[1:][~alive] = 0
     return (real / scale[:, None])[alive] + 0.0, hinges[alive], old[:, np.append(True, alive)]
+
+
+def _shifts(low: Floats, high: Floats, never_negative: Flags) -> Floats:
+    """Biases that keep carried values on. A value that is clear of 0, but not far, needs none."""
+    margin = CLEARANCE * np.maximum(high - low, high / 1024)
+    is_clear = (never_negative | (low >= margin / 4)) & (low <= 8 * (high - low))
+    return np.where(is_clear, 0, margin - low)
 
 
 def _scales(rows: Floats, sizes: Floats, tops: Floats) -> Floats:
