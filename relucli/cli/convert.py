@@ -11,7 +11,9 @@ from relucli.options import SIDES
 
 @common.verb("convert")
 @click.argument("model")
-@common.domain_option("One range for all inputs, or a named one for each.  [required]")
+@common.domain_option(
+    "One range for all, or a named one for each.  [default: the file's, if it stores one]"
+)
 @common.eps_option()
 @click.option("--rel-eps", metavar="R", help="Allow eps + R*|original|; eps then defaults to 0.")
 @click.option("--side", type=common.choice(SIDES), help="Stay above or below the original.")

@@ -25,6 +25,7 @@ from relucli.compiler.squares import Product, Squares
 from relucli.errors import BadInput
 from relucli.expression.node import PI, Expr, call, const, fold, linear, rebuild, terms_of, var
 from relucli.expression.ridges import T, atoms_of, is_affine
+from relucli.expression.text import to_text
 
 ONE = const(1)
 NEAR_ZERO = 1e-4  # of its largest size: a factor that is seen this small may well reach 0
@@ -120,6 +121,11 @@ class _Rewriter:
         if node.op not in ("pow", "max", "min"):
             raise BadInput(
                 f"{node.op} of several variables cannot be split into blocks; try --method riesz"
+            )
+        if node.op == "pow" and (least := self.forms.span(operands[0])[0]) <= 0:
+            raise BadInput(
+                f"{to_text(node, 80)} has an exponent with other variables, so its base "
+                f"must stay above 0, but it reaches {least:.6g}; narrow the --domain"
             )
         a, b = node.args
         gap = call("relu", a - b)

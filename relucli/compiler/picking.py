@@ -103,7 +103,7 @@ class Picker:
         plan, dtype = self.plan, self._search_dtype
         if dtype == "float64" != self.dtype:
             raise Unmet("float32 would make the network much larger")
-        aim = np.clip(plan.allowed - plan.usual_rounding(dtype) / 2, self.allowed / 2, self.allowed)
+        aim = np.clip(plan.allowed - plan.usual_rounding(dtype), self.allowed / 3, self.allowed)
         waiting, gain = plan.shares(aim, plan.gain), plan.gain.copy()
         slip, own, factor = plan.slips(waiting, gain), np.zeros_like(waiting), 1.0
         caps, count = np.full(len(plan.stages), ANY_DEPTH), len(own)

@@ -94,12 +94,13 @@ class Plan:
     def usual_rounding(self, dtype: str) -> Floats:
         """About what the proof will count. Most of it arises in sums over a stage's blocks."""
         widest = max(map(len, self.stages), default=0)
-        return (12 + 7 * min(widest, 40)) * self.least_rounding(dtype)
+        return (12 + 10 * min(widest, 40)) * self.least_rounding(dtype)
 
     def suits_float32(self) -> bool:
         """Whether the room that float32 needs makes the network only a little larger."""
         left = self.allowed - self.usual_rounding("float32")
-        return bool(left.min() > 0 and self.estimate(left) <= 1.2 * self.estimate(self.allowed))
+        has_room = np.all(left > self.allowed / 2)  # past that, finer blocks round ever worse
+        return bool(has_room and self.estimate(left) <= 1.2 * self.estimate(self.allowed))
 
     def slips(self, own: Floats, gain: Floats) -> Floats:
         """The error of each block's argument, in the units of its shelf."""

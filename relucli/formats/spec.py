@@ -23,7 +23,13 @@ MOST_BYTES = 4 << 20
 NAME = re.compile(r"[^\W\d]\w*")
 CHOICES = {"norm": NORMS, "side": SIDES}
 FLAGS = ("clamp", "theorem")
-BUILD_KEYS = ("eps", "rel_eps", "clamp", *CHOICES, *(field.name for field in fields(Options)))
+BUILD_KEYS = (
+    "eps",
+    "rel_eps",
+    "clamp",
+    *CHOICES,
+    *(f.name for f in fields(Options) if f.name != "family"),
+)
 
 
 def read_spec(source: Source) -> dict[str, Any]:

@@ -135,7 +135,8 @@ def test_a_tolerance_below_the_dtype_names_one_that_works():
 @pytest.mark.parametrize(
     ("text", "options", "words"),
     [
-        ("x/y", {}, "y"),
+        ("x/y", {}, "1/y"),
+        ("x^y", {"domain": "0:1"}, r"x\^y .*above 0"),
         ("log(x + y)", {}, r"log\(x \+ y\)"),
         ("x*y", {"rel_eps": 0.1}, "zero.*--eps"),
     ],
