@@ -22,9 +22,12 @@ def telling_rows(network: Network, claim: Claim) -> Floats:
     """Inputs at which to run: random ones and, for a uniform claim, those where errors peak."""
     count = min(max(WORK // max(network.dense_weights, 1), FEWEST_ROWS), MOST_ROWS)
     rows = claim.domain.sample(count)
+    lo, hi = claim.domain.inner
+    if claim.norm == "l2" and network.inputs == 1:
+        # One in each of `count` equal cells, or chance would often lift the RMS past its bound.
+        return np.clip(lo + (np.arange(count)[:, None] * (hi - lo) + (rows - lo)) / count, lo, hi)
     if claim.norm == "l2":
         return rows
-    lo, hi = claim.domain.inner
     peaks = np.where(rows > (lo + hi) / 2, hi, lo)[: min(4 * 2**network.inputs, count // 8)]
     if network.inputs == 1:
         with suppress(Undecided):

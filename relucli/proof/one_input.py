@@ -1,7 +1,7 @@
 """The proof for a network of one input: its trace against an enclosure of the target."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -53,6 +53,12 @@ class Profile:
         )
         return ErrorBound(-bound, bound, rounding)
 
+    def least_rms(self, span: Interval) -> float:
+        """A lower bound on it. The factor is far more than the rounding of the sum."""
+        share = np.diff(np.clip(self.x, *span.inner)) / (span.outer[1] - span.outer[0])
+        sizes = np.clip(np.nan_to_num(np.maximum(self.low, -self.high)), 0, 1e150)  # no overflow
+        return float(0.999 * np.sqrt(share @ sizes**2))
+
 
 @np.errstate(all="ignore")
 def profile(traced: Trace, enclosure: Enclosure, output: int = 0) -> Profile:
@@ -68,7 +74,7 @@ def profile(traced: Trace, enclosure: Enclosure, output: int = 0) -> Profile:
 
 @np.errstate(all="ignore")
 def prove_one_input(network: Network, claim: Claim) -> Verdict:
-    """Proved, or undecided with the inputs at which the bound is worst."""
+    """Proved, or undecided with the inputs at which the bound is worst, or refuted by its RMS."""
     (span,) = claim.domain.spans
     cells = CELLS_FOR_RMS if claim.norm == "l2" else CELLS_FOR_RATIO if claim.rel_eps else 0
     for detail in range(DETAILS):
@@ -79,6 +85,10 @@ def prove_one_input(network: Network, claim: Claim) -> Verdict:
             return verdict
         if any(check.is_hopeless for check in checks):
             break
+    for check, output in zip(checks, claim.outputs, strict=True):
+        if claim.norm == "l2" and (least := check.profile.least_rms(span)) > output.eps:
+            reason = f"the RMS error of {output.name} is at least {least * 0.999:.4g}"
+            verdict = replace(verdict, status="refuted", reason=reason)
     suspects = np.concatenate([check.suspects() for check in checks])
     return verdict.suspecting(np.clip(suspects, *span.inner)[:, None])
 

@@ -154,6 +154,15 @@ def test_a_model_that_overflows_has_no_bound(inputs):
     assert (report["status"], report["error_bound"]) == ("refuted", np.inf)
 
 
+def test_an_rms_claim_is_refuted_just_below_the_true_error():
+    built = relucli.build("tanh(x)", norm="l2", eps=0.01)
+    x = (np.arange(100_000)[:, None] + 0.5) / 50_000 - 1
+    true = float(np.sqrt(np.mean((built.model.network(x) - np.tanh(x)) ** 2)))
+    assert built.report["observed_error"] == pytest.approx(true, rel=1e-3)
+    assert relucli.verify(built, eps=0.97 * true)["status"] == "refuted"
+    assert relucli.verify(built, eps=1.0001 * true)["status"] != "refuted"
+
+
 def test_a_reference_that_overflows_is_not_bad_input(cosine):
     other = Network((Layer([[1e300]], [0]), Layer([[1e300]], [0])))
     assert "overflows" in relucli.verify(cosine, against=foreign(other), eps=2)["reason"]
