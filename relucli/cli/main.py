@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from relucli.errors import BadInput
+
 # Each command is `command` in the module of its name.
 COMMANDS = (
     "build", "verify", "inspect", "eval", "plot", "export", "convert", "compose", "sum", "stack",
@@ -34,9 +36,17 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
         except BrokenPipeError:
-            # Python flushes standard output once more as it exits.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _discard_output()
             ctx.exit(PIPE_CLOSED)
+        except OSError as error:  # such as a report that is redirected to a full disk
+            _discard_output()
+            click.echo(f"relucli: {error}", err=True)
+            ctx.exit(BadInput.exit_code)
+
+
+def _discard_output() -> None:
+    """Python flushes standard output once more as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -131,6 +131,13 @@ def test_a_closed_pipe_is_quiet(cli):
     assert (done.returncode, done.stderr) == (128 + signal.SIGPIPE, b"")
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_report_to_a_full_disk_is_one_message(cli):
+    with open("/dev/full", "wb") as full:
+        done = subprocess.run([*RELUCLI, "template"], env=ENV, stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr.count(b"\n")) == (2, 1) and b"space" in done.stderr
+
+
 def test_an_interrupted_write_leaves_nothing(cli, monkeypatch):
     def interrupt(_):
         raise KeyboardInterrupt
