@@ -78,8 +78,8 @@ def _trimmed(picker: Picker) -> Layout:
     for stage, blocks in enumerate(picker.plan.stages):
         if any(best.parts[k].is_better_whole for k in blocks):
             with suppress(Unmet):
-                trial = _laid(picker, best.caps, best.whole | {stage})
-                best = min(best, trial, key=attrgetter("rank"))
+                summed = _laid(picker, best.caps, best.whole | {stage})
+                best = min(best, summed, key=attrgetter("rank"))
     while best.rank[0] and (trials := [trial for s in stages if (trial := _cut(best, s))]):
         excess = best.rank[0]
         best = min(trials, key=lambda trial: (trial.rank[0] >= excess, trial.rank[1:]))

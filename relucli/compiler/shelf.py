@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
@@ -67,7 +68,7 @@ class Part:
     @cached_property
     def is_better_whole(self) -> bool:
         tapped = self.candidate.tapped
-        wires = np.count_nonzero(np.cumsum([taps.any() for taps in tapped.taps[:-1]]))
+        wires = sum(accumulate((bool(taps.any()) for taps in tapped.taps[:-1]), max))
         return 0 < self.candidate.network.neurons < wires + sum(each.size for each in tapped.hidden)
 
     def error(self, dtype: str) -> float:
