@@ -7,9 +7,8 @@ from typing import TypeVar
 
 from relucli.errors import BadInput
 
-METHODS = (
-    "auto", "conic", "cascade", "shallow", "textbook", "adaptive", "riesz", "barron", "sample",
-)  # fmt: skip
+SEARCH_METHODS = ("auto", "conic", "cascade", "shallow")  # these take any target
+METHODS = (*SEARCH_METHODS, "textbook", "adaptive", "riesz", "barron", "sample")
 MEASURES = ("neurons", "unstable", "params", "depth")
 DTYPES = ("auto", "float32", "float64")
 SIDES = ("both", "above", "below")

@@ -14,9 +14,7 @@ from relucli.formats.files import Place, Source, require_writable
 from relucli.formats.onnx_read import read_file
 from relucli.formats.onnx_write import serialize
 from relucli.formats.runtime import run
-from relucli.options import Options, require_choice
-
-METHODS = ("auto", "conic", "cascade", "shallow")
+from relucli.options import SEARCH_METHODS, Options, require_choice
 
 
 def convert(
@@ -39,7 +37,7 @@ def convert(
 
     A file is written only if `output` names one. Raises BadInput, Unmet or Undecided.
     """
-    require_choice("--method", method, METHODS)
+    require_choice("--method", method, SEARCH_METHODS)
     options = Options(method, minimize, dtype, max_width, max_depth, max_weight)
     if output is not None:
         require_writable(output)

@@ -6,7 +6,7 @@ import click
 
 from relucli.cli import common
 from relucli.cli.report import show
-from relucli.options import SIDES
+from relucli.options import SEARCH_METHODS, SIDES
 
 
 @common.verb("convert")
@@ -18,7 +18,7 @@ from relucli.options import SIDES
 @click.option("--rel-eps", metavar="R", help="Allow eps + R*|original|; eps then defaults to 0.")
 @click.option("--side", type=common.choice(SIDES), help="Stay above or below the original.")
 @click.option("--clamp", is_flag=True, help="Outside the domain, use its nearest point.")
-@common.method_option(("auto", "conic", "cascade", "shallow"))
+@common.method_option(SEARCH_METHODS)
 @common.size_options
 @common.output_option()
 @common.json_option

@@ -15,11 +15,10 @@ from relucli.compiler.picking import ANY_DEPTH, Picker, TooCoarse
 from relucli.compiler.plan import Plan
 from relucli.compiler.shelf import Part
 from relucli.errors import Unmet
-from relucli.network.layers import Network, Tapped
+from relucli.network.layers import MOST_DENSE_WEIGHTS, Network, Tapped, weights_between
 from relucli.options import Options
 
 LEAST_ROUNDINGS = 4  # no block's rounding bound is less than this many roundings of its value
-MOST_WEIGHTS = 2**27  # zeros included: a gigabyte in float64
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,11 +119,11 @@ def _require_storable(plan: Plan, blocks: list[Tapped]) -> None:
     widths: Counter[tuple[int, int]] = Counter()
     for stage, block in zip(plan.stage.tolist(), blocks, strict=True):
         widths.update({(stage, depth): layer.size for depth, layer in enumerate(block.hidden)})
-    sizes = np.array([widths[place] for place in sorted(widths)], float)
-    if sizes[:-1] @ sizes[1:] > MOST_WEIGHTS:
+    sizes = [widths[place] for place in sorted(widths)]
+    if weights_between(sizes) > MOST_DENSE_WEIGHTS:
         raise Unmet(
-            f"layers of {sizes.max():,.0f} neurons would take more than {MOST_WEIGHTS:,} weights; "
-            "try --max-width 1024, or a larger --eps"
+            f"layers of {max(sizes):,} neurons would take more than {MOST_DENSE_WEIGHTS:,} "
+            "weights; try --max-width 1024, or a larger --eps"
         )
 
 

@@ -16,6 +16,7 @@ from relucli.arrays import Floats
 from relucli.claim.hints import Step, block_value
 from relucli.compiler.forms import Forms, short
 from relucli.compiler.program import Program
+from relucli.constructions.triangle import even_radices
 from relucli.expression.interval import Interval
 from relucli.expression.node import PI, Expr, call, const, substitute
 from relucli.expression.ridges import T, atoms_of, offset_of
@@ -24,24 +25,13 @@ MOST_SQUARE_PIECES = 4096
 HAIR = 1e-9  # of a half wave: a range that ends at a multiple of π needs no further cell
 
 
-def radices(cells: int, stages: int) -> list[int]:
-    """So many radices, of the least sum, whose product is at least `cells`.
-
-    >>> radices(100, 7), radices(100, 5), radices(100, 2)
-    ([2, 2, 2, 2, 2, 2, 2], [2, 2, 3, 3, 3], [10, 10])
-    """
-    plan = [max(math.floor(cells ** (1 / stages)), 2)] * stages if stages else []
-    while math.prod(plan) < cells:
-        plan = sorted([plan[0] + 1, *plan[1:]])
-    return plan
-
-
 def folded_cosine(forms: Forms, angle: Expr, radix: int) -> Expr:
     """The form of cos(angle), for a noted form."""
     lo, hi = (end / math.pi for end in forms.span(angle))
     first = math.floor(lo + HAIR)
     waves = max(math.ceil(hi - HAIR) - first, 1)
-    plan = radices(waves, next(count for count in itertools.count() if radix**count >= waves))
+    stages = next(count for count in itertools.count() if radix**count >= waves)
+    plan = sorted(even_radices(waves, stages))
     angle, turns = angle - first * PI, first
     for stage, cells in enumerate(plan):
         cell = math.prod(plan[stage + 1 :])

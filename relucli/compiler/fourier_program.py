@@ -15,14 +15,13 @@ from relucli.constructions.triangle import Radices, zigzag
 from relucli.errors import Unmet
 from relucli.expression.node import Expr, Rational, apply, call, linear, var
 from relucli.expression.polyline import Polyline
-from relucli.network.layers import Network, Tapped, weights_between
+from relucli.network.layers import MOST_DENSE_WEIGHTS, Network, Tapped, weights_between
 from relucli.network.polyline import polyline_network
 from relucli.options import Options
 
 TRIANGLE = call("triangle", T)
 BLOCK_HALVES = 1024  # the most pieces in one block; a longer fold is a chain of blocks
 STACKED_ENTRIES = 2**24  # of the dense matrices, zeros included; past this the terms are grouped
-MOST_ENTRIES = 2**27  # 1 GiB in float64
 NARROWEST_GROUP = 64
 MOST_HINGES = 20_000
 
@@ -118,9 +117,9 @@ class Program:
             return None
         widest = max(layer.size for part in self.parts for layer in part.hidden)
         width = carried + max(carried, NARROWEST_GROUP, widest)
-        if self.neurons * width**2 / (width - carried) > MOST_ENTRIES:
+        if self.neurons * width**2 / (width - carried) > MOST_DENSE_WEIGHTS:
             raise Unmet(
-                f"the network's dense layers would hold over {MOST_ENTRIES:,} numbers; "
+                f"the network's dense layers would hold over {MOST_DENSE_WEIGHTS:,} numbers; "
                 "try a larger --eps"
             )
         half = 0.8 * STACKED_ENTRIES / self.neurons / 2  # the layers are not quite full

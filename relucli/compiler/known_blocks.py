@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from relucli.compiler.candidates import Candidate, Objective, Pool
-from relucli.compiler.folds import radices
 from relucli.constructions.conic import squarer
 from relucli.constructions.goal import Goal
 from relucli.constructions.symmetry import View
+from relucli.constructions.triangle import even_radices
 from relucli.expression.floats import function_of
 from relucli.expression.interval import Interval
 from relucli.expression.kinks import kinks
@@ -64,7 +64,7 @@ def squarer_plans(goal: Goal, eps: float, options: Options) -> list[tuple[int, .
     is_flat = options.max_depth or options.minimize == "depth" or options.method == "shallow"
     widest = options.max_width or (MOST_CELLS if is_flat else WIDEST_RADIX)
     depths = range(1, min(deepest, options.max_depth or deepest) + 1)
-    plans = (tuple(radices(cells, depth)) for depth in depths)
+    plans = (even_radices(cells, depth)[::-1] for depth in depths)
     return [plan for plan in plans if max(plan) <= widest]
 
 

@@ -54,7 +54,6 @@ def parts_of(program: Program, networks: Sequence[Tapped], share_lines: bool) ->
         program.steps, networks, program.arguments, program.spans, strict=True
     ):
         slip = sum(abs(weight) * errors[value] for value, weight in argument.weights.items())
-        arrays = [*tapped.taps, *(a for each in tapped.hidden for a in (each.weight, each.bias))]
         chain = max((chains[value] for value in argument.weights), default=0)
         shares = share_lines and chain < LONGEST_CHAIN
         key = (
@@ -63,7 +62,7 @@ def parts_of(program: Program, networks: Sequence[Tapped], share_lines: bool) ->
             slip,
             shares,
             tapped.offset,
-            *(array.tobytes() for array in arrays),
+            *(array.tobytes() for array in tapped.arrays),
         )
         if key not in surveyed:
             part = Part(tapped, argument)

@@ -49,10 +49,7 @@ class Part:
         neurons = sum(layer.size for layer in tapped.hidden) + self.depth / 100
         if self.depth == 1:  # wires carry the linear term, and most of them are there anyway
             neurons -= 0.7 * max(self.width - self.candidate.unstable, 0)
-        numbers = [
-            *tapped.taps,
-            *(a for layer in tapped.hidden for a in (layer.weight, layer.bias)),
-        ]
+        numbers = tapped.arrays
         return {
             "neurons": neurons + self.candidate.unstable / 1e4,
             "unstable": self.candidate.unstable + neurons / 1e3,

@@ -10,6 +10,8 @@ import numpy as np
 
 from relucli.arrays import Floats
 
+MOST_DENSE_WEIGHTS = 2**27  # in a layout of blocks, zeros included: 1 GiB in float64
+
 
 @dataclass(frozen=True, eq=False)
 class Layer:
@@ -122,6 +124,11 @@ class Tapped:
         last = network.layers[-1]
         unread = [np.zeros(layer.size) for layer in network.hidden[:-1]]
         return cls(network.hidden, (*unread, last.weight[0]), float(last.bias[0]))
+
+    @property
+    def arrays(self) -> list[Floats]:
+        """Every number but the offset."""
+        return [*self.taps, *(a for layer in self.hidden for a in (layer.weight, layer.bias))]
 
 
 def weights_between(sizes: Iterable[int]) -> int:
