@@ -72,6 +72,15 @@ def test_a_variable_that_cancels_is_still_an_input():
     assert built.report["inputs"] == ["x", "y", "z"]
     assert relucli.eval(built, [[1, 0.5, -1]])[0, 0] == pytest.approx(0.5)
     assert relucli.verify(built, against="b + 0*(a + c)", eps=1e-3)["status"] == "proved"
+    assert relucli.build("fourier", expr="0*x + cos(2*pi*y)", eps=0.1).model.network.inputs == 2
+
+
+def test_inspect_takes_the_ranges_of_many_pieces_from_the_blocks(monkeypatch):
+    built = relucli.build("sawtooth", n=20)
+    monkeypatch.setattr("relucli.proof.boxes.trace", lambda *_: pytest.fail("listed the pieces"))
+    report = relucli.inspect(built)
+    assert report["unstable"] == built.report["unstable"]
+    assert report["output_range"]["y"] == pytest.approx([0, 1], abs=1e-6)
 
 
 @pytest.mark.parametrize(

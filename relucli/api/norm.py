@@ -119,7 +119,8 @@ def _advice_on_radius() -> Iterator[None]:
     except (BadInput, Undecided) as error:
         cause, _, advice = str(error).rpartition("; ")
         if "--domain" in advice:
-            raise type(error)(f"{cause}; the ball is about 0, so try a smaller --radius") from None
+            advice = "the ball is about 0, so try a smaller --radius, or shift the variable"
+            raise type(error)(f"{cause}; {advice}") from None
         raise
 
 

@@ -104,7 +104,7 @@ def _fourier(source: Source | None = None, expr: str | None = None) -> Request:
 
     request: Request = {"default_domain": "0:1", "norm": "l2", "family": "fourier"}
     if source is None:
-        return request | {"targets": [parse(expr or "")]}
+        return request | {"targets": [parse(expr or "")], "variables": typed_variables(expr or "")}
     targets, domain = fourier_targets(source)
     return request | {"targets": targets, "domain": domain, "extent": domain}
 

@@ -20,7 +20,7 @@ from relucli.decimals import rounded_up
 from relucli.errors import Undecided, Unmet
 from relucli.expression.node import terms_of, walk
 from relucli.network.layers import Network
-from relucli.network.pieces import break_points
+from relucli.network.pieces import is_listable
 from relucli.progress import announce
 from relucli.proof.check import prove
 from relucli.proof.rounding import UNIT_ROUNDOFF
@@ -84,18 +84,10 @@ def _ways(network: Network, claim: Claim) -> list[Claim]:
     if (
         is_plain
         and len(terms_of(claim.targets[0])[1]) <= LISTED_TERMS
-        and _is_listable(network, claim)
+        and is_listable(network, *claim.domain.spans[0].outer, LISTED_PIECES)
     ):
         return [bare, claim]
     return [claim, bare]
-
-
-def _is_listable(network: Network, claim: Claim) -> bool:
-    try:
-        break_points(network.hidden, *claim.domain.spans[0].outer, most=LISTED_PIECES)
-    except Undecided:
-        return False
-    return True
 
 
 def _tightest(network: Network, claim: Claim) -> Built:

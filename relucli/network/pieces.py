@@ -6,7 +6,7 @@ import numpy as np
 
 from relucli.arrays import Floats
 from relucli.errors import Undecided
-from relucli.network.layers import Layer
+from relucli.network.layers import Layer, Network
 
 MOST_PIECES = 2**22
 CHUNK = 2**19  # numbers held for one layer at a time
@@ -43,6 +43,15 @@ def break_points(hidden: Sequence[Layer], lo: float, hi: float, most: int = MOST
             is_last = depth + 1 == len(hidden)
             work.append((depth, nodes, rows if is_last else _interpolate(nodes, x, rows), True))
     return np.concatenate([*found, start[-1:]])
+
+
+def is_listable(network: Network, lo: float, hi: float, most: int) -> bool:
+    """Whether the network has at most this many pieces."""
+    try:
+        break_points(network.hidden, lo, hi, most)
+    except Undecided:
+        return False
+    return True
 
 
 def _switches(layer: Layer, x: Floats, rows: Floats) -> Floats:

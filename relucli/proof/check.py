@@ -8,8 +8,11 @@ from relucli.claim.claim import Claim, Model
 from relucli.claim.domain import Domain
 from relucli.errors import BadInput, Undecided
 from relucli.network.layers import Network
+from relucli.network.pieces import is_listable
 from relucli.proof.one_input import prove_one_input
 from relucli.proof.verdict import Ranges, Verdict
+
+QUICK_PIECES = 2**15  # more are not listed merely to tighten the ranges that the blocks give
 
 
 def prove(network: Network, claim: Claim, *, thorough: bool = False) -> Verdict:
@@ -75,10 +78,14 @@ def neuron_ranges(model: Model, domain: Domain | None = None) -> Ranges:
     if domain is None:
         assert claim is not None
         domain = claim.domain
-    ranges = network_ranges(network, domain)
+    by_blocks = None
     if claim and claim.hints:
         from relucli.proof.blocks import bound_blocks
 
         with suppress(Undecided):
-            return ranges.meet(bound_blocks(network, domain, claim.hints).ranges)
-    return ranges
+            by_blocks = bound_blocks(network, domain, claim.hints).ranges
+    if by_blocks is None:
+        return network_ranges(network, domain)
+    if network.inputs == 1 and not is_listable(network, *domain.spans[0].outer, QUICK_PIECES):
+        return by_blocks
+    return network_ranges(network, domain).meet(by_blocks)

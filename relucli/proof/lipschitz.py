@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relucli.claim.domain import Domain
-from relucli.errors import Undecided
 from relucli.network.layers import Layer, Network
-from relucli.network.pieces import break_points
+from relucli.network.pieces import is_listable
 from relucli.proof.rounding import above, below, step_error, up
 from relucli.proof.verdict import Ranges
 
@@ -46,10 +45,7 @@ def _steepest_piece(network: Network, lo: float, hi: float) -> Fraction | None:
     Intervals will not do here: at a fold many neurons switch at once, and their slopes cancel.
     On each piece, a layer's values are (slope·x + offset)/scale.
     """
-    try:
-        # A quick count, in floats.
-        break_points(network.hidden, lo, hi, most=WORK // network.dense_weights)
-    except Undecided:
+    if not is_listable(network, lo, hi, WORK // network.dense_weights):  # a quick count, in floats
         return None
     nodes = np.array([Fraction(lo), Fraction(hi)])
     slope, offset, scale, work = np.array([[1]], object), np.array([[0]], object), 1, 0
