@@ -129,9 +129,11 @@ class Pool:
         self.dtype, self.ceiling = "float64", np.inf  # no size from the ceiling up is wanted
         self._found: list[tuple[Size, Candidate]] = []
         self._earlier = 0  # so many were found before the present request
+        self._paired = False
 
     def ask(self, dtype: str, ceiling: float) -> None:
         self.dtype, self.ceiling, self._earlier = dtype, ceiling, len(self._found)
+        self._paired = False
 
     def fits(self, candidate: Candidate) -> bool:
         return (
@@ -176,13 +178,14 @@ class Pool:
         return list(by_depth.values())
 
     def add_circuit(self, view: View, circuit: Circuit, method: str, description: str) -> Candidate:
-        """Folds are paired where that saves weights, or much of the rounding."""
-        measure, count = self.objective.measure, len(view.folds)
-        description = f"{count} fold{'s' * (count > 1)}, " * bool(count) + description
-        found = self._add_whole(view.unfold(circuit, measure == "params"), method, description)
-        may_pair = count and measure not in ("params", "unstable") and found.share < 1
-        if may_pair and found.need(self.dtype) > max(found.share + 0.12, self.goal.usable):
-            return self._add_whole(view.unfold(circuit, paired=True), method, description)
+        """Folds are paired from the first network whose rounding calls for it."""
+        count = len(view.folds)
+        text = f"{count} fold{'s' * (count > 1)}, " * bool(count) + description
+        found = self._add_whole(view.unfold(circuit, self._paired), method, text)
+        may_pair = count and not self._paired and self.objective.measure != "unstable"
+        if may_pair and found.need(self.dtype) > max(found.share + 0.2, self.goal.usable):
+            self._paired = True
+            return self.add_circuit(view, circuit, method, description)
         return found
 
     def _add_whole(self, whole: Circuit, method: str, description: str) -> Candidate:

@@ -1,6 +1,7 @@
 """The method for one input and one output: search, prove, and repeat if the proof fails."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from relucli.claim.claim import Claim
 from relucli.compiler.built import Attempt, Built
+from relucli.compiler.candidates import Candidate
 from relucli.compiler.driver import FLOAT32_ALLOWANCE
 from relucli.compiler.search import search, shallow_pieces, shallow_polyline
 from relucli.compiler.search_unmet import unmet
@@ -27,7 +29,7 @@ from relucli.proof.one_input import slack_for
 from relucli.proof.verdict import Verdict
 
 ROUNDS = 5
-MOST_COUNTED = 1500  # a larger shallow network's size is estimated
+MOST_COUNTED = 300  # a larger shallow network's size is estimated
 
 
 def goal_for(f: Expr, span: Interval, eps: float, rel: float = 0.0, norm: str = "max") -> Goal:
@@ -53,28 +55,43 @@ def compile_one_input(claim: Claim, options: Options) -> Attempt:
     _require_room(first)
     limits = inner_options(claim, options)
 
-    sizes: dict[str, float] = {}
+    is_auto = options.dtype == "auto"
+    ceiling, is_float32_sure = _try_float32(first, limits) if is_auto else (math.inf, False)
 
     def attempt(dtype: str) -> Built:
-        goal, is_optional = first, options.dtype == "auto" and dtype == "float32"
-        allowed = FLOAT32_ALLOWANCE * sizes.get("float64", math.inf) if is_optional else math.inf
+        goal, is_optional = first, is_auto and dtype == "float32"
         for round_ in range(ROUNDS):
+            quick = round_ > 1 or (is_float32_sure and not is_optional)
             try:
-                best = search(goal, limits, dtype, quick=round_ > 1, ceiling=allowed + 0.01)[0]
+                most = ceiling if is_optional else math.inf
+                best = search(goal, limits, dtype, quick=quick, ceiling=most)[0]
             except Unmet:
                 if is_optional:
                     raise
                 raise unmet(first, claim, options, dtype) from None
-            facts = _facts(first) | {"construction": best.description}
+            facts = _facts(first, best) | {"construction": best.description}
             built = settle(best.network, replace(claim, method=best.method), options, dtype, facts)
             if built.verdict.proved:
-                sizes[dtype] = getattr(best.size(block=False), options.minimize)
                 return built
             goal = _corrected(goal, built.verdict, best.error, round_)
         bound = built.verdict.error_bound
         raise Undecided(built.verdict.reason, **({} if bound is None else {"error_bound": bound}))
 
     return attempt
+
+
+def _try_float32(goal: Goal, options: Options) -> tuple[float, bool]:
+    """A size that float32 must stay below, and whether it is so small that it will be chosen.
+
+    That is so if it matches float64 without refits, which then need not be made.
+    """
+    ceiling = math.inf
+    with suppress(Unmet):
+        wide = getattr(search(goal, options, quick=True)[0].size(block=False), options.minimize)
+        ceiling = FLOAT32_ALLOWANCE * wide + 0.01
+        narrow = search(goal, options, "float32", ceiling=ceiling)[0]
+        return ceiling, getattr(narrow.size(block=False), options.minimize) <= wide
+    return ceiling, False
 
 
 def _require_room(goal: Goal) -> None:
@@ -95,10 +112,10 @@ def _corrected(goal: Goal, verdict: Verdict, error: float, round_: int) -> Goal:
     return replace(goal.scaled(share), samples=np.append(goal.samples, verdict.suspects))
 
 
-def _facts(goal: Goal) -> dict[str, Any]:
+def _facts(goal: Goal, best: Candidate) -> dict[str, Any]:
     """The size of the best shallow network, and the fewest unstable ReLUs that any can have."""
     pieces = neurons = math.ceil(shallow_pieces(goal))
-    if goal.curve.lines <= MOST_COUNTED:
+    if goal.curve.lines <= MOST_COUNTED or best.method == "shallow":
         knots, values = shallow_polyline(goal.curve, goal.level)
         pieces, neurons = len(knots) - 1, polyline_network(knots, values).neurons
     return {"shallow_neurons": neurons, "floor": math.ceil(math.log2(pieces))}

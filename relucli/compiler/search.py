@@ -82,21 +82,18 @@ class Search:
         self.goal, self.objective, self.method = goal, objective, method
         self.pool = Pool(goal, objective)
         self._polylines: dict[tuple[View, float], Candidate] = {}
-        self._winners: dict[bool, Candidate] = {}  # the first for each effort
+        self._ceilings: dict[tuple[str, bool], float] = {}  # of the searches done
         self._whole = View(goal.curve)
 
     @np.errstate(all="ignore")
     def run(self, dtype: str, quick: bool, ceiling: float = math.inf) -> list[Candidate]:
-        pool = self.pool
-        pool.ask(dtype, ceiling)
+        self.pool.ask(dtype, ceiling)
         if not is_within_reach(self.goal, dtype):
             return []
-        if (earlier := self._winners.get(quick)) and pool.best()[:1] == [earlier]:
-            return pool.best()  # another dtype's best leaves room for this one too
-        self._add_all(quick)
-        if found := pool.best():
-            self._winners.setdefault(quick, found[0])
-        return found
+        if ceiling > self._ceilings.get((dtype, quick), 0):
+            self._ceilings[dtype, quick] = ceiling
+            self._add_all(quick)
+        return self.pool.best()
 
     def _add_all(self, quick: bool) -> None:
         """Cheap constructions come first, so that their sizes can rule out dear ones."""
@@ -126,17 +123,10 @@ class Search:
             return self._conics.build(level * self.goal.leeway, 2 if quick else 3)
 
         if not quick and self.objective.measure in GAINS:
-            self._refits.resume()
-            if usual_rounding(self.goal, self.pool.dtype) > 2 and not self.pool.best():
+            if usual_rounding(self.goal, self.pool.dtype) > 2:
                 unrefitted(self.goal.level)  # to learn how much room the rounding takes
-            self._refits.run(least=self._least)
+            RefitSearch(self._conics).run()
         self._lowering(unrefitted)
-
-    @property
-    def _least(self) -> float:
-        """What a full search reached for a wider dtype; rounding more cannot beat it."""
-        earlier = self._winners.get(False)
-        return self.objective.of(earlier.size(self.objective.block)) if earlier else 0.0
 
     @cached_property
     def _views(self) -> list[View]:
@@ -147,10 +137,6 @@ class Search:
     def _conics(self) -> ConicSearch:
         is_tail_free = self.objective.measure != "unstable"
         return ConicSearch(self.pool, [with_tail(v) if is_tail_free else v for v in self._views])
-
-    @cached_property
-    def _refits(self) -> RefitSearch:
-        return RefitSearch(self._conics)
 
     def _lowering(self, build: Callable[[float], Sequence[Candidate]]) -> None:
         """Builds again with less error, for as long as the smallest result misses the tolerance."""

@@ -120,6 +120,10 @@ class ConicSearch:
         """Finds how many arcs the view needs, for a few sizes of squarer."""
         lines, record = view.curve.lines, self.pool.record
         plans = squarers(self.objective, 12 * lines + 4)
+        if not (
+            self.objective.max_depth or self.objective.block or self.objective.measure == "depth"
+        ):
+            plans = [radices for radices in plans if math.prod(radices) >= min(lines / 100, 16)]
         pieces = np.array([math.prod(radices) for radices in plans])
         families, requests = [Family(view, leaning) for leaning in (False, True)], []
         for family in families:
@@ -154,9 +158,10 @@ class ConicSearch:
 
     def price(self, shape: Shape) -> tuple[float, float]:
         """The cost of the shape without arcs, and of each arc."""
-        few, more = (replace(shape, arcs=arcs).size(self.objective) for arcs in (2, 102))
+        few, more = (Shape(shape.family, shape.radices, n).size(self.objective) for n in (2, 102))
         each = max((self.objective.of(more) - self.objective.of(few)) / 100, 0.01)
-        return self.objective.of(few) - 2 * each if self.cost(shape) < math.inf else math.inf, each
+        is_possible = self.objective.admits(few) or self.cost(shape) < math.inf
+        return self.objective.of(few) - 2 * each if is_possible else math.inf, each
 
     def _thin_menu(self) -> None:
         """Keeps the squarers that are near the best at some slack that may be asked for."""

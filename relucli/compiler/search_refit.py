@@ -19,13 +19,14 @@ MOST_ARCS = 60
 FEW_ARCS = 16  # with more, a step is dear and some arc is likely to stay bad
 BUDGET = 250
 LEAST_LEVEL = 0.15  # if rounding leaves less of the room, the dtype is given up
+HOPE = 0.35  # the share of the rounding so far that a new refit is hoped to save
 SHAPES_IN_A_ROUND = 4
 PATIENCE = 0.45  # the sum of the margins by which rounds may fail to improve on the best
 # A refit ends in a local minimum, so trusts change by the start, and directions by the round.
 TRUSTS = (3.0, 4.5, 2.0, 3.4, 8.0, 2.6, 1.4)
 BACKWARDS = (True, False)
 # A refit mostly gains the first factor on a spline of trust 3, and seldom more than the second.
-GAINS = {"neurons": (1.35, 1.9), "unstable": (1.6, 3.0), "params": (1.2, 1.6)}
+GAINS = {"neurons": (1.35, 1.9), "unstable": (1.7, 3.5), "params": (1.2, 1.6)}
 # After so many steps, a refit whose error is more than so many times its aim is dropped.
 HURDLES = ((7, 1.7), (13, 1.2), (20, 1.07), (28, 1.02), (36, 0.0))
 
@@ -42,23 +43,23 @@ class RefitSearch:
 
     def __init__(self, conics: ConicSearch) -> None:
         self.conics, self.pool, self.objective = conics, conics.pool, conics.objective
-        self._trials: list[Trial] = []
         self._trusts, self._backwards = cycle(TRUSTS), cycle(BACKWARDS)
         self._budget = self._level = 0.0
 
-    def run(self, least: float) -> None:
+    def run(self) -> None:
         """Starts at the size that refits mostly reach; goes down on success, and up on failure."""
         pool, conics = self.pool, self.conics
         usual, lucky = (gain * pool.goal.leeway for gain in GAINS[self.objective.measure])
-        self._level, failed, doubt = pool.level, 0.0, 0.0
+        self._level, failed, doubt = self._hopeful_level(), 0.0, 0.0
         if self._level <= LEAST_LEVEL or not (likely := conics.shapes(usual * self._level, 3.0)):
             return
         bulk = max(1, likely[0].arcs / FEW_ARCS)
-        self._budget, count = BUDGET * min(bulk, 2), max(1, round(SHAPES_IN_A_ROUND / bulk**2))
+        self._budget = BUDGET * min(bulk / self._level, 2)
+        count = max(1, round(SHAPES_IN_A_ROUND / bulk**2))
         while self._budget > 0 and self._level > LEAST_LEVEL and doubt < PATIENCE:
             before = pool.record
             enough = self._below(min(before, conics.estimate(self._level * pool.goal.leeway)))
-            if not least <= enough < math.inf:
+            if not 0 < enough < math.inf:
                 return
             hope = conics.estimate(usual * self._level / bulk**0.5, 3.0)
             cap = min(enough, max(hope, failed and failed + max(1, (enough - failed) // 2)))
@@ -70,17 +71,14 @@ class RefitSearch:
             else:
                 failed, doubt = cap, doubt + (min(max(miss, 0.08), 0.3) if cap == enough else 0)
 
+    def _hopeful_level(self) -> float:
+        """Rounding differs much between refits, so one may well need less than those so far."""
+        return self.pool.level + HOPE * (self.pool.goal.level - self.pool.level) * (
+            self.pool.level > 0
+        )
+
     def _below(self, size: float) -> float:
         return min(size - 1, size * 0.975) if self.objective.measure == "params" else size - 1
-
-    def resume(self) -> None:
-        """What was found for another dtype may need only a few more steps to leave room."""
-        done = [trial for trial in self._trials if trial.refit.error <= self.pool.goal.level]
-        self._budget, self._trials = 60, []
-        for trial in sorted(done, key=lambda trial: self.conics.cost(trial.shape))[:2]:
-            if self.conics.cost(trial.shape) < self.pool.record:
-                self._offer(trial)
-                self._race([trial] if trial.aim > 0.85 * trial.refit.error else [])
 
     def _shapes(self, cap: float, most_slack: float) -> list[Shape]:
         """Those of at most this size that have a chance, the likeliest first."""
@@ -118,7 +116,6 @@ class RefitSearch:
                 elif ratio < 2:
                     slack = request.slack * 1.05 * ratio ** (3 if ratio > 1 else 2)
                     wanted.append((shape, replace(request, slack=slack)))
-        self._trials += trials
         return trials
 
     def _trial(self, shape: Shape, spline: Spline) -> Trial:
@@ -158,6 +155,6 @@ class RefitSearch:
         description = f"{shape.description}, refitted"
         found = pool.add_circuit(shape.family.view, refit.circuit, "conic", description)
         spare = pool.goal.usable - found.need(pool.dtype)
-        self._level = pool.level
+        self._level = self._hopeful_level()
         trial.aim = 0 if spare >= 0 else refit.error + spare - 0.003
         self._budget -= 4

@@ -119,7 +119,9 @@ def squarers(objective: Objective, most_pieces: float) -> list[Radices]:
     largest = min(MOST_RADIX if objective.max_depth else largest, objective.max_width or MOST_RADIX)
     found = set()
     for stages in range(1, min(objective.max_depth or MOST_STAGES, MOST_STAGES) + 1):
-        total = 2 * stages
+        # Halving takes more neurons than a larger radix does, unless layers must be narrow.
+        is_roomy = objective.measure == "neurons" and not objective.max_width
+        total = 3 * stages - 1 if is_roomy and not objective.block else 2 * stages
         while total <= largest * stages:
             low, raised = divmod(total, stages)
             radices = (low,) * (stages - raised) + (low + 1,) * raised

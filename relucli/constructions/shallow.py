@@ -39,8 +39,11 @@ def fewest_neurons(curve: Curve, share: float) -> tuple[Floats, Floats]:
     corners = np.concatenate([[0], curve.kinks, [1]])
     if len(corners) <= len(options[0][0]) and curve.error(corners, curve(corners)) <= 1e-3:
         options.insert(0, (corners, curve(corners)))  # as short, and exact if f is a polyline
-    if len(t) <= FEW_SAMPLES:
+    knots = options[-1][0]
+    if len(t) <= FEW_SAMPLES and _is_level(low[t <= knots[1] / 3], high[t <= knots[1] / 3]):
         options.append(_flat_start(t, low, high))
+    near_end = 1 - t <= (1 - knots[-2]) / 3
+    if len(t) <= FEW_SAMPLES and _is_level(low[near_end], high[near_end]):
         knots, values = _flat_start(1 - t[::-1], low[::-1], high[::-1])
         if curve.error(1 - knots[::-1], values[::-1]) <= 1.001 * share:  # 1 − t is coarse near 0
             options.append((1 - knots[::-1], values[::-1]))
@@ -60,6 +63,10 @@ def _walls(curve: Curve) -> tuple[Floats, Floats, Floats]:
     up, down = (np.pad(np.clip(b.max(axis=0), 0, 0.9), 1) for b in (bulges, -bulges))
     low = centre - room * (1 - np.maximum(up[:-1], up[1:]))
     return t, low, centre + room * (1 - np.maximum(down[:-1], down[1:]))
+
+
+def _is_level(low: Floats, high: Floats) -> bool:
+    return bool(low.max() <= high.min())
 
 
 def _flat_start(t: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:

@@ -33,7 +33,7 @@ class Fold:
         """The circuit of f, given that of g.
 
         If `paired`, d is ReLU(d) − ReLU(−d). That is an unstable ReLU in place of a carried d,
-        but one of the two is always 0, so it rounds less and needs no shift.
+        but one of the two is always 0, so it rounds less.
         """
         builder = Builder(len(inner.level) + 3)
         d = (builder.t - self.centre * builder.one) / self.reach

@@ -75,7 +75,7 @@ def _neurons(
     sign = np.where(~hinges & (low + high < 0), -1.0, 1.0)
     low, high = np.minimum(sign * low, sign * high), np.maximum(sign * low, sign * high)
     real = rows * sign[:, None]
-    never_negative = (real[:, 1:] >= 0).all(axis=1) & (low >= 0 if is_first else True)
+    never_negative = low >= 0 if is_first else real[:, 1:].min(axis=1, initial=0) >= 0
     real[:, 0] = np.where(hinges, rows[:, 0], _shifts(low, high, never_negative))
     scale = _scales(real, np.abs(inputs).max(axis=0), high + real[:, 0])
     old = np.diag(np.append(1, sign * scale))

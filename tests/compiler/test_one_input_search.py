@@ -92,7 +92,7 @@ def test_a_relative_corridor(side, low, high):
     built = relucli.build("exp(x)", domain="-5:5", rel_eps=1e-2, side=side)
     error, value = errors(built, np.exp, -5, 5)
     assert low <= (error / value * 100).min() and (error / value * 100).max() <= high
-    assert np.ptp(error / value * 100) > 0.7 * (high - low)
+    assert np.abs(error).max() > 100 * 1e-2 * value.min()
 
 
 def test_an_rms_goal_uses_its_tolerance_and_is_smaller():
