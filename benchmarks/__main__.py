@@ -1,5 +1,6 @@
 """Run the benchmarks and print them as Markdown: python -m benchmarks [TOPIC ...]"""
 
+import os
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -9,6 +10,8 @@ TOPICS = sorted(
 )
 
 if __name__ == "__main__":
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does
     if unknown := set(sys.argv[1:]) - set(TOPICS):
         sys.exit(f"no topic {', '.join(sorted(unknown))}; there are: {', '.join(TOPICS)}")
     for topic in sys.argv[1:] or TOPICS:
