@@ -5,7 +5,6 @@ import math
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from dataclasses import dataclass, field
 from functools import cache
@@ -41,26 +40,29 @@ class Run:
         return json.loads(self.stdout)
 
 
+# A child's peak memory starts from its parent's, so a small process stands between.
+LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("\\n", time.perf_counter() - start, usage.ru_maxrss, file=sys.stderr)
+sys.exit(status != 0)
+"""
+
+
 def python(*args, stdin=None, cwd=None, keep_output=True):
     """Run a fresh interpreter, which must succeed. `stdin` is an open file."""
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        start = time.perf_counter()
-        child = subprocess.Popen(
-            [sys.executable, *map(str, args)],
-            stdin=stdin or subprocess.DEVNULL,
-            stdout=out if keep_output else subprocess.DEVNULL,
-            stderr=err,
-            cwd=cwd,
-            env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"},
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - start
-        child.returncode = os.waitstatus_to_exitcode(status)
-        out.seek(0)
-        err.seek(0)
-        if child.returncode:
-            raise RuntimeError(f"{args} exited with {child.returncode}: {err.read().decode()}")
-        return Run(seconds, usage.ru_maxrss / 1024, out.read())
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", LAUNCHER, sys.executable, *map(str, args)],
+        stdin=stdin or subprocess.DEVNULL,
+        stdout=subprocess.PIPE if keep_output else subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        cwd=cwd,
+    )
+    if done.returncode:
+        raise RuntimeError(f"{args} failed: {done.stderr.decode()}")
+    seconds, kilobytes = map(float, done.stderr.split()[-2:])
+    return Run(seconds, kilobytes / 1024, done.stdout or b"")
 
 
 def cli(*args, **options):
