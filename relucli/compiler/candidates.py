@@ -116,9 +116,8 @@ class Candidate:
     def _traced_need(self, dtype: str) -> float:
         goal = self.goal
         run = trace(self.network.astype(dtype), goal.lo, goal.hi, dtype)
-        if not np.isfinite(run.y).all():
-            return np.inf
-        return goal.curve.error(goal.to_unit(run.x), run.y[:, 0], run.stray[:, 0])
+        need = goal.curve.error(goal.to_unit(run.x), run.y[:, 0], run.stray[:, 0])
+        return np.inf if np.isnan(need) else need
 
 
 class Pool:
@@ -146,7 +145,7 @@ class Pool:
         ranked = sorted(
             self._found[self._earlier :], key=lambda entry: self.objective.rank(entry[0])
         )
-        seen = [each.need(self.dtype) - each.share for _, each in ranked[:4]]
+        seen = [each.need(self.dtype) - each.share for _, each in ranked[:4] if each.share < np.inf]
         return self.goal.level - max(min(seen, default=0), 0)
 
     def _is_wanted(self, size: Size) -> bool:

@@ -16,7 +16,7 @@ from relucli.compiler.search_unmet import unmet
 from relucli.compiler.settle import inner_options, settle
 from relucli.compiler.tables import table_goal
 from relucli.constructions.goal import Goal
-from relucli.errors import Undecided, Unmet
+from relucli.errors import BadInput, Undecided, Unmet
 from relucli.expression.floats import function_of
 from relucli.expression.interval import Interval
 from relucli.expression.kinks import kinks
@@ -98,7 +98,7 @@ def _require_room(goal: Goal) -> None:
     y = goal.f(goal.from_unit(np.union1d(np.linspace(0, 1, 1025), goal.to_unit(goal.samples))))
     if not goal.eps and y.min() <= 0 <= y.max():
         eps = f"{goal.rel * np.abs(y).max() / 100 or goal.rel:.0e}"
-        raise Unmet(
+        raise BadInput(
             f"the target reaches 0, where --rel-eps alone allows no error at all; add --eps {eps}"
         )
 

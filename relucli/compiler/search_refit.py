@@ -73,9 +73,8 @@ class RefitSearch:
 
     def _hopeful_level(self) -> float:
         """Rounding differs much between refits, so one may well need less than those so far."""
-        return self.pool.level + HOPE * (self.pool.goal.level - self.pool.level) * (
-            self.pool.level > 0
-        )
+        level = self.pool.level
+        return level + HOPE * (self.pool.goal.level - level) if level > 0 else 0.0
 
     def _below(self, size: float) -> float:
         return min(size - 1, size * 0.975) if self.objective.measure == "params" else size - 1

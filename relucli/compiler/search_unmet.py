@@ -12,7 +12,7 @@ from relucli.compiler.search import MOST_HINGES, MOST_LINES, is_within_reach, se
 from relucli.compiler.settle import inner_options
 from relucli.constructions.goal import Goal
 from relucli.decimals import rounded_up
-from relucli.errors import Unmet
+from relucli.errors import NoRoom, Unmet
 from relucli.network.layers import Network
 from relucli.options import Options
 from relucli.proof.rounding import UNIT_ROUNDOFF
@@ -31,6 +31,8 @@ def unmet(goal: Goal, claim: Claim, options: Options, dtype: str) -> Unmet:
     limits, free = inner_options(claim, options), Objective(options.minimize)
     asked = Objective(options.minimize, limits.max_width, limits.max_depth)
     if asked != free and (smallest := found(goal, free)):
+        if options.max_weight or options.method in ("conic", "cascade"):  # these add layers
+            return NoRoom("no network within the limits meets the tolerance")
         return _limits(options, limits, partial(found, goal), smallest[0].network)
     if options.method in ("conic", "cascade") and found(goal, asked, "auto"):
         return Unmet(f"--method {options.method} cannot meet this tolerance; try --method auto")
