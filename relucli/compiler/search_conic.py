@@ -109,6 +109,8 @@ class ConicSearch:
         if not (shapes := self.shapes(1.0)):
             return True
         best, deeper = shapes[0], shapes[0].family.view
+        if not view.folds and sum(bool(fold.slope) for fold in deeper.folds) > 1:
+            return True  # a parabola folds for ever, and is one arc without
         arcs = (best.arcs - 1) * 0.8 * view.curve.lines / max(deeper.curve.lines, 1e-9)
         family = replace(
             best.family, view=view, gated=best.family.gated or view.gates < deeper.gates

@@ -25,6 +25,7 @@ SHARES = np.array([0, 0.01, 0.06, 0.14, 0.24, 0.36, 0.5, 0.64, 0.76, 0.86, 0.94,
 ]
 LENGTHS = np.linspace(0, 1, 6)
 SKEWS = np.linspace(-1, 1, 5)
+LONG = 50  # arcs
 BEAM = 8
 BIN = np.log(1.35)  # sizes of c within this ratio compete
 
@@ -54,30 +55,32 @@ class Spline:
 # The columns of a table of partial splines. Each may end at any u from U_LOW to U_HIGH, after an
 # arc that moves u by anything from STEP_LOW to STEP_HIGH; the choice is made on the way back.
 REQUEST, PARENT, END, C, U_LOW, U_HIGH, STEP_LOW, STEP_HIGH, SIGN, WIDTH = range(10)
+PIECES, SLACK, LEANING, MOST, TRUST, PRICE = range(6)  # and those of a table of requests
 
 
 def fit_splines(curve: Curve, requests: Sequence[Request], end: float = 1.0) -> list[Spline]:
     """A spline over [0, end] for each request."""
     asked = np.array([astuple(request) for request in requests], dtype=float)
     stops = np.append(curve.kinks[curve.kinks < end], end)
-    unit = float(curve.corridor(np.zeros(1))[1][0])
+    unit = float(curve.corridor(np.zeros(1))[1][0])  # the room at the start
     beam: Floats = np.zeros((len(asked) * BEAM, 10))
     beam[:, REQUEST] = owner = np.arange(len(beam)) // BEAM
-    fall = np.where(asked[owner, 2], 2.2, 1.25) ** (np.arange(len(beam)) % BEAM)
-    beam[:, C] = 7.9 * asked[owner, 1] * unit / fall
-    beam[:, U_HIGH] = asked[owner, 0]
+    fall = np.where(asked[owner, LEANING], 2.2, 1.25) ** (np.arange(len(beam)) % BEAM)
+    beam[:, C] = 7.9 * asked[owner, SLACK] * unit / fall
+    beam[:, U_HIGH] = asked[owner, PIECES]
     beam[:, WIDTH] = np.interp(
-        np.minimum(asked[owner, 0], curve.lines / 6), curve.mass, curve.survey
+        np.minimum(asked[owner, PIECES], curve.lines / 6), curve.mass, curve.survey
     )
     history, splines, cheapest = [beam], {}, math.inf
     while len(history[-1]):
         # An arc that will be mended anyway may overreach, if it is the last.
-        terms, is_last = asked.copy(), (asked[:, 3] == len(history)) & (asked[:, 4] > 1)
-        terms[is_last] *= [1.25, 1, 1, 1, 5, 1]
+        terms, is_last = asked.copy(), (asked[:, MOST] == len(history)) & (asked[:, TRUST] > 1)
+        terms[is_last, PIECES] *= 1.25
+        terms[is_last, TRUST] *= 5
         beam = _advance(curve, unit, stops, history[-1], terms)
         owner, arcs = beam[:, REQUEST].astype(int), len(history)
         for index, first in zip(*np.unique(owner, return_index=True), strict=True):
-            most, _, price = asked[index, 3:]
+            most, price = asked[index, [MOST, PRICE]]
             if beam[first, END] >= end and arcs + price < cheapest:
                 cheapest = arcs + price
             if beam[first, END] >= end or arcs >= most or arcs + price >= 1.1 * cheapest + 1:
@@ -95,11 +98,14 @@ def _advance(curve: Curve, unit: float, stops: Floats, beam: Floats, asked: Floa
     free = stop - start
     short, long = np.minimum(beam[:, WIDTH], free) / 3, np.minimum(3 * beam[:, WIDTH], free)
     found, live, served = [], np.arange(len(beam)), np.zeros(len(asked), bool)
+    # A long spline that is final, being neither a probe nor a start, is worth a closer look.
+    is_final = np.isnan(asked[0, PRICE]) and asked[0, TRUST] == 1 and asked[0, MOST] > LONG
+    resolution = 1.02 if is_final else 1.1
     for zoom in range(14):
         lengths = short[:, None] * (long / short)[:, None] ** LENGTHS
         lengths[:, -1] = long
         if not zoom:  # an arc so short that it is flat lets c jump
-            lengths[:, 0] *= np.minimum(1, 2 / terms[:, 0])
+            lengths[:, 0] *= np.minimum(1, 2 / terms[:, PIECES])
         ends = np.where(lengths >= free[live, None], stop[live, None], start[live, None] + lengths)
         rows, fits = _arcs(curve, beam[live], terms[live], ends, stops[-1])
         rows[:, PARENT] = live[rows[:, PARENT].astype(int)]
@@ -107,7 +113,7 @@ def _advance(curve: Curve, unit: float, stops: Floats, beam: Floats, asked: Floa
         best = np.where(fits & (lengths >= short[:, None]), lengths, 0).max(axis=1)
         served[beam[live[best > 0], REQUEST].astype(int)] = True
         step = np.where(best >= long, 9, (long / short) ** (1 / len(LENGTHS)))
-        again = (best < free[live]) & ((best == 0) | (step > 1.1))
+        again = (best < free[live]) & ((best == 0) | (step > resolution))
         if zoom:  # a spline that has found nothing is left behind, unless all of its rivals are
             again &= (best > 0) | ~served[beam[live, REQUEST].astype(int)]
         short, long = np.where(best, best, short / 32), np.where(best, best * step, short)
@@ -121,7 +127,7 @@ def _arcs(
     curve: Curve, beam: Floats, terms: Floats, ends: Floats, end: float
 ) -> tuple[Floats, Flags]:
     """Rows for the arcs that fit from each spline to its `ends`; and which ends have one."""
-    pieces, slack, leaning, _, trust = terms[:, :5].T[:, :, None]
+    pieces, slack, leaning, _, trust = terms[:, :PRICE].T[:, :, None]
     start, c0 = beam[:, END, None], beam[:, C, None]
     centre, room = curve.corridor(start + SHARES * (ends - start))
     room, s = room * slack, SHARES[1:-1]
@@ -153,11 +159,12 @@ def _arcs(
 def _best(unit: float, rows: Floats, asked: Floats) -> Floats:
     """For each request, the farthest row of each size of c; its u moved towards an end."""
     rows = rows[np.lexsort((-rows[:, C], -rows[:, END], rows[:, REQUEST]))]
-    size = np.log(rows[:, C] / (7.93 * unit * asked[rows[:, REQUEST].astype(int), 1])) / BIN
-    size = np.where(asked[rows[:, REQUEST].astype(int), 2], size, 2 * size)
+    terms = asked[rows[:, REQUEST].astype(int)]
+    size = np.log(rows[:, C] / (7.93 * unit * terms[:, SLACK])) / BIN
+    size = np.where(terms[:, LEANING], size, 2 * size)
     rows = rows[np.sort(np.unique(rows[:, REQUEST] * 1e5 + np.floor(size), return_index=True)[1])]
     rows = rows[np.arange(len(rows)) - np.searchsorted(rows[:, REQUEST], rows[:, REQUEST]) < BEAM]
-    pieces = asked[rows[:, REQUEST].astype(int), 0]
+    pieces = asked[rows[:, REQUEST].astype(int), PIECES]
     low, high, least, most = rows[:, U_LOW : STEP_HIGH + 1].T.copy()
     rise = np.array([low + least, np.minimum(high + most, pieces)])
     fall = np.array([np.maximum(low - most, 0), high - least])

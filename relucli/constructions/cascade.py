@@ -15,7 +15,7 @@ from relucli.constructions.curve import Curve
 from relucli.network.circuit import Builder, Circuit, Hinges, tidy_product, tidy_sum
 
 MOST_CELLS = 1 << 19
-GRIDS = 2
+GRIDS = 2.0  # that are tried; one that proves too coarse counts for a fifth
 MOST_SHAPES = 16
 BOLDNESS = (1.0, 0.6, 0.35, 0.1)  # the share of the spare room that one truncation may use
 
@@ -41,19 +41,23 @@ def cascades(curve: Curve, most_relus: int) -> Iterator[tuple[int, Circuit]]:
             if cells > 32 * curve.lines and most_relus < 100:
                 return
             continue
-        for boldness in BOLDNESS:
-            builder = Builder(most_relus + MOST_SHAPES)
-            try:
-                forms, built = _stage(
-                    builder, builder.t, values[None], np.ones((1, 1)), boldness * spare[None]
-                )
-            except _TooLarge:
-                break
-            if curve.error(t, built[0]) <= 1:
-                yield cells, builder.finish(forms[0])
-                break
-        if not (grids := grids - 1):
+        try:
+            circuit = _boldest(curve, t, values, spare, most_relus)
+        except _TooLarge:
+            circuit, grids = None, grids - 1
+        if circuit:
+            yield cells, circuit
+        if (grids := grids - (1 if circuit else 0.2)) <= 0:
             return
+
+
+def _boldest(curve: Curve, t: Floats, values: Floats, spare: Floats, most: int) -> Circuit | None:
+    for boldness in BOLDNESS:
+        builder, paths = Builder(most + MOST_SHAPES), np.ones((1, 1))
+        forms, built = _stage(builder, builder.t, values[None], paths, boldness * spare[None])
+        if curve.error(t, built[0]) <= 1:
+            return builder.finish(forms[0])
+    return None
 
 
 def _nodal_values(curve: Curve, t: Floats) -> tuple[Floats, Floats]:
