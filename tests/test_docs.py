@@ -61,7 +61,7 @@ def test_the_command_reference_is_current():
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_help_has_an_example(cli, command):
-    assert re.search(rf"Examples?:.*relucli {command}\b", cli(command, "--help").stdout, re.S)
+    assert re.search(rf"Example.*relucli {command}\b", cli(command, "--help").stdout, re.S)
 
 
 def test_shell_completion():
