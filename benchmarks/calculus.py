@@ -12,7 +12,7 @@ from relucli.claim.claim import Model
 from relucli.claim.request import make_claim, make_domain
 from relucli.constructions.adaptive import ERROR_TIMES_NODES, NODES_PER_CELL, best_cache
 from relucli.expression.parse import parse
-from relucli.formats.onnx_write import serialize
+from relucli.formats.onnx.write import serialize
 from relucli.network.polyline import polyline_network
 
 COUNTS = (100, 1000)

@@ -12,7 +12,7 @@ import pytest
 
 import relucli
 from relucli.errors import RelucliError
-from relucli.proof import refine
+from relucli.proof.target import refine
 
 CUBIC = "2e-7*x^3-1e-3*x^2+2*x+4000"
 

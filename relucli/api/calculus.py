@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from relucli.api.result import Result, finish
 from relucli.claim.claim import Model
 from relucli.claim.request import LARGEST, SMALLEST, DomainLike, Number, exact, tolerance
-from relucli.compiler.combine import Combined, stacked, summed
-from relucli.compiler.composition import composed
-from relucli.compiler.operands import on_common_domain
-from relucli.compiler.reprove import reproved
+from relucli.compiler.calculus.combine import Combined, stacked, summed
+from relucli.compiler.calculus.composition import composed
+from relucli.compiler.calculus.operands import on_common_domain
+from relucli.compiler.calculus.reprove import reproved
 from relucli.errors import BadInput, Unmet
 from relucli.expression.balls import float_bounds
 from relucli.expression.node import Expr, const
 from relucli.formats.files import STANDARD, Place, Source, is_path, name_of, require_writable
-from relucli.formats.onnx_read import read_model
+from relucli.formats.onnx.read import read_model
 from relucli.options import LAYOUTS, comma_list, require_choice, require_count
 from relucli.progress import announce
 

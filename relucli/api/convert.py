@@ -11,9 +11,9 @@ from relucli.claim.claim import Model
 from relucli.claim.request import DomainLike, Number, make_claim
 from relucli.compiler.driver import compile_claim
 from relucli.formats.files import Place, Source, require_writable
-from relucli.formats.onnx_read import read_file
-from relucli.formats.onnx_write import serialize
-from relucli.formats.runtime import run
+from relucli.formats.onnx.read import read_file
+from relucli.formats.onnx.runtime import run
+from relucli.formats.onnx.write import serialize
 from relucli.options import SEARCH_METHODS, Options, require_choice
 
 

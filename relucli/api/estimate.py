@@ -12,9 +12,9 @@ from relucli.claim.request import LARGEST, SMALLEST
 from relucli.errors import BadInput, Unmet
 from relucli.expression.interval import Interval
 from relucli.formats.files import Source, name_of
-from relucli.formats.onnx_read import read_model
-from relucli.formats.onnx_write import serialize
-from relucli.formats.runtime import run
+from relucli.formats.onnx.read import read_model
+from relucli.formats.onnx.runtime import run
+from relucli.formats.onnx.write import serialize
 from relucli.learning.rows import rms
 from relucli.learning.shallow import outputs_of
 from relucli.network.layers import Network

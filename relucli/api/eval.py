@@ -13,7 +13,7 @@ from relucli.arrays import Floats
 from relucli.claim.domain import Domain
 from relucli.errors import BadInput
 from relucli.formats.files import STANDARD, Place, Source, name_of, require_writable, writing
-from relucli.formats.onnx_read import ModelFile, read_file
+from relucli.formats.onnx.read import ModelFile, read_file
 from relucli.formats.table import Table, format_header, format_rows, stream_table
 from relucli.progress import announce
 

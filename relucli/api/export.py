@@ -14,7 +14,7 @@ from relucli.errors import BadInput, Undecided
 from relucli.formats.export_json import to_json
 from relucli.formats.export_lp import to_lp
 from relucli.formats.files import Place, Source, require_writable, write_atomic
-from relucli.formats.onnx_read import ModelFile, read_file
+from relucli.formats.onnx.read import ModelFile, read_file
 from relucli.network.slopes import corners
 from relucli.options import require_choice
 from relucli.progress import announce

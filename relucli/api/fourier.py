@@ -12,7 +12,7 @@ from relucli.expression.fourier import FourierSum
 from relucli.expression.node import Expr, call, const, linear, var
 from relucli.formats.files import Source
 from relucli.formats.fourier_file import read_fourier
-from relucli.proof.waves import UNIT
+from relucli.proof.fourier.waves import UNIT
 
 __all__ = [
     "BasisFunction",

@@ -13,10 +13,10 @@ from relucli.claim.domain import Domain
 from relucli.claim.request import DomainLike
 from relucli.errors import BadInput, Undecided
 from relucli.expression.ranges import box_range
-from relucli.formats.chain import other_activations
 from relucli.formats.files import Source
-from relucli.formats.graph import Dense, Graph
-from relucli.formats.onnx_read import read_file
+from relucli.formats.onnx.chain import other_activations
+from relucli.formats.onnx.graph import Dense, Graph
+from relucli.formats.onnx.read import read_file
 from relucli.network.slopes import affordable_pieces, corners, slopes
 from relucli.progress import announce
 from relucli.proof.check import neuron_ranges

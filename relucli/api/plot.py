@@ -14,11 +14,11 @@ from relucli.claim.request import DomainLike
 from relucli.errors import BadInput, Undecided
 from relucli.expression.floats import evaluate
 from relucli.expression.text import to_text
-from relucli.formats.chain import other_activations
 from relucli.formats.files import Place, Source, write_atomic
-from relucli.formats.onnx_read import ModelFile, read_file
-from relucli.formats.picture import picture_format
-from relucli.formats.plot_model import Band, Shown, plot_model
+from relucli.formats.onnx.chain import other_activations
+from relucli.formats.onnx.read import ModelFile, read_file
+from relucli.formats.plots.model import Band, Shown, plot_model
+from relucli.formats.plots.picture import picture_format
 from relucli.formats.table_layout import Header
 from relucli.network.pieces import break_points, subdivided
 from relucli.network.slopes import affordable_pieces

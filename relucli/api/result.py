@@ -13,8 +13,8 @@ from relucli.api.observe import observed_error, telling_rows
 from relucli.claim.claim import Claim, Model
 from relucli.errors import Undecided
 from relucli.formats.files import STANDARD, Place, write_atomic
-from relucli.formats.onnx_write import serialize
-from relucli.formats.runtime import run
+from relucli.formats.onnx.runtime import run
+from relucli.formats.onnx.write import serialize
 from relucli.network.layers import Network
 from relucli.progress import announce
 from relucli.proof.check import neuron_ranges

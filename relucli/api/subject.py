@@ -9,7 +9,7 @@ from relucli.claim.request import (
     output_names,
 )
 from relucli.errors import BadInput
-from relucli.formats.onnx_read import ModelFile
+from relucli.formats.onnx.read import ModelFile
 
 
 def input_names_of(file: ModelFile) -> tuple[str, ...]:

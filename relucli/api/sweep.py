@@ -1,6 +1,5 @@
 """`sweep`: one target at several tolerances, by several methods."""
 
-import math
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -10,6 +9,7 @@ from relucli.api.build import build
 from relucli.api.describe import Report
 from relucli.claim.claim import Claim
 from relucli.claim.request import Number, tolerance
+from relucli.compiler.search.method import floor_of
 from relucli.errors import RelucliError, Undecided
 from relucli.formats.files import STANDARD, Place, Source, read_bytes, require_writable
 from relucli.options import METHODS, require_choice
@@ -44,7 +44,7 @@ def sweep(
         require_choice("--method", name, METHODS)
     sizes = [float(tolerance(each)) for each in tolerances]
     if plot is not None:
-        from relucli.formats.picture import picture_format
+        from relucli.formats.plots.picture import picture_format
 
         require_writable(plot)
         picture_format(plot)
@@ -76,7 +76,7 @@ def sweep(
         raise failures[0]
     report = subject | {"rows": [row | {"floor": floors.get(row["eps"])} for row in rows]}
     if plot is not None:
-        from relucli.formats.plot_sizes import plot_sizes
+        from relucli.formats.plots.sizes import plot_sizes
 
         title = ", ".join(each["expression"] for each in subject["targets"])
         plot_sizes(report["rows"], plot, request.get("minimize") or "neurons", title)
@@ -103,14 +103,8 @@ def _subject(report: Report) -> Report:
 
 
 def _floor(claim: Claim | None) -> int | None:
-    """The fewest unstable ReLUs that any network needs, known for one input and one output."""
-    from relucli.compiler.one_input import goal_for
-    from relucli.compiler.search import shallow_pieces
-
+    """It is known for one input and one output."""
     if claim and len(claim.outputs) == len(claim.domain.spans) == 1:
-        (output,), (span,) = claim.outputs, claim.domain.spans
-        eps, rel = claim.reach * float(output.eps), claim.reach * float(claim.rel_eps)
         with suppress(Undecided):
-            pieces = shallow_pieces(goal_for(output.target, span, eps, rel, claim.norm))
-            return math.ceil(math.log2(max(pieces, 1)))
+            return floor_of(claim)
     return None

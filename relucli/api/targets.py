@@ -81,7 +81,7 @@ def _polynomial(coeffs: str | Sequence[Number] = ()) -> Request:
 
 
 def _sawtooth(n: int = 1) -> Request:
-    from relucli.compiler.sawtooth import sawtooth_target
+    from relucli.compiler.classical.sawtooth import sawtooth_target
 
     return {"targets": [sawtooth_target(n)], "default_domain": "0:1", "family": "sawtooth"}
 

@@ -25,9 +25,9 @@ from relucli.claim.request import (
 )
 from relucli.errors import BadInput
 from relucli.expression.parse import parse, typed_variables
-from relucli.formats.chain import other_activations
 from relucli.formats.files import STANDARD, Source
-from relucli.formats.onnx_read import ModelFile, read_file
+from relucli.formats.onnx.chain import other_activations
+from relucli.formats.onnx.read import ModelFile, read_file
 from relucli.proof.check import prove
 from relucli.proof.compare import against_network, bracket
 from relucli.proof.witness import refuted_if_possible

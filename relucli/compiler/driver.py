@@ -8,12 +8,21 @@ import numpy as np
 
 from relucli.claim.claim import Claim
 from relucli.compiler.built import Attempt, Built
+from relucli.compiler.waviness import is_too_wavy
 from relucli.errors import BadInput, NoRoom, Undecided, Unmet
-from relucli.expression.node import walk
 from relucli.network.layers import Network
 from relucli.options import Options
 from relucli.proof.rounding import UNIT_ROUNDOFF
 
+# The module that holds compile_<name>. Only the one that a request needs is imported.
+_HOMES = {
+    "one_input": "search.method",
+    "multi": "blocks.method",
+    "fourier": "fourier.method",
+    "textbook": "classical.textbook",
+    "adaptive": "classical.adaptive",
+    "sawtooth": "classical.sawtooth",
+}
 FLOAT32_ALLOWANCE = 1.25  # how much larger than in float64 a float32 network may be
 WIDENINGS = 5  # of --max-width, in search of one that works
 SPARE_LAYERS = 2  # a search for few neurons may miss the very least depth
@@ -42,8 +51,8 @@ def _within_limits(claim: Claim, options: Options) -> Built:
 
 
 def _compile(claim: Claim, options: Options) -> Built:
-    module = _method(claim, options)
-    method = getattr(import_module(f"relucli.compiler.{module}"), f"compile_{module}")
+    name = _method(claim, options)
+    method = getattr(import_module(f"relucli.compiler.{_HOMES[name]}"), f"compile_{name}")
     built = _choose_dtype(method(claim, options), options)
     if not options.admits(built.network.width, built.network.depth):
         raise NoRoom("the size limits leave no room", width=built.network.width)
@@ -80,7 +89,7 @@ def _nearest(claim: Claim, options: Options, least_width: int) -> Network:
 
 
 def _method(claim: Claim, options: Options) -> str:
-    """The module of this package whose `compile_<module>` takes the request."""
+    """The name of the method that takes the request."""
     is_fourier = options.family == "fourier" or options.method in ("riesz", "barron")
     if (options.s is not None or options.theorem) and not is_fourier:
         raise BadInput("--s and --theorem go with `build fourier`")
@@ -90,13 +99,8 @@ def _method(claim: Claim, options: Options) -> str:
         return "sawtooth"
     if is_fourier:
         return "fourier"
-    if len(claim.domain.names) > 1 or len(claim.outputs) > 1:
+    if len(claim.domain.names) > 1 or len(claim.outputs) > 1 or is_too_wavy(claim):
         return "multi"
-    if any(node.op in ("sin", "cos") for node in walk(claim.targets)):
-        from relucli.compiler.multi import needs_blocks
-
-        if needs_blocks(claim):
-            return "multi"
     return "one_input"
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from relucli.arrays import Floats
 from relucli.claim.claim import Claim
 from relucli.claim.hints import Block, Hints
-from relucli.compiler.operands import output_range
+from relucli.compiler.calculus.operands import output_range
 from relucli.errors import Undecided, Unmet
 from relucli.network.calculus import compose
 from relucli.network.carry import CLEARANCE

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from relucli.arrays import Floats, Ints
 from relucli.errors import BadInput
 from relucli.expression.fourier import MAX_FREQUENCY, FourierSum, merged, split_directions
-from relucli.proof.gram import chain_place, divisors
+from relucli.proof.fourier.gram import chain_place, divisors
 
 MAX_COEFFICIENTS = 2_000_000  # that a transform may list
 

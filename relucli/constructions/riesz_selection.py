@@ -16,7 +16,7 @@ from relucli.arrays import Floats
 from relucli.constructions.riesz import Key, RieszSum, Spectrum
 from relucli.expression.fourier import MAX_FREQUENCY
 from relucli.progress import announce
-from relucli.proof.gram import divisors
+from relucli.proof.fourier.gram import divisors
 
 MAX_TERMS = 20_000
 SPECTRUM = (2 / 9, 1 / 2)  # holds every eigenvalue of every Gram matrix

@@ -17,7 +17,7 @@ from relucli.arrays import Floats
 from relucli.constructions.riesz import Key, Spectrum
 from relucli.constructions.riesz_basis import lattice_count, log2_lattice_bound
 from relucli.errors import BadInput
-from relucli.proof.gram import divisors
+from relucli.proof.fourier.gram import divisors
 
 SUMMED_MULTIPLES = 100_000  # Riesz coefficients that a norm lists; the rest is bounded
 LONGEST_HEAD = 1001  # the largest multiple of one frequency among them

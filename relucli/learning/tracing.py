@@ -18,7 +18,7 @@ from relucli.expression.kinks import kinks
 from relucli.expression.node import Expr
 from relucli.learning.spline import Spline
 from relucli.network.pieces import subdivided
-from relucli.proof.enclosure import enclose
+from relucli.proof.target.enclosure import enclose
 
 CELLS = 4096  # of the first grid
 CELLS_PER_PANEL = 8

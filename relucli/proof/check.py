@@ -59,8 +59,8 @@ def _attempt(network: Network, claim: Claim) -> Verdict:
         if not saturates(network, claim.domain):
             raise Undecided("the first two layers are not proved to clamp inputs to the domain")
     if claim.hints:
-        from relucli.proof.blocks import prove_blocks
-        from relucli.proof.fourier import has_waves, prove_fourier
+        from relucli.proof.blocks.prove import prove_blocks
+        from relucli.proof.fourier.prove import has_waves, prove_fourier
 
         return (prove_fourier if has_waves(claim) else prove_blocks)(network, claim)
     if network.inputs == 1:
@@ -80,7 +80,7 @@ def neuron_ranges(model: Model, domain: Domain | None = None) -> Ranges:
         domain = claim.domain
     by_blocks = None
     if claim and claim.hints:
-        from relucli.proof.blocks import bound_blocks
+        from relucli.proof.blocks.prove import bound_blocks
 
         with suppress(Undecided):
             by_blocks = bound_blocks(network, domain, claim.hints).ranges

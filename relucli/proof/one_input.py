@@ -11,8 +11,8 @@ from relucli.expression.floats import function_of
 from relucli.expression.interval import Interval
 from relucli.network.layers import Network
 from relucli.network.pieces import subdivided
-from relucli.proof.enclosure import Enclosure, enclose
 from relucli.proof.rounding import above, below, up
+from relucli.proof.target.enclosure import Enclosure, enclose
 from relucli.proof.trace import Trace, trace
 from relucli.proof.verdict import ErrorBound, Verdict, band_excess, judged, least_allowed
 

@@ -18,8 +18,8 @@ import relucli
 from relucli import BadInput, Unmet
 from relucli.claim.claim import Model
 from relucli.cli.main import relucli as command
-from relucli.formats.onnx_write import serialize
-from relucli.formats.runtime import run
+from relucli.formats.onnx.runtime import run
+from relucli.formats.onnx.write import serialize
 from relucli.network.layers import Layer, Network
 from tests.reference import largest_error, true_function
 

@@ -9,8 +9,8 @@ from relucli.claim.claim import Model
 from relucli.claim.request import make_claim, make_domain
 from relucli.errors import Undecided
 from relucli.expression.parse import parse
-from relucli.formats.onnx_write import serialize
-from relucli.formats.runtime import run
+from relucli.formats.onnx.runtime import run
+from relucli.formats.onnx.write import serialize
 from relucli.network.layers import Layer, Network
 from relucli.proof.verdict import ErrorBound, Verdict
 from tests.networks import nudged, random_network

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from relucli.claim.request import make_domain
-from relucli.compiler.assemble import assemble
+from relucli.compiler.blocks.assemble import assemble
 from relucli.errors import Unmet
 from relucli.network.layers import Layer, Tapped
 from relucli.options import Options
-from relucli.proof.blocks import bound_blocks, prove_blocks
+from relucli.proof.blocks.prove import bound_blocks, prove_blocks
 from tests.programs import assembled, expr, program
 
 SQUARE = {"x": (-1, 1), "y": (-1, 1)}

@@ -8,9 +8,9 @@ import pytest
 
 import relucli
 from relucli import BadInput, Unmet
-from relucli.compiler.textbook_forms import as_chain, as_wave
+from relucli.compiler.classical.textbook_forms import as_chain, as_wave
 from relucli.expression.parse import parse
-from relucli.formats.runtime import run
+from relucli.formats.onnx.runtime import run
 from tests.reference import largest_error
 
 

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from relucli.claim.request import make_domain
-from relucli.compiler.budget import Menus, Wiring, cheapest
-from relucli.compiler.decompose import Style, decompose
-from relucli.compiler.squares import diagonalise
+from relucli.compiler.blocks.budget import Menus, Wiring, cheapest
+from relucli.compiler.blocks.decompose import Style, decompose
+from relucli.compiler.blocks.squares import diagonalise
 from relucli.expression.floats import evaluate
 from relucli.expression.node import var
 from relucli.expression.parse import parse
-from relucli.proof.algebra import same_function
+from relucli.proof.blocks.algebra import same_function
 from tests.reference import random_expression, true_function
 
 STYLES = [

@@ -6,7 +6,7 @@ import pytest
 
 import relucli
 from relucli import BadInput, FourierSum, Unmet
-from relucli.compiler import fourier_program
+from relucli.compiler.fourier import program as fourier_program
 from relucli.constructions.fourier_parts import split_parts
 from tests.networks import onnx_run
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import relucli
-from relucli.compiler import one_input
-from relucli.compiler.search import search
+from relucli.compiler.search import method as one_input
+from relucli.compiler.search.stages import search
 from relucli.constructions.goal import Goal
 from relucli.errors import Unmet
 from relucli.options import Options

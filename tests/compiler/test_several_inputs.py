@@ -8,7 +8,7 @@ import pytest
 
 import relucli
 from benchmarks.several_inputs import PUBLISHED
-from relucli.formats.runtime import run
+from relucli.formats.onnx.runtime import run
 from tests.reference import random_expression, true_function
 
 

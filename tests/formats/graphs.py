@@ -7,7 +7,7 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from relucli.formats.runtime import onnxruntime
+from relucli.formats.onnx.runtime import onnxruntime
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT / "samples" / "models"

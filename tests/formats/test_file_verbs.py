@@ -15,10 +15,10 @@ import relucli
 from relucli import BadInput
 from relucli.claim.claim import Model
 from relucli.claim.request import make_claim, make_domain
-from relucli.compiler import tables
+from relucli.compiler.search import tables
 from relucli.expression.parse import parse
-from relucli.formats.onnx_write import serialize
-from relucli.formats.plot_sizes import plot_sizes
+from relucli.formats.onnx.write import serialize
+from relucli.formats.plots.sizes import plot_sizes
 from relucli.formats.table import format_rows
 from relucli.network.layers import Layer, Network
 from tests.formats.graphs import SAMPLES, Builder, reference

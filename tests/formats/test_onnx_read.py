@@ -9,9 +9,10 @@ from relucli.errors import BadInput
 from relucli.expression.floats import evaluate
 from relucli.expression.node import call, const, var
 from relucli.expression.parse import parse
-from relucli.formats import onnx_operators, runtime
-from relucli.formats.onnx_read import read_file, read_model, written_by_relucli
-from relucli.formats.onnx_write import serialize
+from relucli.formats.onnx import operators as onnx_operators
+from relucli.formats.onnx import runtime
+from relucli.formats.onnx.read import read_file, read_model, written_by_relucli
+from relucli.formats.onnx.write import serialize
 from relucli.network.folded import Folded
 from tests.formats.graphs import SAMPLES, Builder, public_model, reference
 from tests.networks import random_network

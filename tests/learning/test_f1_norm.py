@@ -7,7 +7,7 @@ import relucli
 from relucli.claim.claim import Model
 from relucli.errors import BadInput, Undecided
 from relucli.expression.fourier import FourierSum
-from relucli.formats.onnx_write import serialize
+from relucli.formats.onnx.write import serialize
 from relucli.learning.spline import Spline
 from relucli.learning.waves import Waves, extension_bound
 from relucli.network.layers import Layer, Network

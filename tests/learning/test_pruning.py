@@ -4,7 +4,7 @@ import pytest
 import relucli
 from relucli.claim.claim import Model
 from relucli.errors import BadInput, Unmet
-from relucli.formats.onnx_write import serialize
+from relucli.formats.onnx.write import serialize
 from relucli.formats.table import format_rows
 from relucli.learning.points import Points
 from relucli.learning.selection import add_greedily, drop_greedily

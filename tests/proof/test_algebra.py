@@ -7,8 +7,8 @@ import pytest
 
 from relucli.claim.hints import Step, T, block_value
 from relucli.expression.node import call, linear, substitute, var
-from relucli.proof import polynomials
-from relucli.proof.algebra import constant_differences, same_function
+from relucli.proof.blocks import polynomials
+from relucli.proof.blocks.algebra import constant_differences, same_function
 from tests.programs import expr, program
 from tests.reference import true_function
 

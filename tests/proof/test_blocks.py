@@ -12,12 +12,12 @@ from relucli.claim.codec import decode, encode
 from relucli.claim.hints import Block, Hints
 from relucli.claim.request import make_domain
 from relucli.errors import BadInput, Undecided
-from relucli.formats.onnx_write import serialize
-from relucli.formats.runtime import run
+from relucli.formats.onnx.runtime import run
+from relucli.formats.onnx.write import serialize
 from relucli.network.layers import Layer, Network
 from relucli.options import Options
-from relucli.proof.blocks import bound_blocks, prove_blocks
-from relucli.proof.steps import program_of
+from relucli.proof.blocks.prove import bound_blocks, prove_blocks
+from relucli.proof.blocks.steps import program_of
 from tests.networks import exact_run, shuffled_run
 from tests.programs import assembled, expr, program
 from tests.reference import exact, true_function

@@ -8,8 +8,8 @@ import pytest
 from relucli.claim.claim import Model
 from relucli.claim.request import make_domain
 from relucli.errors import Unmet
-from relucli.formats.onnx_write import serialize
-from relucli.formats.runtime import run
+from relucli.formats.onnx.runtime import run
+from relucli.formats.onnx.write import serialize
 from relucli.network.clamp import CLAMP_DEPTH, clamped
 from relucli.network.layers import Layer, Network
 from relucli.proof.check import prove

@@ -10,7 +10,7 @@ from relucli.expression.interval import Interval
 from relucli.expression.node import apply, call, var
 from relucli.expression.parse import constant, parse
 from relucli.expression.polyline import Polyline
-from relucli.proof.enclosure import enclose
+from relucli.proof.target.enclosure import enclose
 from tests.reference import random_expression, true_function
 
 X = var("x")

@@ -16,10 +16,10 @@ from relucli.expression.interval import Interval
 from relucli.expression.node import apply, call, var
 from relucli.expression.polyline import Polyline
 from relucli.network.layers import Layer, Network
-from relucli.proof import wave_distance
 from relucli.proof.check import prove
-from relucli.proof.wave_distance import Ridge, root
-from relucli.proof.waves import Wave, wave_of
+from relucli.proof.fourier import distance as wave_distance
+from relucli.proof.fourier.distance import Ridge, root
+from relucli.proof.fourier.waves import Wave, wave_of
 from tests.networks import nudged
 from tests.programs import expr, program
 

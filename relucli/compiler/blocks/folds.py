@@ -1,0 +1,77 @@
+"""Exact folds, for blocks that would have too many pieces to list.
+
+For an integer m, cos|θ − mπ| = (−1)ᵐ cos θ. A fold of radix r maps [0, rmπ] onto [0, mπ] with r − 1
+ReLUs, by nested absolute values; for radix 3 or 4 it is ||θ − 2mπ| − mπ|. So cos(a·x) costs the
+neurons of half a wave and about 2·log2(a) more (Elbrächter et al. 2021, there with radix 2).
+
+A square folds too: u² = (|u| − h)² + 2h·|u| − h², and on [−2h, 2h] that halves its range.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from relucli.arrays import Floats
+from relucli.claim.hints import Step, block_value
+from relucli.compiler.blocks.forms import Forms, short
+from relucli.compiler.blocks.program import Program
+from relucli.constructions.triangle import even_radices
+from relucli.expression.interval import Interval
+from relucli.expression.node import PI, Expr, call, const, substitute
+from relucli.expression.ridges import T, atoms_of, offset_of
+
+MOST_SQUARE_PIECES = 4096
+HAIR = 1e-9  # of a half wave: a range that ends at a multiple of π needs no further cell
+
+
+def folded_cosine(forms: Forms, angle: Expr, radix: int) -> Expr:
+    """The form of cos(angle), for a noted form."""
+    lo, hi = (end / math.pi for end in forms.span(angle))
+    first = math.floor(lo + HAIR)
+    waves = max(math.ceil(hi - HAIR) - first, 1)
+    stages = next(count for count in itertools.count() if radix**count >= waves)
+    plan = sorted(even_radices(waves, stages))
+    angle, turns = angle - first * PI, first
+    for stage, cells in enumerate(plan):
+        cell = math.prod(plan[stage + 1 :])
+        ridge, scale = forms.direction(angle)
+        zigzag = scale * T + offset_of(angle)
+        for power in reversed(range((cells - 1).bit_length())):
+            zigzag = call("abs", zigzag - (cell << power) * PI)
+            turns += cell << power
+        angle = forms.applied(zigzag, ridge, sealed=True)
+    function, ridge = forms.split(angle)
+    return (-1) ** (turns % 2) * forms.applied(call("cos", function), ridge)
+
+
+def with_squares_folded(program: Program, spans: Sequence[Interval], pieces: Floats) -> Program:
+    """The program with folds in front of each square that would have too many pieces."""
+    steps: list[Step] = []
+    values: dict[Expr, Expr] = {}
+
+    def added(function: Expr, argument: Expr, reading: Expr | None) -> Expr:
+        steps.append(Step(function, argument, reading))
+        return block_value(len(steps) - 1)
+
+    for k, step in enumerate(program.steps):
+        [argument], reading = substitute([step.argument], values), step.reading
+        weights = atoms_of(step.function)
+        square = next(iter(weights))
+        is_square = square.op == "pow" and square.args[1] == const(2) and len(weights) == 1
+        if not (
+            is_square and list(atoms_of(square.args[0])) == [T] and pieces[k] > MOST_SQUARE_PIECES
+        ):
+            values[block_value(k)] = added(step.function, argument, reading)
+            continue
+        line, (lo, hi) = square.args[0], spans[k].outer
+        centre, half = short(lo / 2 + hi / 2, hi - lo), short(hi / 2 - lo / 2, hi - lo)
+        [middle], slope = substitute([line], {T: const(centre)}), atoms_of(line)[T]
+        total = middle * middle + 2 * slope * middle * (argument - centre)
+        for _ in range(math.ceil(math.log2(pieces[k] / MOST_SQUARE_PIECES))):
+            argument, reading = added(call("abs", T - centre), argument, reading), None
+            centre = half = half / 2
+            total += slope**2 * (2 * half * argument - half**2)
+        total += slope**2 * added((T - centre) ** 2, argument, None)
+        values[block_value(k)] = weights[square] * total + offset_of(step.function)
+    return replace(program, steps=tuple(steps), outputs=tuple(substitute(program.outputs, values)))

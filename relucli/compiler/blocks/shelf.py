@@ -1,0 +1,206 @@
+"""The networks found for each block. Blocks that differ by affine maps share one shelf of them."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from relucli.arrays import Floats
+from relucli.compiler.blocks.known_blocks import hinges_for, is_polyline, squarer_for, squarer_plans
+from relucli.compiler.search.candidates import Candidate
+from relucli.compiler.search.method import goal_for
+from relucli.compiler.search.stages import search, shallow_pieces
+from relucli.errors import Unmet
+from relucli.expression.balls import float_bounds
+from relucli.expression.functions import FUNCTIONS
+from relucli.expression.interval import Interval
+from relucli.expression.node import Expr, const, rebuild, terms_of
+from relucli.expression.ridges import T, atoms_of, offset_of
+from relucli.network.layers import Layer, Tapped
+from relucli.options import Options
+from relucli.proof.rounding import UNIT_ROUNDOFF
+
+SAME_TOLERANCE = 1.06  # a search this close below stands in for a new one
+FEW_HINGES = 3  # of an exact block, which no search is likely to beat
+NEARLY_CENTRED = 0.97  # a square's range is widened by no more than this to share a shelf
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A candidate, with what the budget needs to know of it."""
+
+    candidate: Candidate
+    _errors: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def depth(self) -> int:
+        return len(self.candidate.tapped.hidden)
+
+    @cached_property
+    def width(self) -> int:
+        return max((layer.size for layer in self.candidate.tapped.hidden), default=0)
+
+    @cached_property
+    def sizes(self) -> dict[str, float]:
+        """By each measure, with the others to break ties."""
+        tapped = self.candidate.tapped
+        neurons = sum(layer.size for layer in tapped.hidden) + self.depth / 100
+        if self.depth == 1:  # wires carry the linear term, and most of them are there anyway
+            neurons -= 0.7 * max(self.width - self.candidate.unstable, 0)
+        numbers = tapped.arrays
+        return {
+            "neurons": neurons + self.candidate.unstable / 1e4,
+            "unstable": self.candidate.unstable + neurons / 1e3,
+            "params": sum(map(np.count_nonzero, numbers)) + neurons / 1e3,
+            "depth": neurons,
+        }
+
+    @cached_property
+    def gain(self) -> float:
+        """The largest slope."""
+        return _steepest(*self.candidate.outline)
+
+    @cached_property
+    def is_better_whole(self) -> bool:
+        tapped = self.candidate.tapped
+        wires = sum(accumulate((bool(taps.any()) for taps in tapped.taps[:-1]), max))
+        return 0 < self.candidate.network.neurons < wires + sum(each.size for each in tapped.hidden)
+
+    def error(self, dtype: str) -> float:
+        """With the rounding in this dtype, once that is measured."""
+        return self._errors.get(dtype, self.candidate.error)
+
+    def measure(self, dtype: str) -> bool:
+        """Bound the rounding, which is too slow to do for every part; say whether there is any."""
+        before = self.error(dtype)
+        self._errors[dtype] = min(self.candidate.need(dtype) * self.candidate.goal.eps, 1e100)
+        return self._errors[dtype] != before
+
+
+def _steepest(x: Floats, y: Floats) -> float:
+    wide = np.diff(x) > 1e-11 * np.abs(x[1:])  # a narrower cell shows only rounding
+    return float(np.max(np.abs(np.diff(y))[wide] / np.diff(x)[wide], initial=0))
+
+
+class Shelf:
+    """`eps` is about the tolerance that will be asked for."""
+
+    def __init__(self, function: Expr, span: Interval, eps: float, paired: bool) -> None:
+        self._exact = Part(hinges_for(function, span, paired)) if is_polyline(function) else None
+        self.parts = [self._exact] if self._exact else []
+        self.goal = self._exact.candidate.goal if self._exact else goal_for(function, span, eps)
+        goal, self.corners = self.goal, self._exact.candidate.unstable if self._exact else 0
+        # The pieces that it takes at a tolerance of 1; their number goes as 1/√eps.
+        self.hardness = 0.0 if self._exact else shallow_pieces(goal) * math.sqrt(goal.eps)
+        x = np.linspace(goal.lo, goal.hi, 257)
+        y = goal.f(x)
+        self.slope, self._swing = _steepest(x, y), float(np.ptp(y))
+        # What rounding the argument and the value costs, in units of the roundoff.
+        self.grain = float(np.max(np.abs(y[1:]) + np.abs(np.gradient(y) * x)[1:] / np.ptp(x) * 256))
+        self._is_square = function == T**2
+        self._squarers: set[tuple[int, ...]] = set()
+        self._covered: dict[tuple[Options, str, bool], list[tuple[float, float]]] = {}
+
+    def slope_within(self, eps: float) -> float:
+        """About the largest slope of a network with this error. At a cusp it grows as 1/eps."""
+        x, climb = self._climb
+        start = climb <= climb[-1] - 8 * eps
+        run = np.interp(climb[start] + 8 * eps, climb, x) - x[start]
+        return float(8 * eps / run[run > 0].min(initial=np.inf)) or self.slope
+
+    @cached_property
+    def _climb(self) -> tuple[Floats, Floats]:
+        """Places, and the function's total variation up to each."""
+        x = np.unique(self.goal.from_unit(self.goal.curve.survey))
+        return x, np.r_[0, np.cumsum(np.abs(np.diff(self.goal.f(x))))]
+
+    def stock(
+        self, eps: float, options: Options, dtype: str, quick: bool = True, near: float = 1.0
+    ) -> None:
+        """Search at this tolerance, unless one that is a factor `near` from it would do."""
+        exact = self._exact
+        is_best = self.corners <= FEW_HINGES or eps < self._swing / 1000
+        if exact and is_best and exact.width <= (options.max_width or math.inf):
+            return
+        eps = max(eps, self.goal.eps if self._exact else 8 * UNIT_ROUNDOFF[dtype] * self.grain)
+        if self._is_square and self._stock_squarers(eps, options):
+            return
+        covered = self._covered.setdefault((options, dtype, quick), [])
+        if any(least / near <= eps <= most * near for least, most in covered):
+            return
+        try:
+            found = search(replace(self.goal, eps=eps), options, dtype, quick=quick, block=True)
+        except Unmet:
+            covered.append((0, eps * SAME_TOLERANCE))
+        else:
+            covered.append((min(found[0].need(dtype), 1) * eps, eps * SAME_TOLERANCE))
+            self.parts += map(Part, found)
+
+    def _stock_squarers(self, eps: float, options: Options) -> bool:
+        """Add the least squarer of each depth, and say whether any is within the limits."""
+        plans = squarer_plans(self.goal, eps, options)
+        self.parts += [Part(squarer_for(self.goal, p)) for p in plans if p not in self._squarers]
+        self._squarers.update(plans)
+        return bool(plans)
+
+
+@dataclass(frozen=True)
+class Supply:
+    """A block's function as height·g(slope·T + shift) + base. The shelf holds networks for g."""
+
+    shelf: Shelf
+    slope: float = 1.0
+    shift: float = 0.0
+    height: float = 1.0
+    base: float = 0.0
+
+    def tapped(self, part: Part, whole: bool) -> Tapped:
+        """A `whole` part sums its own terms, where that takes fewer neurons than a wire."""
+        whole = whole and part.is_better_whole
+        block = Tapped.of(part.candidate.network) if whole else part.candidate.tapped
+        first = [
+            Layer(layer.weight * self.slope, layer.bias + layer.weight[:, 0] * self.shift)
+            for layer in block.hidden[:1]
+        ]
+        taps = tuple(self.height * tap for tap in block.taps)
+        return Tapped((*first, *block.hidden[1:]), taps, self.height * block.offset + self.base)
+
+
+class Store:
+    """The shelves of one request."""
+
+    def __init__(self) -> None:
+        self._shelves: dict[tuple[Expr, Interval, bool], Shelf] = {}
+
+    def supply(self, function: Expr, span: Interval, eps: float, is_noisy: bool) -> Supply:
+        """`eps` is about the tolerance that will be asked for. A noisy argument is a long sum."""
+        base, terms = terms_of(function)
+        height, core = terms[0] if len(terms) == 1 else (1, function - base)
+        inner = T
+        if _is_of_a_line(core):
+            inner, core = core.args[0], rebuild(core, [T, *core.args[1:]])
+        slope, shift = atoms_of(inner)[T], offset_of(inner)
+        ends = [slope * span.lo + shift, slope * span.hi + shift]
+        span = Interval(*(ends if slope > 0 else ends[::-1]))
+        lo, hi = span.outer
+        unit = 1.0
+        if core == T**2 and min(-lo, hi) >= NEARLY_CENTRED * max(-lo, hi):
+            unit, span = max(-lo, hi), Interval(const(-1), const(1))
+        size = float(height) * unit**2
+        paired = is_noisy and core.op == "abs"
+        if (key := (core, span, paired)) not in self._shelves:
+            self._shelves[key] = Shelf(core, span, eps / abs(size), paired)
+        shelf = self._shelves[key]
+        return Supply(shelf, float(slope) / unit, float_bounds(shift)[0] / unit, size, float(base))
+
+
+def _is_of_a_line(term: Expr) -> bool:
+    """Whether it is g(a·T + b), with a g that has no end of its own for rounding to move past."""
+    if term.op == "pow":
+        is_total = term.args[1] == const(2)
+    else:
+        is_total = term.op in FUNCTIONS and FUNCTIONS[term.op].domain == (-math.inf, math.inf)
+    varying = [arg for arg in term.args if arg.variables]
+    return is_total and varying == [term.args[0]] and list(atoms_of(term.args[0])) == [T]

@@ -1,0 +1,1 @@
+"""Finished networks put together, with a fresh proof."""

@@ -1,0 +1,224 @@
+"""One network after another, with the claim that follows from theirs."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from relucli.arrays import Flags, Floats
+from relucli.claim.claim import Claim, Model
+from relucli.claim.domain import Domain
+from relucli.claim.hints import Block, Hints, Step, T, block_value
+from relucli.compiler.calculus.combine import Combined, widest_dtype
+from relucli.compiler.calculus.operands import (
+    Operand,
+    matching,
+    output_range,
+    outputs_at,
+    range_text,
+    relabelled,
+    reordered,
+)
+from relucli.compiler.theorem import Theorem
+from relucli.errors import BadInput, Undecided
+from relucli.expression.interval import Interval
+from relucli.expression.node import Expr, call, var
+from relucli.network.calculus import compose
+from relucli.network.clamp import CLAMP_DEPTH, clamped
+from relucli.network.layers import Network
+from relucli.network.pieces import break_points
+from relucli.progress import announce
+from relucli.proof.rounding import UNIT_ROUNDOFF
+
+SAMPLES = 4096
+ROUNDINGS = 16  # a range may pass an end by this many units of rounding and still count as inside
+
+
+@dataclass(frozen=True, eq=False)
+class _Flow:
+    """The composition so far, and what comes out of it. Each step costs only its own operand."""
+
+    whole: Operand
+    seen: Floats  # rows of values that the target takes, or the network if it has no target
+    reach: Floats  # rows (low, high) that the network's outputs stay within
+
+
+def composed(first: Operand, later: Sequence[tuple[str, Model]]) -> Combined:
+    """The data flows through `first`, then through each of the others."""
+    networks = [first.network, *(model.network for _, model in later)]
+    dtype, width = widest_dtype(networks), max(each.width for each in networks)
+    seen = _values(first, _spread(first.network, first.claim.domain.inner))
+    # With no target there is no error to clamp, only a range that fits or does not.
+    reach = output_range(first.network, first.claim) if first.claim.outputs else _extent(seen)
+    flow = _Flow(first, seen, np.array(reach))
+    whole = _through(flow, later, dtype, spell_clamps=False)
+    network, claim = whole.network.astype(dtype), replace(whole.claim, method="compose")
+    if network.depth == sum(each.depth for each in networks):
+        return Combined(network, claim, Theorem(width, network.depth))
+    # With several inputs the proof may fail to see that the inner target stays in the outer domain.
+    # The same function with its clamps spelled out needs no such step.
+    spelled = None
+    if claim.hints and network.inputs > 1:
+        spelled = replace(_through(flow, later, dtype, spell_clamps=True).claim, method="compose")
+    width = max(width, *(each.outputs for each in networks[:-1]))
+    return Combined(network, claim, Theorem(width, network.depth), spelled)
+
+
+def _through(
+    flow: _Flow, models: Sequence[tuple[str, Model]], dtype: str, spell_clamps: bool
+) -> Operand:
+    for k, (name, model) in enumerate(models):
+        announce(f"operand {k + 2:,} of {len(models) + 1:,}")
+        flow = _then(flow, name, model, dtype, spell_clamps)
+    return flow.whole
+
+
+def _then(flow: _Flow, name: str, model: Model, dtype: str, spell_clamps: bool) -> _Flow:
+    inner = flow.whole
+    if inner.network.outputs != model.network.inputs:
+        raise BadInput(
+            f"{inner.name} has {inner.network.outputs} output(s) but {name} takes "
+            f"{model.network.inputs} input(s); list the files in the order in which data flows"
+        )
+    if model.claim:
+        flow = _in_order(flow, model.claim.domain)
+        given = Operand.of(name, model.network, model.claim)
+        inner, outer = flow.whole, _valid_on(flow, given, dtype)
+        if spell_clamps and outer.network.depth > given.network.depth:
+            outer = _beyond_its_domain(outer)
+        seen, reach = _sent_through(flow, given)
+    else:
+        outer = Operand(name, model.network, Claim(inner.claim.domain))
+        seen = model.network(flow.seen)
+        reach = _extent(seen)
+    network = compose(inner.network, outer.network)
+    whole = Operand.of(f"the composition up to {name}", network, _claim(inner, outer))
+    return _Flow(whole, seen, reach)
+
+
+def _sent_through(flow: _Flow, outer: Operand) -> tuple[Floats, Floats]:
+    """What is seen and what can be reached behind the outer network."""
+    domain = outer.claim.domain
+    rows, box = np.clip(flow.seen, *domain.inner), np.clip(flow.reach, *domain.inner)
+    if rows.shape[1] == 1 and rows.min() < rows.max():  # it takes every value in between
+        rows = _spread(outer.network, _extent(rows))
+    seen = _values(outer, rows)
+    if not outer.claim.outputs:
+        return seen, _extent(seen)
+    spans = (
+        Interval.between(low, high) if low < high else span
+        for low, high, span in zip(*box, domain.spans, strict=True)
+    )
+    narrowed = replace(outer.claim, domain=Domain(domain.names, tuple(spans)))
+    return seen, np.array(output_range(outer.network, narrowed))
+
+
+def _spread(network: Network, box: Floats) -> Floats:
+    """Inputs in a box where outputs may peak. The clamp and the proof cover any that we miss."""
+    share = np.random.default_rng(0).random((SAMPLES, network.inputs))
+    rows = np.vstack([box[0] + (box[1] - box[0]) * share, np.where(share > 0.5, box[1], box[0])])
+    if network.inputs == 1:
+        with suppress(Undecided):
+            corners = break_points(network.hidden, box[0, 0], box[1, 0], 16 * SAMPLES)
+            rows = np.vstack([rows, corners[:, None]])
+    return np.clip(rows, *box)
+
+
+def _extent(rows: Floats) -> Floats:
+    return np.array([rows.min(0), rows.max(0)])
+
+
+def _values(operand: Operand, rows: Floats) -> Floats:
+    claim = operand.claim
+    values = claim.target_values(rows) if claim.outputs else operand.network(rows)
+    return values[~np.isnan(values).any(axis=1)]
+
+
+def _in_order(flow: _Flow, domain: Domain) -> _Flow:
+    """Outputs that have the names of the next network's inputs go to those inputs."""
+    inner = flow.whole
+    order = matching(domain.names, [output.name for output in inner.claim.outputs])
+    if not order or order == sorted(order):
+        return flow
+    return _Flow(reordered(inner, order), flow.seen[:, order], flow.reach[:, order])
+
+
+def _valid_on(flow: _Flow, outer: Operand, dtype: str) -> Operand:
+    """The outer network, made to hold on all that the inner one puts out."""
+    inner, domain = flow.whole, outer.claim.domain
+    leaves = _leaving(_extent(flow.seen), domain, "float64" if inner.claim.outputs else dtype)
+    if leaves.any() and outer.claim.clamp:
+        return _beyond_its_domain(outer)
+    if leaves.any():
+        k = int(np.argmax(leaves))
+        extent = range_text(*_extent(flow.seen)[:, k])
+        raise BadInput(
+            f"the range of {inner.name}, {extent}, leaves the domain of "
+            f"{outer.name}, {domain.names[k]} in {range_text(*domain.spans[k].inner)}; build "
+            f"{outer.name} on a domain that covers it, or narrow --domain"
+        )
+    if outer.claim.clamp or not _leaving(flow.reach, domain, "float32").any():
+        return outer
+    network = clamped(outer.network, domain.inner, dtype)
+    hints = outer.claim.hints
+    if hints and outer.network.inputs == outer.network.outputs == len(hints.blocks) == 1:
+        return Operand.of(outer.name, network, replace(outer.claim, hints=None))
+    hints = hints and hints.shifted(CLAMP_DEPTH)
+    return Operand(outer.name, network, replace(outer.claim, hints=hints))
+
+
+def _leaving(extent: Floats, domain: Domain, dtype: str) -> Flags:
+    (low, high), (lo, hi) = extent, domain.outer
+    fuzz = ROUNDINGS * UNIT_ROUNDOFF[dtype] * np.maximum(-lo, hi)
+    return ~((low >= lo - fuzz) & (high <= hi + fuzz))
+
+
+def _beyond_its_domain(outer: Operand) -> Operand:
+    """A clamped network holds everywhere, for its target at the nearest point."""
+
+    def nearest(value: Expr, span: Interval) -> Expr:
+        return call("min", call("max", value, span.lo), span.hi)
+
+    claim, network = outer.claim, outer.network
+    inputs = [var(name) for name in claim.domain.names]
+    moved = {x: nearest(x, span) for x, span in zip(inputs, claim.domain.spans, strict=True)}
+    outputs, hints = outputs_at(claim, moved), claim.hints
+    if not hints or any(
+        block.first_layer < CLAMP_DEPTH and block.neurons for block in hints.blocks
+    ):
+        return Operand.of(outer.name, network, replace(claim, outputs=outputs, hints=None))
+    # Its first two layers were wires. Now they are a block for each input.
+    ends = claim.domain.inner
+    levels = np.maximum(network.layers[1](np.maximum(network.layers[0](ends), 0)), 0)
+    taps = (ends[1] - ends[0]) / (levels[1] - levels[0])
+    offsets = ends[0] - taps * levels[0]
+    clamps = [
+        Block(Step(nearest(T, span), inputs[k]), 0, ((k,), (k,)), ((0.0,), (taps[k],)), offsets[k])
+        for k, span in enumerate(claim.domain.spans)
+    ]
+    rest = relabelled(hints, {x: block_value(k) for k, x in enumerate(inputs)}, moved, len(clamps))
+    hints = Hints((*clamps, *rest.blocks), rest.outputs)
+    return Operand(outer.name, network, replace(claim, outputs=outputs, hints=hints))
+
+
+def _claim(inner: Operand, outer: Operand) -> Claim:
+    """A mean error says nothing about the points to which another network sends its inputs."""
+    before, after = inner.claim, outer.claim
+    if not (before.outputs and after.outputs and before.norm == after.norm == "max"):
+        return Claim(before.domain)
+    inputs = [var(name) for name in after.domain.names]
+    readings = dict(zip(inputs, before.targets, strict=True))
+    hints = None
+    if before.hints and after.hints:
+        arguments = dict(zip(inputs, before.hints.outputs, strict=True))
+        later = relabelled(after.hints, arguments, readings, len(before.hints.blocks))
+        later = later.shifted(inner.network.depth)
+        hints = Hints((*before.hints.blocks, *later.blocks), later.outputs)
+    return Claim(
+        before.domain,
+        outputs_at(after, readings),
+        clamp=before.clamp,
+        hints=hints,
+        estimated=before.estimated or after.estimated,
+    )

@@ -1,0 +1,1 @@
+"""The networks of the papers, beside their theorems."""

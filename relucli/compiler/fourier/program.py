@@ -1,0 +1,136 @@
+"""Sums of waves as programs of one-input steps, and their layout."""
+
+import math
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from relucli.arrays import Ints
+from relucli.claim.domain import Domain
+from relucli.claim.hints import Hints, Step, T, block_value
+from relucli.compiler.blocks.assemble import assemble
+from relucli.constructions.triangle import Radices, zigzag
+from relucli.errors import Unmet
+from relucli.expression.node import Expr, Rational, apply, call, linear, var
+from relucli.expression.polyline import Polyline
+from relucli.network.layers import MOST_DENSE_WEIGHTS, Network, Tapped, weights_between
+from relucli.network.polyline import polyline_network
+from relucli.options import Options
+
+TRIANGLE = call("triangle", T)
+BLOCK_HALVES = 1024  # the most pieces in one block; a longer fold is a chain of blocks
+STACKED_ENTRIES = 2**24  # of the dense matrices, zeros included; past this the terms are grouped
+NARROWEST_GROUP = 64
+MOST_HINGES = 20_000
+
+
+def half_periods(k: Ints, phase: Fraction) -> int:
+    """How many half periods a fold must cover for k·x + phase on the cube; 0 <= phase < ½."""
+    return 2 * int(np.abs(k).sum()) + (phase > 0)
+
+
+@dataclass
+class Program:
+    """constant + Σ weight·value over steps, each with the network that computes it."""
+
+    domain: Domain
+    constant: Fraction
+    steps: list[Step] = field(default_factory=list)
+    parts: list[Tapped] = field(default_factory=list)
+    terms: list[tuple[Rational, Expr]] = field(default_factory=list)
+
+    @property
+    def neurons(self) -> int:
+        """Without the wires that the layout adds."""
+        return sum(layer.size for part in self.parts for layer in part.hidden)
+
+    def step(self, function: Expr, argument: Expr, part: Tapped) -> Expr:
+        self.steps.append(Step(function, argument))
+        self.parts.append(part)
+        return block_value(len(self.steps) - 1)
+
+    def ridge(self, k: Ints) -> Expr:
+        return linear((int(k[i]), var(self.domain.names[i])) for i in np.flatnonzero(k))
+
+    def _turns(self, k: Ints, phase: Fraction) -> Expr:
+        """k·x + phase, moved by whole periods so that it starts in [0, ½)."""
+        return self.ridge(k) + (phase - int(k[k < 0].sum()))
+
+    def repeat(self, k: Ints, phase: Fraction, shape: Polyline) -> Expr:
+        """shape(triangle(k·x + phase)) in one layer, with a neuron for every corner."""
+        halves = half_periods(k, phase)
+        if halves * len(shape.x) > MOST_HINGES:
+            raise Unmet(
+                f"in one layer a direction takes over {MOST_HINGES:,} neurons; try --max-depth 4"
+            )
+        corners = np.arange(halves // 2 + 2)[:, None] + np.r_[-shape.x, shape.x] / 2
+        t = np.unique(np.clip(corners, float(phase), float(halves // 2 + phase)))
+        part = Tapped.of(polyline_network(t, shape.floats(2 * np.abs(t - np.rint(t)))))
+        return self.step(apply(shape, TRIANGLE), self._turns(k, phase), part)
+
+    def fold(self, k: Ints, phase: Fraction, radices: Radices) -> Expr:
+        """triangle(k·x + phase), through triangle(n·triangle(t)/2) = triangle(n·t)."""
+        links = _links(radices)
+        argument = self._turns(k, phase) / (math.prod(radices) // math.prod(links[0]))
+        value = self.step(TRIANGLE, argument, zigzag(links[0]))
+        for link in links[1:]:
+            value = self.step(TRIANGLE, value * Fraction(math.prod(link), 2), zigzag(link))
+        return value
+
+    def laid_out(self, options: Options) -> tuple[Network, Hints, dict[str, Any]]:
+        """The network, its hints, and what to report of the layout."""
+        facts: dict[str, Any] = {}
+        cap = self._group_width()
+        if cap is not None and cap < (options.max_width or math.inf):
+            options = replace(options, max_width=cap)
+            facts["note"] = (
+                f"stacked, the dense layers would hold over {STACKED_ENTRIES:,} numbers, "
+                f"so the terms run in groups of width {cap}"
+            )
+        stacked = options.admits(int(max(self._widths(), default=0)), 0)
+        facts["layout"] = "stacked" if stacked else "grouped"
+        output = linear(self.terms, self.constant)
+        return *assemble(self.steps, self.parts, [output], self.domain, options), facts
+
+    def _widths(self) -> list[int]:
+        """The layers' sizes when each step starts as soon as the one that it reads has ended."""
+        widths: list[int] = []
+        ends: dict[str, int] = {}
+        for index, (step, part) in enumerate(zip(self.steps, self.parts, strict=True)):
+            start = max(ends.get(name, 0) for name in step.argument.variables)
+            ends[block_value(index).value] = start + len(part.hidden)
+            widths += [0] * (start + len(part.hidden) - len(widths))
+            for depth, layer in enumerate(part.hidden, start):
+                widths[depth] += layer.size
+        return widths
+
+    def _group_width(self) -> int | None:
+        """The widest groups whose matrices stay within STACKED_ENTRIES; None if stacking does.
+
+        Beside the c = d + 1 carried values, n neurons fill n/(W − c) layers of W² numbers each.
+        That is least at W = 2c.
+        """
+        carried = len(self.domain.names) + 1
+        if weights_between([carried, *self._widths()]) <= STACKED_ENTRIES:
+            return None
+        widest = max(layer.size for part in self.parts for layer in part.hidden)
+        width = carried + max(carried, NARROWEST_GROUP, widest)
+        if self.neurons * width**2 / (width - carried) > MOST_DENSE_WEIGHTS:
+            raise Unmet(
+                f"the network's dense layers would hold over {MOST_DENSE_WEIGHTS:,} numbers; "
+                "try a larger --eps"
+            )
+        half = 0.8 * STACKED_ENTRIES / self.neurons / 2  # the layers are not quite full
+        return max(width, int(half + math.sqrt(max(half * (half - 2 * carried), 0))))
+
+
+def _links(radices: Radices) -> list[Radices]:
+    links = [radices[:1]]
+    for radix in radices[1:]:
+        if math.prod(links[-1]) * radix <= BLOCK_HALVES:
+            links[-1] += (radix,)
+        else:
+            links.append((radix,))
+    return links

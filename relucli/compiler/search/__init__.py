@@ -1,0 +1,1 @@
+"""The method for one input: a deterministic search among the constructions."""

@@ -1,0 +1,1 @@
+"""ONNX files: reading any feed-forward graph, writing ours, and running both."""

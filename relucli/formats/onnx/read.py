@@ -1,0 +1,96 @@
+"""Reading ONNX files: any feed-forward graph as its exact function, and ReLU models as networks."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+
+from relucli.claim.claim import Claim, Model
+from relucli.claim.codec import decode
+from relucli.errors import BadInput
+from relucli.formats.files import Place, Source, about, name_of
+from relucli.formats.onnx.chain import other_activations, plain_network
+from relucli.formats.onnx.graph import Graph
+from relucli.formats.onnx.load import load, parse, read_source
+from relucli.formats.onnx.run import Runner, check_reading
+from relucli.formats.onnx.trace import trace
+from relucli.formats.onnx.write import CLAIM_KEY, PRODUCER
+from relucli.network.layers import Network
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFile:
+    """A file whose reading agrees with onnxruntime."""
+
+    name: str
+    graph: Graph
+    run: Runner  # the file itself, in onnxruntime
+    producer: str
+    stored_claims: list[str]
+
+    @cached_property
+    def claim(self) -> Claim | None:
+        if not self.stored_claims:
+            return None
+        with about(self.name):
+            if len(self.stored_claims) > 1:
+                raise BadInput("it stores more than one claim")
+            claim = decode(self.stored_claims[0])
+            inputs, outputs = len(claim.domain.names), len(claim.outputs)
+            if inputs != self.graph.inputs or outputs not in (0, self.graph.outputs):
+                raise BadInput(
+                    f"its claim is for {inputs} inputs and {outputs} outputs, "
+                    f"but it has {self.graph.inputs} and {self.graph.outputs}"
+                )
+        return claim
+
+    @cached_property
+    def plain(self) -> Network | None:
+        """The network with exactly the file's function and arithmetic, if it is that plain."""
+        return plain_network(self.graph)
+
+    def model(self, fold: bool = False) -> Model:
+        if self.plain:
+            return Model(self.plain, self.claim)
+        with about(self.name):
+            if others := other_activations(self.graph):
+                raise BadInput(
+                    f"it uses {', '.join(others)}, so it is not a ReLU network; "
+                    "`relucli convert` makes one of it"
+                )
+            if not fold:
+                raise BadInput(
+                    "it is not one Gemm, or one MatMul and Add, for each layer; "
+                    "`relucli convert` makes a plain ReLU network of it"
+                )
+            from relucli.formats.onnx.folding import folded_network  # imports scipy
+
+            return Model(folded_network(self.graph))
+
+
+def read_file(source: Source) -> ModelFile:
+    name, data = name_of(source), read_source(source)
+    with about(name):
+        proto = load(data, source)
+        del data
+        traced = trace(proto.graph)
+        runner = Runner(proto, traced)
+        check_reading(traced.graph, runner)
+    claims = [each.value for each in proto.metadata_props if each.key == CLAIM_KEY]
+    producer = f"{proto.producer_name!s} {proto.producer_version!s}".strip()
+    return ModelFile(name, traced.graph, runner, producer, claims)
+
+
+def read_model(source: Source, fold: bool = False) -> Model:
+    """A ReLU network whose weights and arithmetic are exactly the file's, and its claim.
+
+    With `fold`, a file that takes several steps for one affine map, or skips layers, is taken too.
+    Its layers are then `Folded`, and a proof must add their `extra_error`.
+    """
+    return read_file(source).model(fold)
+
+
+def written_by_relucli(path: Place) -> bool:
+    try:
+        return os.path.isfile(path) and parse(read_source(path)).producer_name == PRODUCER
+    except BadInput:
+        return False

@@ -1,0 +1,1 @@
+"""The proof by blocks, for networks that carry hints."""

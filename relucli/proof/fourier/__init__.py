@@ -1,0 +1,1 @@
+"""The proof for Fourier sums and the Riesz basis."""

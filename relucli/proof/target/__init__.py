@@ -1,0 +1,1 @@
+"""Enclosing a function of one variable by polynomials."""

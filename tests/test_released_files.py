@@ -1,0 +1,37 @@
+"""Files that a release stored open whole in every later one. Never regenerate them."""
+
+from pathlib import Path
+
+import pytest
+
+import relucli
+
+RELEASED = Path(__file__).with_name("released")
+
+
+@pytest.mark.parametrize(
+    ("name", "claim"),
+    [
+        ("cosine", {"eps": 1e-4, "domain": {"x": [-1, 1]}, "dtype": "float32"}),
+        ("blocks", {"eps": 1e-2, "inputs": ["x", "y"], "side": "below", "clamp": True}),
+        ("relative", {"eps": 0, "rel_eps": 1e-3, "dtype": "float64"}),
+        ("table", {"eps": 0.1, "inputs": ["celsius"]}),
+        ("fourier", {"eps": 0.03, "norm": "l2"}),
+    ],
+)
+def test_models_of_format_1_are_still_proved(name, claim):
+    report = relucli.verify(RELEASED / "0.1.0" / f"{name}.onnx")
+    assert report["status"] == "proved"
+    assert {key: report[key] for key in claim} == claim
+
+
+def test_an_estimate_of_format_1_stays_an_estimate():
+    path = RELEASED / "0.1.0" / "estimated.onnx"
+    assert relucli.inspect(path)["method"] == "sample"
+    with pytest.raises(relucli.BadInput, match="only estimated"):
+        relucli.verify(path)
+
+
+def test_a_spec_of_format_1_still_builds():
+    report = relucli.build("spec", RELEASED / "0.1.0" / "pendulum.toml").report
+    assert (report["status"], len(report["inputs"]), len(report["targets"])) == ("proved", 2, 2)
