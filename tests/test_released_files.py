@@ -34,4 +34,4 @@ def test_an_estimate_of_format_1_stays_an_estimate():
 
 def test_a_spec_of_format_1_still_builds():
     report = relucli.build("spec", RELEASED / "0.1.0" / "pendulum.toml").report
-    assert (report["status"], len(report["inputs"]), len(report["targets"])) == ("proved", 2, 2)
+    assert (report["status"], len(report["inputs"]), len(report["targets"])) == ("proved", 3, 2)

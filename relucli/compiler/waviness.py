@@ -16,9 +16,8 @@ FEWEST_PERIODS = 2  # that a fold can pay for
 
 def most_periods(claim: Claim) -> float:
     """About the most periods that any sine or cosine goes through."""
-    angles = [
-        node.args[0] for node in walk(claim.targets) if node.op in ("sin", "cos") and node.variables
-    ]
+    waves = (node for node in walk(claim.targets) if node.op in ("sin", "cos"))
+    angles = [node.args[0] for node in waves if node.variables]
     rows = np.r_[claim.domain.inner, claim.domain.sample(256)]
     values = (each[np.isfinite(each)] for each in evaluate(angles, claim.domain.columns(rows)))
     return max((float(np.ptp(each)) for each in values if each.size), default=0.0) / (2 * math.pi)
