@@ -48,9 +48,11 @@ def sizes():
             narrow = "unmet"
         table.rows.append([*row, narrow, report["shallow_neurons"], report["floor"]])
     means = ", ".join(f"{geometric_mean(each):.3f} for {name}" for name, each in ratios.items())
+    above_floor = geometric_mean(row[4] / row[-1] for row in table.rows)
     table.note = (
         "Each size is from its own proved build with that --minimize, in float64; `float32` is the "
-        f"neurons in that dtype. Over `best`, the geometric means are {means}."
+        f"neurons in that dtype. Over `best`, the geometric means are {means}. Unstable ReLUs are "
+        f"{above_floor:.3f} times the floor."
     )
     return table
 

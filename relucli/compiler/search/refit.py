@@ -22,6 +22,8 @@ LEAST_LEVEL = 0.15  # if rounding leaves less of the room, the dtype is given up
 HOPE = 0.35  # the share of the rounding so far that a new refit is hoped to save
 SHAPES_IN_A_ROUND = 4
 PATIENCE = 0.45  # the sum of the margins by which rounds may fail to improve on the best
+# Unstable ReLUs are few and dear, so a whole network's search for them has more of both.
+UNSTABLE_BUDGET, UNSTABLE_PATIENCE = 1000, 3.0
 # A refit ends in a local minimum, so trusts change by the start, and directions by the round.
 TRUSTS = (3.0, 4.5, 2.0, 3.4, 8.0, 2.6, 1.4)
 BACKWARDS = (True, False)
@@ -54,9 +56,11 @@ class RefitSearch:
         if self._level <= LEAST_LEVEL or not (likely := conics.shapes(usual * self._level, 3.0)):
             return
         bulk = max(1, likely[0].arcs / FEW_ARCS)
-        self._budget = BUDGET * min(bulk / self._level, 2)
+        is_long = self.objective.measure == "unstable" and not self.objective.block
+        budget, patience = (UNSTABLE_BUDGET, UNSTABLE_PATIENCE) if is_long else (BUDGET, PATIENCE)
+        self._budget = budget * min(bulk / self._level, 2)
         count = max(1, round(SHAPES_IN_A_ROUND / bulk**2))
-        while self._budget > 0 and self._level > LEAST_LEVEL and doubt < PATIENCE:
+        while self._budget > 0 and self._level > LEAST_LEVEL and doubt < patience:
             before = pool.record
             enough = self._below(min(before, conics.estimate(self._level * pool.goal.leeway)))
             if not 0 < enough < math.inf:
