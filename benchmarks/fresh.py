@@ -13,7 +13,11 @@ import numpy as np
 
 import relucli
 from benchmarks.harness import Table, geometric_mean
+from relucli.claim.request import make_interval
+from relucli.compiler.search.method import goal_for
+from relucli.compiler.search.stages import shallow_pieces
 from relucli.errors import RelucliError
+from relucli.expression.parse import parse
 
 SEEDS = range(1000, 1500)
 BANDS = ((1e-3, 1e-2), (1e-4, 1e-3), (1e-5, 1e-4), (1e-7, 1e-5), (1e-9, 1e-7))
@@ -71,7 +75,11 @@ def outcome(case):
         report = relucli.build(case.expression, domain=domain, eps=case.eps, dtype="float64").report
     except RelucliError as error:
         report = {"status": error.status}
-    return report["status"], report, time.process_time() - start
+    seconds = time.process_time() - start
+    if "neurons" in report and "shallow_neurons" not in report:  # it was folded by blocks
+        goal = goal_for(parse(case.expression), make_interval(domain), case.eps)
+        report["shallow_neurons"] = shallow_pieces(goal)
+    return report["status"], report, seconds
 
 
 def run(seeds=SEEDS):

@@ -101,7 +101,7 @@ def _error_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
         found.append(f"at least {lower(rest.pop('error_lower_bound'))}")
     if "error_bound" in rest:
         rounding = rest.pop("rounding_bound", None)
-        share = "" if rounding is None else f" (rounding {upper(rounding, 2)})"
+        share = "" if rounding is None else f" (rounding {upper(rounding)})"
         found.append(f"at most {upper(rest.pop('error_bound'))} proved{share}")
     if "claimed_error" in rest:
         found.append(f"{upper(rest.pop('claimed_error'))} claimed by the file, not checked here")
