@@ -59,13 +59,14 @@ def verify(
     if limit is not None:
         claim = claim.with_eps(limit)
 
-    prover, found = partial(prove, network, thorough=True), {}
+    by_pieces, found = None, {}
     if other and network.inputs == 1 and not other_activations(other.graph):
-        prover = against_network(network, other.model(fold=True).network)  # type: ignore[assignment]
+        by_pieces = against_network(network, other.model(fold=True).network, claim.domain)
+    prover = by_pieces or partial(prove, network, thorough=True)
     if references and limit is None:
         found["error_lower_bound"], claim, verdict = bracket(network, claim, prover)
-    elif (verdict := prover(claim)).status == "undecided":
-        verdict = refuted_if_possible(network, claim, verdict)
+    elif (verdict := prover(claim)).status == "undecided" and by_pieces:
+        verdict = refuted_if_possible(network, claim, verdict)  # a thorough proof has looked
 
     rows = telling_rows(network, claim)
     if verdict.witness:

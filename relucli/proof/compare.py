@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from relucli.claim.claim import Claim
+from relucli.claim.domain import Domain
 from relucli.expression.node import apply, var
 from relucli.expression.polyline import LARGEST_VALUE, Polyline
 from relucli.network.layers import Network
@@ -20,14 +21,15 @@ BRACKET_ROUNDS = 6
 BRACKET_WIDTH = 1.01  # the ratio of the two ends that we aim for
 
 
-def against_network(network: Network, other: Network) -> Prover:
-    """For claims of one input whose targets are the exact function of a ReLU network.
+def against_network(network: Network, other: Network, domain: Domain) -> Prover:
+    """For claims of one input on `domain`, whose targets are a ReLU network's exact function.
 
     That function is a polyline, up to a proved sliver, and a polyline is quick to compare with.
     """
+    traced = trace(other, *domain.spans[0].outer, "float64")
 
     def prover(claim: Claim) -> Verdict:
-        traced = trace(other, *claim.domain.spans[0].outer, "float64")
+        assert claim.domain == domain
         if not (np.abs(traced.y) <= LARGEST_VALUE).all():
             return Verdict("undecided", reason="the other model overflows on this domain")
         slivers, x = traced.stray.max(0), var(claim.domain.names[0])
