@@ -9,8 +9,8 @@ import numpy as np
 
 import relucli
 from benchmarks.harness import Table, geometric_mean, timed
-from relucli.expression.floats import function_of
-from relucli.expression.parse import parse
+from relucli.core.expression.parse import parse
+from relucli.guess.floats import function_of
 
 TRAINING_SECONDS = 25
 WIDTH, DEPTH = 32, 3

@@ -8,12 +8,12 @@ import numpy as np
 
 import relucli
 from benchmarks.harness import Table, cli
-from relucli.claim.claim import Model
-from relucli.claim.request import make_claim, make_domain
-from relucli.constructions.adaptive import ERROR_TIMES_NODES, NODES_PER_CELL, best_cache
-from relucli.expression.parse import parse
+from relucli.compiler.layout.polyline import polyline_network
+from relucli.compiler.papers.adaptive_network import ERROR_TIMES_NODES, NODES_PER_CELL, best_cache
+from relucli.core.claim.claim import Model
+from relucli.core.claim.parse import make_claim, make_domain
+from relucli.core.expression.parse import parse
 from relucli.formats.onnx.write import serialize
-from relucli.network.polyline import polyline_network
 
 COUNTS = (100, 1000)
 TEXTBOOK = [  # target, domain, eps, and the sizes with every Taylor power

@@ -13,11 +13,11 @@ import numpy as np
 
 import relucli
 from benchmarks.harness import Table, geometric_mean
-from relucli.claim.request import make_interval
-from relucli.compiler.search.method import goal_for
-from relucli.compiler.search.stages import shallow_pieces
+from relucli.compiler.curve.method import goal_for
+from relucli.compiler.curve.search import shallow_pieces
+from relucli.core.claim.parse import make_interval
+from relucli.core.expression.parse import parse
 from relucli.errors import RelucliError
-from relucli.expression.parse import parse
 
 SEEDS = range(1000, 1500)
 BANDS = ((1e-3, 1e-2), (1e-4, 1e-3), (1e-5, 1e-4), (1e-7, 1e-5), (1e-9, 1e-7))

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import onnxruntime
 
-from relucli.network.layers import Layer, Network
+from relucli.core.network import Layer, Network
 
 
 def random_network(rng, sizes, dtype="float64", scale=1.0):

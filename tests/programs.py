@@ -4,15 +4,15 @@ from fractions import Fraction
 
 import numpy as np
 
-from relucli.claim.claim import Claim, Output
-from relucli.claim.hints import Step, T, block_value
-from relucli.claim.request import make_domain
 from relucli.compiler.blocks.assemble import assemble
-from relucli.expression.floats import function_of
-from relucli.expression.parse import parse
-from relucli.network.layers import Layer, Tapped
+from relucli.core.claim.claim import Claim, Output
+from relucli.core.claim.hints import Step, T, block_value
+from relucli.core.claim.parse import make_domain
+from relucli.core.expression.parse import parse
+from relucli.core.network import Layer, Tapped
+from relucli.guess.floats import function_of
+from relucli.kernel.blocks.steps import program_of
 from relucli.options import Options
-from relucli.proof.blocks.steps import program_of
 
 VALUES = {f"v{k}": block_value(k) for k in range(64)} | {"t": T}
 

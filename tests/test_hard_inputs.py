@@ -12,7 +12,7 @@ import pytest
 
 import relucli
 from relucli.errors import RelucliError
-from relucli.proof.target import refine
+from relucli.kernel.one_input import refine
 
 CUBIC = "2e-7*x^3-1e-3*x^2+2*x+4000"
 
@@ -77,7 +77,9 @@ def test_a_variable_that_cancels_is_still_an_input():
 
 def test_inspect_takes_the_ranges_of_many_pieces_from_the_blocks(monkeypatch):
     built = relucli.build("sawtooth", n=20)
-    monkeypatch.setattr("relucli.proof.boxes.trace", lambda *_: pytest.fail("listed the pieces"))
+    monkeypatch.setattr(
+        "relucli.kernel.boxes.prove.trace", lambda *_: pytest.fail("listed the pieces")
+    )
     report = relucli.inspect(built)
     assert report["unstable"] == built.report["unstable"]
     assert report["output_range"]["y"] == pytest.approx([0, 1], abs=1e-6)

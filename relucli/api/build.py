@@ -5,9 +5,10 @@ from dataclasses import fields
 
 from relucli.api.result import Result, finish
 from relucli.api.targets import Request, read_target
-from relucli.claim.claim import Claim
-from relucli.claim.domain import Domain
-from relucli.claim.request import (
+from relucli.compiler.driver import compile_claim
+from relucli.core.claim.claim import Claim
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.parse import (
     DomainLike,
     Number,
     domain_for_inputs,
@@ -15,7 +16,6 @@ from relucli.claim.request import (
     make_domain,
     name_list,
 )
-from relucli.compiler.driver import compile_claim
 from relucli.errors import BadInput
 from relucli.formats.files import Place, Source, require_writable
 from relucli.options import Options

@@ -4,15 +4,15 @@ import math
 from collections.abc import Sequence
 
 from relucli.api.result import Result, finish
-from relucli.claim.claim import Model
-from relucli.claim.request import LARGEST, SMALLEST, DomainLike, Number, exact, tolerance
 from relucli.compiler.calculus.combine import Combined, stacked, summed
 from relucli.compiler.calculus.composition import composed
 from relucli.compiler.calculus.operands import on_common_domain
 from relucli.compiler.calculus.reprove import reproved
+from relucli.core.arithmetic.balls import float_bounds
+from relucli.core.claim.claim import Model
+from relucli.core.claim.parse import LARGEST, SMALLEST, DomainLike, Number, exact, tolerance
+from relucli.core.expression.node import Expr, const
 from relucli.errors import BadInput, Unmet
-from relucli.expression.balls import float_bounds
-from relucli.expression.node import Expr, const
 from relucli.formats.files import STANDARD, Place, Source, is_path, name_of, require_writable
 from relucli.formats.onnx.read import read_model
 from relucli.options import LAYOUTS, comma_list, require_choice, require_count

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from relucli.claim.request import name_list
+from relucli.core.claim.parse import name_list
 from relucli.errors import BadInput
 from relucli.formats.table_layout import Header
 

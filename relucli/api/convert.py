@@ -7,9 +7,9 @@ import numpy as np
 from relucli.api.observe import telling_rows
 from relucli.api.result import Result, finish
 from relucli.api.subject import required_domain
-from relucli.claim.claim import Model
-from relucli.claim.request import DomainLike, Number, make_claim
 from relucli.compiler.driver import compile_claim
+from relucli.core.claim.claim import Model
+from relucli.core.claim.parse import DomainLike, Number, make_claim
 from relucli.formats.files import Place, Source, require_writable
 from relucli.formats.onnx.read import read_file
 from relucli.formats.onnx.runtime import run

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from relucli.claim.claim import Claim
-from relucli.claim.domain import Domain
-from relucli.expression.text import to_text
-from relucli.network.layers import Network
-from relucli.proof.verdict import Verdict
+from relucli.core.claim.claim import Claim
+from relucli.core.claim.domain import Domain
+from relucli.core.expression.text import to_text
+from relucli.core.network import Network
+from relucli.kernel.verdict import Verdict
 
 Report = dict[str, Any]
 TARGET_CHARACTERS = 200

@@ -6,18 +6,18 @@ from fractions import Fraction
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.claim.claim import Model
-from relucli.claim.domain import Domain
-from relucli.claim.request import LARGEST, SMALLEST
+from relucli.core.claim.claim import Model
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.parse import LARGEST, SMALLEST
+from relucli.core.expression.interval import Interval
+from relucli.core.network import Network
 from relucli.errors import BadInput, Unmet
-from relucli.expression.interval import Interval
 from relucli.formats.files import Source, name_of
 from relucli.formats.onnx.read import read_model
 from relucli.formats.onnx.runtime import run
 from relucli.formats.onnx.write import serialize
 from relucli.learning.rows import rms
 from relucli.learning.shallow import outputs_of
-from relucli.network.layers import Network
 
 HARMLESS = 0.05  # rounding of this share of an RMS error adds about 0.1% to it
 MARGIN = 0.1  # of a column's range, on each side; of its size, if it is constant

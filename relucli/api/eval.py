@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from relucli.api.columns import identifier, input_columns
 from relucli.api.subject import input_names_of, output_names_of
 from relucli.arrays import Floats
-from relucli.claim.domain import Domain
+from relucli.core.claim.domain import Domain
 from relucli.errors import BadInput
 from relucli.formats.files import STANDARD, Place, Source, name_of, require_writable, writing
 from relucli.formats.onnx.read import ModelFile, read_file

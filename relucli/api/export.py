@@ -7,19 +7,19 @@ import numpy as np
 
 from relucli.api.describe import describe_claim, describe_domain
 from relucli.api.subject import domain_of, input_names_of, output_names_of, required_domain
-from relucli.claim.claim import Model
-from relucli.claim.domain import Domain
-from relucli.claim.request import DomainLike
+from relucli.core.claim.claim import Model
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.parse import DomainLike
 from relucli.errors import BadInput, Undecided
-from relucli.formats.export_json import to_json
-from relucli.formats.export_lp import to_lp
+from relucli.formats.exports.json import to_json
+from relucli.formats.exports.lp import to_lp
 from relucli.formats.files import Place, Source, require_writable, write_atomic
 from relucli.formats.onnx.read import ModelFile, read_file
-from relucli.network.slopes import corners
+from relucli.guess.slopes import corners
+from relucli.kernel.check import neuron_ranges
+from relucli.kernel.verdict import Ranges
 from relucli.options import require_choice
 from relucli.progress import announce
-from relucli.proof.check import neuron_ranges
-from relucli.proof.verdict import Ranges
 
 FORMATS = ("json", "lp")
 MAX_JSON_WEIGHTS = 20_000_000  # zeros included

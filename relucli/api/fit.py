@@ -9,8 +9,8 @@ from relucli.api.columns import Column, identifier
 from relucli.api.estimate import box_around, in_dtype, require_moderate, run_network
 from relucli.api.result import Result, finish
 from relucli.arrays import Floats
-from relucli.claim.claim import Claim
-from relucli.claim.request import Number, input_names, tolerance
+from relucli.core.claim.claim import Claim
+from relucli.core.claim.parse import Number, input_names, tolerance
 from relucli.errors import BadInput
 from relucli.formats.files import Place, Source, name_of, require_writable
 from relucli.formats.table import read_table

@@ -3,16 +3,21 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from relucli.claim.domain import Domain
-from relucli.claim.request import input_names
-from relucli.constructions.riesz import RieszSum, fourier_to_riesz, riesz_to_fourier
-from relucli.constructions.riesz_basis import BasisFunction, lattice_count, riesz_basis, riesz_gram
+from relucli.compiler.fourier.riesz import RieszSum, fourier_to_riesz, riesz_to_fourier
+from relucli.compiler.fourier.riesz_basis import (
+    BasisFunction,
+    lattice_count,
+    riesz_basis,
+    riesz_gram,
+)
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.parse import input_names
+from relucli.core.expression.fourier import FourierSum
+from relucli.core.expression.node import Expr, call, const, linear, var
 from relucli.errors import BadInput
-from relucli.expression.fourier import FourierSum
-from relucli.expression.node import Expr, call, const, linear, var
 from relucli.formats.files import Source
 from relucli.formats.fourier_file import read_fourier
-from relucli.proof.fourier.waves import UNIT
+from relucli.kernel.fourier.waves import UNIT
 
 __all__ = [
     "BasisFunction",

@@ -8,19 +8,19 @@ import numpy as np
 from relucli.api.describe import Report, describe_claim, describe_domain, describe_network
 from relucli.api.subject import domain_of, input_names_of, output_names_of
 from relucli.arrays import Floats
-from relucli.claim.claim import Claim, Model
-from relucli.claim.domain import Domain
-from relucli.claim.request import DomainLike
+from relucli.core.arithmetic.ranges import box_range
+from relucli.core.claim.claim import Claim, Model
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.parse import DomainLike
 from relucli.errors import BadInput, Undecided
-from relucli.expression.ranges import box_range
 from relucli.formats.files import Source
-from relucli.formats.onnx.chain import other_activations
-from relucli.formats.onnx.graph import Dense, Graph
+from relucli.formats.onnx.foreign.chain import other_activations
+from relucli.formats.onnx.foreign.graph import Dense, Graph
 from relucli.formats.onnx.read import read_file
-from relucli.network.slopes import affordable_pieces, corners, slopes
+from relucli.guess.slopes import affordable_pieces, corners, slopes
+from relucli.kernel.check import neuron_ranges
+from relucli.kernel.lipschitz import lipschitz_bound
 from relucli.progress import announce
-from relucli.proof.check import neuron_ranges
-from relucli.proof.lipschitz import lipschitz_bound
 
 SLOPES_SAMPLED = 4096
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from relucli.api.describe import TARGET_CHARACTERS, Report
 from relucli.api.targets import read_target
-from relucli.claim.domain import Domain
-from relucli.claim.request import (
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.parse import (
     DomainLike,
     Number,
     domain_for_inputs,
@@ -21,10 +21,10 @@ from relucli.claim.request import (
     natural_order,
     tolerance,
 )
+from relucli.core.expression.fourier import FourierSum
+from relucli.core.expression.node import Expr
+from relucli.core.expression.text import to_text
 from relucli.errors import BadInput, Undecided
-from relucli.expression.fourier import FourierSum
-from relucli.expression.node import Expr
-from relucli.expression.text import to_text
 from relucli.formats.files import STANDARD, Source, name_of
 from relucli.learning.norms import (
     LOWER,

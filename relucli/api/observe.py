@@ -6,12 +6,12 @@ from contextlib import suppress
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.claim.claim import Claim
+from relucli.core.claim.claim import Claim
+from relucli.core.network import Network
 from relucli.errors import Undecided
-from relucli.network.layers import Network
-from relucli.network.pieces import break_points, subdivided
-from relucli.proof.verdict import Verdict
-from relucli.proof.witness import exceeds
+from relucli.guess.break_points import break_points, subdivided
+from relucli.kernel.verdict import Verdict
+from relucli.kernel.witness import exceeds
 
 MOST_ROWS, FEWEST_ROWS = 8192, 256
 MOST_RECHECKS = 64  # rows that seem to break the bound, and are redone in Arb

@@ -8,23 +8,23 @@ import numpy as np
 
 from relucli.api.subject import output_names_of, required_domain
 from relucli.arrays import Floats
-from relucli.claim.claim import Claim, Model
-from relucli.claim.domain import Domain
-from relucli.claim.request import DomainLike
+from relucli.core.claim.claim import Claim, Model
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.parse import DomainLike
+from relucli.core.expression.text import to_text
 from relucli.errors import BadInput, Undecided
-from relucli.expression.floats import evaluate
-from relucli.expression.text import to_text
 from relucli.formats.files import Place, Source, write_atomic
-from relucli.formats.onnx.chain import other_activations
+from relucli.formats.onnx.foreign.chain import other_activations
 from relucli.formats.onnx.read import ModelFile, read_file
 from relucli.formats.plots.model import Band, Shown, plot_model
 from relucli.formats.plots.picture import picture_format
 from relucli.formats.table_layout import Header
-from relucli.network.pieces import break_points, subdivided
-from relucli.network.slopes import affordable_pieces
+from relucli.guess.break_points import break_points, subdivided
+from relucli.guess.floats import evaluate
+from relucli.guess.slopes import affordable_pieces
+from relucli.kernel.check import neuron_ranges, prove
+from relucli.kernel.verdict import Verdict
 from relucli.progress import announce
-from relucli.proof.check import neuron_ranges, prove
-from relucli.proof.verdict import Verdict
 
 MOST_OUTPUTS = 6
 MOST_PIECES_DRAWN = 100_000

@@ -16,15 +16,16 @@ from relucli.api.estimate import (
 )
 from relucli.api.result import Result, finish
 from relucli.arrays import Floats
-from relucli.claim.claim import Claim, Model
-from relucli.claim.domain import Domain
-from relucli.claim.request import (
+from relucli.core.claim.claim import Claim, Model
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.parse import (
     DomainLike,
     Number,
     domain_for_inputs,
     inputs_of,
     tolerance,
 )
+from relucli.core.network import Layer, Network
 from relucli.errors import BadInput
 from relucli.formats.files import STANDARD, Place, Source, name_of, require_writable
 from relucli.learning.measure import MOST_DRAWS, Measure, draw_within, draws_for
@@ -32,7 +33,6 @@ from relucli.learning.points import FEWEST_ROWS, Points
 from relucli.learning.prune import MOST_KEPT, prune_to_count, prune_to_error
 from relucli.learning.rows import rms
 from relucli.learning.shallow import outputs_of
-from relucli.network.layers import Layer, Network
 from relucli.options import DTYPES, require_choice, require_count
 
 METHODS = ("auto", "sample")

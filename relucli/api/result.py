@@ -10,15 +10,15 @@ import numpy as np
 
 from relucli.api.describe import Report, describe_claim, describe_network, describe_proof
 from relucli.api.observe import observed_error, telling_rows
-from relucli.claim.claim import Claim, Model
+from relucli.core.claim.claim import Claim, Model
+from relucli.core.network import Network
 from relucli.errors import Undecided
 from relucli.formats.files import STANDARD, Place, write_atomic
 from relucli.formats.onnx.runtime import run
 from relucli.formats.onnx.write import serialize
-from relucli.network.layers import Network
+from relucli.kernel.check import neuron_ranges
+from relucli.kernel.verdict import Verdict
 from relucli.progress import announce
-from relucli.proof.check import neuron_ranges
-from relucli.proof.verdict import Verdict
 
 
 @dataclass(frozen=True)

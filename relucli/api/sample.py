@@ -8,14 +8,14 @@ import numpy as np
 
 from relucli.api.estimate import in_dtype, require_within, run_network, worst_rms
 from relucli.api.result import Result, finish
-from relucli.claim.claim import Claim
-from relucli.claim.request import DEFAULT_EPS
 from relucli.compiler.weights import bounded_theorem, limit_weights
+from relucli.core.claim.claim import Claim
+from relucli.core.claim.parse import DEFAULT_EPS
+from relucli.core.network import Network
 from relucli.errors import BadInput, Unmet
 from relucli.formats.files import Place
 from relucli.learning.measure import MOST_DRAWS, draw_within, draws_for, target_measure
 from relucli.learning.points import HELD_OUT
-from relucli.network.layers import Network
 from relucli.options import Options
 
 MOST_WEIGHTS = 2**24  # in the hidden layer

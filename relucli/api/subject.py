@@ -1,7 +1,7 @@
 """What the verbs that look at a file share: the names of its columns, and its domain."""
 
-from relucli.claim.domain import Domain
-from relucli.claim.request import (
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.parse import (
     DomainLike,
     domain_for_inputs,
     input_names,

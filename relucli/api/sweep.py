@@ -7,9 +7,9 @@ from typing import Any
 
 from relucli.api.build import build
 from relucli.api.describe import Report
-from relucli.claim.claim import Claim
-from relucli.claim.request import Number, tolerance
-from relucli.compiler.search.method import floor_of
+from relucli.compiler.curve.method import floor_of
+from relucli.core.claim.claim import Claim
+from relucli.core.claim.parse import Number, tolerance
 from relucli.errors import RelucliError, Undecided
 from relucli.formats.files import STANDARD, Place, Source, read_bytes, require_writable
 from relucli.options import METHODS, require_choice

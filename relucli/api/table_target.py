@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from relucli.api.columns import Column, identifier
-from relucli.claim.domain import Domain
-from relucli.claim.request import make_interval, output_names
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.parse import make_interval, output_names
+from relucli.core.expression.node import Expr, apply, const, var
+from relucli.core.expression.polyline import Polyline
 from relucli.errors import BadInput
-from relucli.expression.node import Expr, apply, const, var
-from relucli.expression.polyline import Polyline
 from relucli.formats.files import Source, about, name_of
 from relucli.formats.table import Table, read_table
 from relucli.formats.table_layout import Header

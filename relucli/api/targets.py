@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from relucli.claim.request import Number, domain_entries, exact
+from relucli.core.claim.parse import Number, domain_entries, exact
+from relucli.core.expression.node import Expr, call, const, linear, substitute, var
+from relucli.core.expression.parse import parse, typed_variables
 from relucli.errors import BadInput
-from relucli.expression.node import Expr, call, const, linear, substitute, var
-from relucli.expression.parse import parse, typed_variables
 from relucli.formats.files import Source
 from relucli.options import comma_list
 
@@ -81,7 +81,7 @@ def _polynomial(coeffs: str | Sequence[Number] = ()) -> Request:
 
 
 def _sawtooth(n: int = 1) -> Request:
-    from relucli.compiler.classical.sawtooth import sawtooth_target
+    from relucli.compiler.papers.sawtooth import sawtooth_target
 
     return {"targets": [sawtooth_target(n)], "default_domain": "0:1", "family": "sawtooth"}
 

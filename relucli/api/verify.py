@@ -10,9 +10,9 @@ import numpy as np
 from relucli.api.describe import Report, describe_network, describe_proof
 from relucli.api.observe import observed_error, telling_rows
 from relucli.api.subject import required_domain
-from relucli.claim.claim import Claim, Model
-from relucli.claim.domain import Domain
-from relucli.claim.request import (
+from relucli.core.claim.claim import Claim, Model
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.parse import (
     DomainLike,
     Number,
     domain_entries,
@@ -23,14 +23,14 @@ from relucli.claim.request import (
     natural_order,
     tolerance,
 )
+from relucli.core.expression.parse import parse, typed_variables
 from relucli.errors import BadInput
-from relucli.expression.parse import parse, typed_variables
 from relucli.formats.files import STANDARD, Source
-from relucli.formats.onnx.chain import other_activations
+from relucli.formats.onnx.foreign.chain import other_activations
 from relucli.formats.onnx.read import ModelFile, read_file
-from relucli.proof.check import prove
-from relucli.proof.compare import against_network, bracket
-from relucli.proof.witness import refuted_if_possible
+from relucli.kernel.check import prove
+from relucli.kernel.compare import against_network, bracket
+from relucli.kernel.witness import refuted_if_possible
 
 
 def verify(

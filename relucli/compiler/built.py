@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from relucli.claim.claim import Claim
-from relucli.network.layers import Network
-from relucli.proof.verdict import Verdict
+from relucli.core.claim.claim import Claim
+from relucli.core.network import Network
+from relucli.kernel.verdict import Verdict
 
 
 @dataclass(frozen=True)

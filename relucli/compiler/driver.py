@@ -6,22 +6,22 @@ from importlib import import_module
 
 import numpy as np
 
-from relucli.claim.claim import Claim
 from relucli.compiler.built import Attempt, Built
 from relucli.compiler.waviness import is_too_wavy
+from relucli.core.claim.claim import Claim
+from relucli.core.network import Network
 from relucli.errors import BadInput, NoRoom, Undecided, Unmet
-from relucli.network.layers import Network
+from relucli.kernel.rounding import UNIT_ROUNDOFF
 from relucli.options import Options
-from relucli.proof.rounding import UNIT_ROUNDOFF
 
 # The module that holds compile_<name>. Only the one that a request needs is imported.
 _HOMES = {
-    "one_input": "search.method",
+    "one_input": "curve.method",
     "multi": "blocks.method",
     "fourier": "fourier.method",
-    "textbook": "classical.textbook",
-    "adaptive": "classical.adaptive",
-    "sawtooth": "classical.sawtooth",
+    "textbook": "papers.textbook",
+    "adaptive": "papers.adaptive",
+    "sawtooth": "papers.sawtooth",
 }
 FLOAT32_ALLOWANCE = 1.25  # how much larger than in float64 a float32 network may be
 WIDENINGS = 5  # of --max-width, in search of one that works

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from relucli.claim.claim import Claim
 from relucli.compiler.built import Built
+from relucli.compiler.layout.clamp import CLAMP_DEPTH, clamped
+from relucli.core.claim.claim import Claim
+from relucli.core.network import Layer, Network
 from relucli.errors import NoRoom
-from relucli.network.clamp import CLAMP_DEPTH, clamped
-from relucli.network.layers import Layer, Network
+from relucli.kernel.check import prove
+from relucli.kernel.rounding import UNIT_ROUNDOFF
+from relucli.kernel.verdict import Verdict
 from relucli.options import Options
-from relucli.proof.check import prove
-from relucli.proof.rounding import UNIT_ROUNDOFF
-from relucli.proof.verdict import Verdict
 
 
 def inner_options(claim: Claim, options: Options) -> Options:

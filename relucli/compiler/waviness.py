@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from relucli.claim.claim import Claim
-from relucli.expression.floats import evaluate
-from relucli.expression.node import walk
+from relucli.core.claim.claim import Claim
+from relucli.core.expression.node import walk
+from relucli.guess.floats import evaluate
 
 # Past either of these, a wave has too many pieces to list, and is folded first.
 MOST_PERIODS, MOST_PIECES = 256, 20_000

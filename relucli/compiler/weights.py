@@ -9,15 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.claim.claim import Claim
-from relucli.claim.hints import Block, Hints
 from relucli.compiler.calculus.operands import output_range
+from relucli.compiler.layout.carry import CLEARANCE
+from relucli.compiler.layout.clamp import CLAMP_DEPTH, float_below
+from relucli.compiler.layout.rules import compose
+from relucli.compiler.layout.weights import (
+    amplifiers,
+    difference_amplifiers,
+    on_each_output,
+    shrink,
+)
+from relucli.core.claim.claim import Claim
+from relucli.core.claim.hints import Block, Hints
+from relucli.core.network import Layer, Network
 from relucli.errors import Undecided, Unmet
-from relucli.network.calculus import compose
-from relucli.network.carry import CLEARANCE
-from relucli.network.clamp import CLAMP_DEPTH, float_below
-from relucli.network.layers import Layer, Network
-from relucli.network.weights import amplifiers, difference_amplifiers, on_each_output, shrink
 from relucli.options import Options
 
 THEOREM_WIDTH = 3  # of the theorem's amplifier

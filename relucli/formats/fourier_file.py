@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
+from relucli.core.expression.fourier import MAX_FREQUENCY, FourierSum
 from relucli.errors import BadInput
-from relucli.expression.fourier import MAX_FREQUENCY, FourierSum
 from relucli.formats.files import Source, about, name_of
 from relucli.formats.table import read_table
 from relucli.formats.table_layout import Header

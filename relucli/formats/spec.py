@@ -10,11 +10,11 @@ from dataclasses import fields
 from decimal import Decimal
 from typing import Any
 
-from relucli.claim.request import make_interval, tolerance
+from relucli.core.claim.parse import make_interval, tolerance
+from relucli.core.expression.interval import Interval
+from relucli.core.expression.node import Expr, var
+from relucli.core.expression.parse import constant, parse
 from relucli.errors import BadInput
-from relucli.expression.interval import Interval
-from relucli.expression.node import Expr, var
-from relucli.expression.parse import constant, parse
 from relucli.formats.files import Source, name_of, read_bytes
 from relucli.options import NORMS, SIDES, Options, require_choice
 

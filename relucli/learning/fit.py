@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.core.network import Layer, Network
 from relucli.learning.frank_wolfe import Iterate, Problem, solve
 from relucli.learning.path import WORTHWHILE, Path, best_norm, pooled_error
 from relucli.learning.rows import Scaling, rms, splits
@@ -17,7 +18,6 @@ from relucli.learning.subspace import (
     promising_bases,
     within,
 )
-from relucli.network.layers import Layer, Network
 from relucli.progress import announce
 
 MOST_INPUTS = 1024

@@ -15,18 +15,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from relucli.arrays import Floats, Ints
-from relucli.claim.domain import Domain
+from relucli.core.claim.domain import Domain
+from relucli.core.expression.fourier import FourierSum
+from relucli.core.expression.node import Expr, var
+from relucli.core.expression.text import to_text
+from relucli.core.network import Layer, Network
 from relucli.errors import BadInput
-from relucli.expression.fourier import FourierSum
-from relucli.expression.node import Expr, var
-from relucli.expression.text import to_text
 from relucli.learning.points import cautious_error
 from relucli.learning.ridge_sum import Part, split_parts
 from relucli.learning.rows import batches, rms
 from relucli.learning.shallow import outputs_of, shallow_network
 from relucli.learning.spline import Spline
 from relucli.learning.tracing import cells_for, ray_spline, trace_expression
-from relucli.network.layers import Layer, Network
 from relucli.progress import announce
 
 MOST_DRAWS = 2**62

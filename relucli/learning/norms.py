@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.core.expression.fourier import FourierSum
+from relucli.core.expression.node import Expr
+from relucli.core.expression.text import to_text
+from relucli.core.network import Network
 from relucli.errors import BadInput, Undecided
-from relucli.expression.floats import evaluate
-from relucli.expression.fourier import FourierSum
-from relucli.expression.node import Expr
-from relucli.expression.text import to_text
+from relucli.guess.floats import evaluate
 from relucli.learning.ridge_sum import Part, coordinates, split_parts
 from relucli.learning.shallow import network_spline, norm_from_weights
 from relucli.learning.tracing import Traced, trace_expression, trace_ray
 from relucli.learning.waves import AGREE, GRIDS, Waves, extension_bound
-from relucli.network.layers import Network
 from relucli.progress import announce
 
 EXACT, UPPER, LOWER, ESTIMATE = "exact", "upper bound", "lower bound", "estimate"

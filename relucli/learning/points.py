@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.claim.domain import Domain
+from relucli.core.claim.domain import Domain
 from relucli.learning.rows import rms, splits
 
 HELD_OUT = 8192  # random points for validation, and as many for the test

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.core.network import Layer, Network
 from relucli.learning.descent import descend, pull, step_sizes
 from relucli.learning.points import Points, cautious_error
 from relucli.learning.rows import Scaling, activations, batches, covariance, rms, unit
 from relucli.learning.selection import DEPENDENT, add_greedily, drop_greedily
 from relucli.learning.shallow import outputs_of, shallow_network
-from relucli.network.layers import Layer, Network
 from relucli.progress import announce
 
 MOST_KEPT = 2048

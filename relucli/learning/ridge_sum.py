@@ -11,11 +11,11 @@ from fractions import Fraction
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.core.expression.node import PI, Expr, call, fold, linear, substitute, terms_of, var
+from relucli.core.expression.text import to_text
 from relucli.errors import BadInput
-from relucli.expression.floats import evaluate
-from relucli.expression.node import PI, Expr, call, fold, linear, substitute, terms_of, var
-from relucli.expression.ridges import as_multiple
-from relucli.expression.text import to_text
+from relucli.guess.floats import evaluate
+from relucli.guess.ridges import as_multiple
 
 PARALLEL = 1e-12  # directions closer than this are one
 
@@ -59,7 +59,7 @@ def coordinates(count: int) -> list[str]:
 def split_parts(f: Expr, names: Sequence[str]) -> list[Part]:
     """Parts that add up to f. Those with one direction are ridges, and no two share it.
 
-    >>> from relucli.expression.parse import parse
+    >>> from relucli.core.expression.parse import parse
     >>> parts = split_parts(parse("sin(x + pi*y) + (x/pi + y)^2 + x*exp(z)"), "xyz")
     >>> [len(part.basis) for part in parts]
     [1, 2]

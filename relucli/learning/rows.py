@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from relucli.arrays import Flags, Floats, Ints
-from relucli.network.layers import Layer
+from relucli.core.network import Layer
 
 BATCH_NUMBERS = 2**17  # activations held at once: few enough to stay in the processor's cache
 # With fewer distinct rows than this, repeats are how the data is meant (a truth table, say).

@@ -3,9 +3,9 @@
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.core.network import Layer, Network
 from relucli.learning.rows import batches
 from relucli.learning.spline import Spline
-from relucli.network.layers import Layer, Network
 
 
 def shallow_network(hidden: Layer, output: Layer) -> Network:

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from relucli.arrays import Flags, Floats, Ints
+from relucli.core.expression.fourier import FourierSum, Ray
+from relucli.core.expression.interval import Interval
+from relucli.core.expression.node import Expr
 from relucli.errors import BadInput
-from relucli.expression.floats import function_of
-from relucli.expression.fourier import FourierSum, Ray
-from relucli.expression.interval import Interval
-from relucli.expression.kinks import kinks
-from relucli.expression.node import Expr
+from relucli.guess.break_points import subdivided
+from relucli.guess.floats import function_of
+from relucli.guess.kinks import kinks
+from relucli.kernel.one_input.enclosure import enclose
 from relucli.learning.spline import Spline
-from relucli.network.pieces import subdivided
-from relucli.proof.target.enclosure import enclose
 
 CELLS = 4096  # of the first grid
 CELLS_PER_PANEL = 8

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import betainc, gammaln, logsumexp
 
 from relucli.arrays import Floats
-from relucli.expression.fourier import FourierSum
+from relucli.core.expression.fourier import FourierSum
 
 GRIDS = {2: (192, 384), 3: (48, 80)}  # points along each axis, coarse and fine, by dimension
 MARGINS = (1.25, 1.75, 2.5)  # radii, in units of R, at which an extension has faded to zero

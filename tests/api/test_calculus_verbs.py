@@ -16,11 +16,11 @@ from click.testing import CliRunner
 
 import relucli
 from relucli import BadInput, Unmet
-from relucli.claim.claim import Model
 from relucli.cli.main import relucli as command
+from relucli.core.claim.claim import Model
+from relucli.core.network import Layer, Network
 from relucli.formats.onnx.runtime import run
 from relucli.formats.onnx.write import serialize
-from relucli.network.layers import Layer, Network
 from tests.reference import largest_error, true_function
 
 

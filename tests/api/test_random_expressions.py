@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import relucli
-from relucli.expression.floats import function_of
+from relucli.guess.floats import function_of
 from tests.networks import exact_run, onnx_run
 from tests.reference import DIGITS, exact, random_expression, true_function
 

@@ -5,14 +5,14 @@ import pytest
 
 import relucli
 from relucli.api.observe import observed_error
-from relucli.claim.claim import Model
-from relucli.claim.request import make_claim, make_domain
+from relucli.core.claim.claim import Model
+from relucli.core.claim.parse import make_claim, make_domain
+from relucli.core.expression.parse import parse
+from relucli.core.network import Layer, Network
 from relucli.errors import Undecided
-from relucli.expression.parse import parse
 from relucli.formats.onnx.runtime import run
 from relucli.formats.onnx.write import serialize
-from relucli.network.layers import Layer, Network
-from relucli.proof.verdict import ErrorBound, Verdict
+from relucli.kernel.verdict import ErrorBound, Verdict
 from tests.networks import nudged, random_network
 
 

@@ -13,14 +13,14 @@ import pytest
 
 import relucli
 from relucli import BadInput
-from relucli.claim.claim import Model
-from relucli.claim.request import make_claim, make_domain
-from relucli.compiler.search import tables
-from relucli.expression.parse import parse
+from relucli.compiler.curve import tables
+from relucli.core.claim.claim import Model
+from relucli.core.claim.parse import make_claim, make_domain
+from relucli.core.expression.parse import parse
+from relucli.core.network import Layer, Network
 from relucli.formats.onnx.write import serialize
 from relucli.formats.plots.sizes import plot_sizes
 from relucli.formats.table import format_rows
-from relucli.network.layers import Layer, Network
 from tests.formats.graphs import SAMPLES, Builder, reference
 
 HAT = Layer([[1.0], [1.0]], [0, -0.5])

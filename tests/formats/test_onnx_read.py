@@ -3,17 +3,17 @@ import onnx
 import pytest
 from onnx import helper
 
-from relucli.claim.claim import Model
-from relucli.claim.request import input_names, make_claim, make_domain
+from relucli.core.claim.claim import Model
+from relucli.core.claim.parse import input_names, make_claim, make_domain
+from relucli.core.expression.node import call, const, var
+from relucli.core.expression.parse import parse
+from relucli.core.fused import Fused
 from relucli.errors import BadInput
-from relucli.expression.floats import evaluate
-from relucli.expression.node import call, const, var
-from relucli.expression.parse import parse
 from relucli.formats.onnx import operators as onnx_operators
 from relucli.formats.onnx import runtime
 from relucli.formats.onnx.read import read_file, read_model, written_by_relucli
 from relucli.formats.onnx.write import serialize
-from relucli.network.folded import Folded
+from relucli.guess.floats import evaluate
 from tests.formats.graphs import SAMPLES, Builder, public_model, reference
 from tests.networks import random_network
 
@@ -113,7 +113,7 @@ def test_plain_spellings(name, batch):
     data = around(PLAIN[name], shape=(batch, 2))
     network = read_model(data).network
     assert [layer.size for layer in network.layers] == [3, 2, 3]
-    assert not any(isinstance(layer, Folded) for layer in network.layers)
+    assert not any(isinstance(layer, Fused) for layer in network.layers)
     assert network(points(2)) == pytest.approx(reference(data, points(2)), abs=1e-5)
     assert_reads_as_onnxruntime(data)
 

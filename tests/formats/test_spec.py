@@ -3,8 +3,8 @@ from fractions import Fraction
 import pytest
 
 import relucli
-from relucli.expression.node import var
-from relucli.expression.parse import parse
+from relucli.core.expression.node import var
+from relucli.core.expression.parse import parse
 from relucli.formats.spec import read_spec
 
 SPEC = """

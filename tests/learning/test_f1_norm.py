@@ -4,13 +4,13 @@ import pytest
 from scipy.optimize import linprog
 
 import relucli
-from relucli.claim.claim import Model
+from relucli.core.claim.claim import Model
+from relucli.core.expression.fourier import FourierSum
+from relucli.core.network import Layer, Network
 from relucli.errors import BadInput, Undecided
-from relucli.expression.fourier import FourierSum
 from relucli.formats.onnx.write import serialize
 from relucli.learning.spline import Spline
 from relucli.learning.waves import Waves, extension_bound
-from relucli.network.layers import Layer, Network
 
 
 def least_mass(x, y):

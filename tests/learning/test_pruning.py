@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 import relucli
-from relucli.claim.claim import Model
+from relucli.core.claim.claim import Model
+from relucli.core.network import Layer, Network
 from relucli.errors import BadInput, Unmet
 from relucli.formats.onnx.write import serialize
 from relucli.formats.table import format_rows
 from relucli.learning.points import Points
 from relucli.learning.selection import add_greedily, drop_greedily
-from relucli.network.layers import Layer, Network
 from tests.networks import onnx_run
 
 

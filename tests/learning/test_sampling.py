@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 import relucli
-from relucli.claim.request import make_domain
+from relucli.core.claim.parse import make_domain
+from relucli.core.expression.fourier import FourierSum
+from relucli.core.expression.parse import parse
+from relucli.core.network import Layer, Network
 from relucli.errors import BadInput, Unmet
-from relucli.expression.floats import evaluate
-from relucli.expression.fourier import FourierSum
-from relucli.expression.parse import parse
+from relucli.guess.floats import evaluate
 from relucli.learning.measure import Measure, target_measure
-from relucli.network.layers import Layer, Network
 
 # For x² on [−1, 1]: ‖μ‖ = 4, ∫‖φ‖²d|μ| = 4·∫(1 − t)³/6 dt = 1/6, and ‖f‖² = 1/5.
 SQUARE_CONSTANT = 4 / 6 - 1 / 5

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.claim.domain import Domain
-from relucli.claim.hints import Block, Hints, Step
 from relucli.compiler.blocks.parts import parts_of
 from relucli.compiler.blocks.schedule import Schedule, best_schedule
 from relucli.compiler.blocks.wiring import Floor, Reading, Row, Wiring
+from relucli.compiler.layout.carry import carrier
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.hints import Block, Hints, Step
+from relucli.core.expression.node import Expr
+from relucli.core.network import Layer, Network, Tapped
 from relucli.errors import NoRoom
-from relucli.expression.node import Expr
-from relucli.network.carry import carrier
-from relucli.network.layers import Layer, Network, Tapped
+from relucli.kernel.blocks.steps import Program, program_of
 from relucli.options import Options
-from relucli.proof.blocks.steps import Program, program_of
 
 
 def assemble(
@@ -27,9 +27,9 @@ def assemble(
 ) -> tuple[Network, Hints]:
     """Lay the parts out with as few wires as we can. parts[k] reads the argument of steps[k].
 
-    >>> from relucli.claim.hints import T, block_value
-    >>> from relucli.expression.interval import Interval
-    >>> from relucli.expression.node import call, var
+    >>> from relucli.core.claim.hints import T, block_value
+    >>> from relucli.core.expression.interval import Interval
+    >>> from relucli.core.expression.node import call, var
     >>> x, y, unit = var("x"), var("y"), Interval.between(0, 1)
     >>> hinge = Tapped((Layer([[1]], [0]),), (np.ones(1),), 0.0)
     >>> steps, larger = [Step(call("relu", T), x - y)], y + block_value(0)

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from relucli.claim.claim import Claim
-from relucli.claim.hints import Step, T, block_value
 from relucli.compiler.blocks.assemble import assemble
 from relucli.compiler.built import Built
-from relucli.compiler.search.method import goal_for
-from relucli.compiler.search.stages import search
+from relucli.compiler.curve.common_knots import common_knots, common_network
+from relucli.compiler.curve.goal import Goal
+from relucli.compiler.curve.method import goal_for
+from relucli.compiler.curve.search import search
 from relucli.compiler.settle import inner_options, settle
-from relucli.constructions.common_knots import common_knots, common_network
-from relucli.constructions.goal import Goal
+from relucli.core.claim.claim import Claim
+from relucli.core.claim.hints import Step, T, block_value
+from relucli.core.expression.node import substitute, var
+from relucli.core.network import Network
 from relucli.errors import Undecided, Unmet
-from relucli.expression.node import substitute, var
-from relucli.network.layers import Network
 from relucli.options import Options
 
 SHARES = (0.995, 0.95, 0.8, 0.5)  # of the tolerance, in turn; the rest is for rounding

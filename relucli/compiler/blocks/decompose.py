@@ -17,15 +17,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from relucli.claim.domain import Domain
 from relucli.compiler.blocks.folds import folded_cosine
 from relucli.compiler.blocks.forms import Forms
 from relucli.compiler.blocks.program import Program, merged
 from relucli.compiler.blocks.squares import Product, Squares
+from relucli.core.claim.domain import Domain
+from relucli.core.expression.node import PI, Expr, call, const, fold, linear, rebuild, terms_of, var
+from relucli.core.expression.text import to_text
 from relucli.errors import BadInput
-from relucli.expression.node import PI, Expr, call, const, fold, linear, rebuild, terms_of, var
-from relucli.expression.ridges import T, atoms_of, is_affine
-from relucli.expression.text import to_text
+from relucli.guess.ridges import T, atoms_of, is_affine
 
 ONE = const(1)
 NEAR_ZERO = 1e-4  # of its largest size: a factor that is seen this small may well reach 0
@@ -60,8 +60,8 @@ class Value:
 def decompose(targets: Sequence[Expr], domain: Domain, style: Style) -> Program:
     """Steps, and each target as an affine expression of their values and the inputs.
 
-    >>> from relucli.claim.request import make_domain
-    >>> from relucli.expression.parse import parse
+    >>> from relucli.core.claim.parse import make_domain
+    >>> from relucli.core.expression.parse import parse
     >>> def blocks(*texts):
     ...     return len(decompose(list(map(parse, texts)), make_domain(None, "xyz"), Style()).steps)
     >>> blocks("sin(x+y) + (2*x+2*y)^2"), blocks("x*y"), blocks("x*y + y*z + z*x", "max(x, y)")

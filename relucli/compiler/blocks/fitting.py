@@ -9,13 +9,13 @@ from operator import attrgetter
 import numpy as np
 
 from relucli.arrays import Floats, Ints
-from relucli.claim.hints import Hints
 from relucli.compiler.blocks.assemble import assemble
 from relucli.compiler.blocks.picking import ANY_DEPTH, Picker, TooCoarse
 from relucli.compiler.blocks.plan import Plan
 from relucli.compiler.blocks.shelf import Part
+from relucli.core.claim.hints import Hints
+from relucli.core.network import MOST_DENSE_WEIGHTS, Network, Tapped, weights_between
 from relucli.errors import Unmet
-from relucli.network.layers import MOST_DENSE_WEIGHTS, Network, Tapped, weights_between
 from relucli.options import Options
 
 LEAST_ROUNDINGS = 4  # no block's rounding bound is less than this many roundings of its value

@@ -13,13 +13,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from relucli.arrays import Floats
-from relucli.claim.hints import Step, block_value
 from relucli.compiler.blocks.forms import Forms, short
 from relucli.compiler.blocks.program import Program
-from relucli.constructions.triangle import even_radices
-from relucli.expression.interval import Interval
-from relucli.expression.node import PI, Expr, call, const, substitute
-from relucli.expression.ridges import T, atoms_of, offset_of
+from relucli.compiler.layout.triangle import even_radices
+from relucli.core.claim.hints import Step, block_value
+from relucli.core.expression.interval import Interval
+from relucli.core.expression.node import PI, Expr, call, const, substitute
+from relucli.guess.ridges import T, atoms_of, offset_of
 
 MOST_SQUARE_PIECES = 4096
 HAIR = 1e-9  # of a half wave: a range that ends at a multiple of π needs no further cell

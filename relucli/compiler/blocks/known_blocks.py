@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from relucli.compiler.search.candidates import Candidate, Objective, Pool
-from relucli.constructions.conic import squarer
-from relucli.constructions.goal import Goal
-from relucli.constructions.symmetry import View
-from relucli.constructions.triangle import even_radices
-from relucli.expression.floats import function_of
-from relucli.expression.interval import Interval
-from relucli.expression.kinks import kinks
-from relucli.expression.node import Expr, walk
-from relucli.network.circuit import Builder
+from relucli.compiler.curve.candidates import Candidate, Objective, Pool
+from relucli.compiler.curve.conic import squarer
+from relucli.compiler.curve.goal import Goal
+from relucli.compiler.curve.symmetry import View
+from relucli.compiler.layout.circuit import Builder
+from relucli.compiler.layout.triangle import even_radices
+from relucli.core.expression.interval import Interval
+from relucli.core.expression.node import Expr, walk
+from relucli.guess.floats import function_of
+from relucli.guess.kinks import kinks
 from relucli.options import Options
 
 EXACT = 1e-11  # of a polyline's size: the nominal tolerance of an exact block

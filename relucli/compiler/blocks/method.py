@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from relucli.claim.claim import Claim
 from relucli.compiler.blocks.columns import Columns
 from relucli.compiler.blocks.fitting import Layout, best_layout, polished, rank_of
 from relucli.compiler.blocks.folds import MOST_SQUARE_PIECES, with_squares_folded
@@ -18,9 +17,10 @@ from relucli.compiler.blocks.shelf import Store
 from relucli.compiler.blocks.styles import programs, unfolded_program
 from relucli.compiler.blocks.tolerances import beyond_dtype, tightened
 from relucli.compiler.built import Attempt, Built
-from relucli.compiler.search.method import compile_one_input
+from relucli.compiler.curve.method import compile_one_input
 from relucli.compiler.settle import inner_options, settle
 from relucli.compiler.waviness import is_too_wavy
+from relucli.core.claim.claim import Claim
 from relucli.errors import BadInput, Undecided, Unmet
 from relucli.options import Options
 

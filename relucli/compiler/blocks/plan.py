@@ -5,17 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.claim.claim import Claim
 from relucli.compiler.blocks.budget import Wiring, shares, smooth_size
 from relucli.compiler.blocks.program import Program
 from relucli.compiler.blocks.shelf import Part, Store, Supply
 from relucli.compiler.blocks.tolerances import allowance
+from relucli.core.claim.claim import Claim
+from relucli.core.expression.node import Expr
 from relucli.errors import BadInput
-from relucli.expression.node import Expr
+from relucli.kernel.blocks.steps import program_of
+from relucli.kernel.rounding import UNIT_ROUNDOFF
 from relucli.options import Options
 from relucli.progress import announce
-from relucli.proof.blocks.steps import program_of
-from relucli.proof.rounding import UNIT_ROUNDOFF
 
 MOST_BLOCKS = 10_000
 LONG_SUM = 12  # terms, from which their rounding outweighs a block's own

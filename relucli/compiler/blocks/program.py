@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from relucli.claim.hints import Step, block_value
 from relucli.compiler.blocks.forms import Forms
-from relucli.expression.node import Expr, linear, substitute
-from relucli.expression.ridges import T, atoms_of, is_affine
+from relucli.core.claim.hints import Step, block_value
+from relucli.core.expression.node import Expr, linear, substitute
+from relucli.guess.ridges import T, atoms_of, is_affine
 
 Row = dict[Expr, Fraction]
 

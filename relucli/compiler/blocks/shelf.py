@@ -9,18 +9,18 @@ import numpy as np
 
 from relucli.arrays import Floats
 from relucli.compiler.blocks.known_blocks import hinges_for, is_polyline, squarer_for, squarer_plans
-from relucli.compiler.search.candidates import Candidate
-from relucli.compiler.search.method import goal_for
-from relucli.compiler.search.stages import search, shallow_pieces
+from relucli.compiler.curve.candidates import Candidate
+from relucli.compiler.curve.method import goal_for
+from relucli.compiler.curve.search import search, shallow_pieces
+from relucli.core.arithmetic.balls import float_bounds
+from relucli.core.expression.functions import FUNCTIONS
+from relucli.core.expression.interval import Interval
+from relucli.core.expression.node import Expr, const, rebuild, terms_of
+from relucli.core.network import Layer, Tapped
 from relucli.errors import Unmet
-from relucli.expression.balls import float_bounds
-from relucli.expression.functions import FUNCTIONS
-from relucli.expression.interval import Interval
-from relucli.expression.node import Expr, const, rebuild, terms_of
-from relucli.expression.ridges import T, atoms_of, offset_of
-from relucli.network.layers import Layer, Tapped
+from relucli.guess.ridges import T, atoms_of, offset_of
+from relucli.kernel.rounding import UNIT_ROUNDOFF
 from relucli.options import Options
-from relucli.proof.rounding import UNIT_ROUNDOFF
 
 SAME_TOLERANCE = 1.06  # a search this close below stands in for a new one
 FEW_HINGES = 3  # of an exact block, which no search is likely to beat

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from relucli.compiler.blocks.forms import Forms
-from relucli.expression.node import Expr, const, linear, terms_of
-from relucli.expression.ridges import T, atoms_of
+from relucli.core.expression.node import Expr, const, linear, terms_of
+from relucli.guess.ridges import T, atoms_of
 
 MOST_DIAGONAL = 64  # variables of a quadratic form; the reduction is cubic, on growing fractions
 
@@ -154,7 +154,7 @@ def diagonalise(matrix: dict[Expr, Vector]) -> Iterator[tuple[Fraction, Vector]]
     For any v with vᵀQv ≠ 0, taking (Qv·y)²/vᵀQv away lowers the rank by one (Wedderburn). Here v is
     eᵢ or eᵢ ± eⱼ at the largest entry, so that the squares cancel little.
 
-    >>> from relucli.expression.node import var
+    >>> from relucli.core.expression.node import var
     >>> x, y, one = var("x"), var("y"), Fraction(1)
     >>> squares = diagonalise({x: {y: one}, y: {x: one}})
     >>> [(str(weight), [int(c) for c in row.values()]) for weight, row in squares]

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from relucli.claim.claim import Claim
 from relucli.compiler.blocks.decompose import Style, decompose
 from relucli.compiler.blocks.program import Program
 from relucli.compiler.waviness import FEWEST_PERIODS, MOST_PERIODS, listable_periods, most_periods
+from relucli.core.claim.claim import Claim
 from relucli.options import Options
 
 WIDEST_FOLD = 128  # a fold's rounding grows with the cube of its radix

@@ -3,11 +3,11 @@
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.claim.claim import Claim
 from relucli.compiler.blocks.program import Program
+from relucli.core.claim.claim import Claim
 from relucli.errors import Unmet
-from relucli.proof.blocks.prove import least_sizes
-from relucli.proof.verdict import Verdict
+from relucli.kernel.blocks.prove import least_sizes
+from relucli.kernel.verdict import Verdict
 
 PROOF_SHARE = 0.003  # of the tolerance, for the slack of the enclosures
 MOST_ROUNDING = 0.9  # of the tolerance; past it the dtype is given up

@@ -9,9 +9,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from relucli.claim.claim import Claim, Output
-from relucli.claim.hints import Block, Hints
-from relucli.claim.request import output_names
 from relucli.compiler.calculus.operands import (
     Operand,
     matching,
@@ -20,13 +17,16 @@ from relucli.compiler.calculus.operands import (
     relabelled,
     reordered,
 )
+from relucli.compiler.layout.carry import pack
+from relucli.compiler.layout.rules import Place, Term, add, compose
 from relucli.compiler.theorem import Theorem
+from relucli.core.arithmetic.balls import float_bounds
+from relucli.core.claim.claim import Claim, Output
+from relucli.core.claim.hints import Block, Hints
+from relucli.core.claim.parse import output_names
+from relucli.core.expression.node import Expr, linear
+from relucli.core.network import Layer, Network, weights_between
 from relucli.errors import BadInput, Unmet
-from relucli.expression.balls import float_bounds
-from relucli.expression.node import Expr, linear
-from relucli.network.calculus import Place, Term, add, compose
-from relucli.network.carry import pack
-from relucli.network.layers import Layer, Network, weights_between
 from relucli.progress import announce
 
 Item = TypeVar("Item")

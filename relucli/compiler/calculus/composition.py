@@ -7,9 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from relucli.arrays import Flags, Floats
-from relucli.claim.claim import Claim, Model
-from relucli.claim.domain import Domain
-from relucli.claim.hints import Block, Hints, Step, T, block_value
 from relucli.compiler.calculus.combine import Combined, widest_dtype
 from relucli.compiler.calculus.operands import (
     Operand,
@@ -20,16 +17,19 @@ from relucli.compiler.calculus.operands import (
     relabelled,
     reordered,
 )
+from relucli.compiler.layout.clamp import CLAMP_DEPTH, clamped
+from relucli.compiler.layout.rules import compose
 from relucli.compiler.theorem import Theorem
+from relucli.core.claim.claim import Claim, Model
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.hints import Block, Hints, Step, T, block_value
+from relucli.core.expression.interval import Interval
+from relucli.core.expression.node import Expr, call, var
+from relucli.core.network import Network
 from relucli.errors import BadInput, Undecided
-from relucli.expression.interval import Interval
-from relucli.expression.node import Expr, call, var
-from relucli.network.calculus import compose
-from relucli.network.clamp import CLAMP_DEPTH, clamped
-from relucli.network.layers import Network
-from relucli.network.pieces import break_points
+from relucli.guess.break_points import break_points
+from relucli.kernel.rounding import UNIT_ROUNDOFF
 from relucli.progress import announce
-from relucli.proof.rounding import UNIT_ROUNDOFF
 
 SAMPLES = 4096
 ROUNDINGS = 16  # a range may pass an end by this many units of rounding and still count as inside

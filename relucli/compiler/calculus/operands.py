@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.claim.claim import Claim, Model, Output
-from relucli.claim.domain import Domain
-from relucli.claim.hints import Block, Hints, Step, T, block_value
-from relucli.claim.request import (
+from relucli.compiler.layout.rules import Place, compose
+from relucli.core.claim.claim import Claim, Model, Output
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.hints import Block, Hints, Step, T, block_value
+from relucli.core.claim.parse import (
     DomainLike,
     domain_entries,
     domain_for_inputs,
@@ -18,13 +19,12 @@ from relucli.claim.request import (
     make_domain,
     name_list,
 )
+from relucli.core.expression.interval import Interval
+from relucli.core.expression.node import Expr, substitute, var
+from relucli.core.network import Layer, Network, Tapped
 from relucli.errors import BadInput, Undecided
-from relucli.expression.interval import Interval
-from relucli.expression.node import Expr, substitute, var
-from relucli.network.calculus import Place, compose
-from relucli.network.layers import Layer, Network, Tapped
-from relucli.proof.blocks.prove import bound_blocks
-from relucli.proof.boxes import network_ranges
+from relucli.kernel.blocks.prove import bound_blocks
+from relucli.kernel.boxes.prove import network_ranges
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,21 +10,21 @@ from fractions import Fraction
 
 import numpy as np
 
-from relucli.claim.claim import Claim
-from relucli.claim.request import LARGEST, SMALLEST
 from relucli.compiler.built import Built
 from relucli.compiler.calculus.combine import Combined
-from relucli.compiler.classical.limits import LISTED_PIECES
-from relucli.compiler.classical.sawtooth import LISTED_HATS
+from relucli.compiler.papers.limits import LISTED_PIECES
+from relucli.compiler.papers.sawtooth import LISTED_HATS
+from relucli.core.claim.claim import Claim
+from relucli.core.claim.parse import LARGEST, SMALLEST
+from relucli.core.expression.node import terms_of, walk
+from relucli.core.network import Network
 from relucli.decimals import rounded_up
 from relucli.errors import Undecided, Unmet
-from relucli.expression.node import terms_of, walk
-from relucli.network.layers import Network
-from relucli.network.pieces import is_listable
+from relucli.guess.break_points import is_listable
+from relucli.kernel.check import prove
+from relucli.kernel.rounding import UNIT_ROUNDOFF
+from relucli.kernel.verdict import Verdict
 from relucli.progress import announce
-from relucli.proof.check import prove
-from relucli.proof.rounding import UNIT_ROUNDOFF
-from relucli.proof.verdict import Verdict
 
 DIGITS = 3  # of a tolerance; rounding it up leaves room for another machine's last bits
 ROUNDS = 6

@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from relucli.claim.claim import Claim
 from relucli.compiler.fourier.directions import Directions
 from relucli.compiler.fourier.program import Program
-from relucli.compiler.fourier.series import Series, left_of
-from relucli.compiler.fourier.terms import ball_program, least_rounding, terms_program
-from relucli.constructions.riesz import Spectrum
-from relucli.constructions.riesz_basis import lattice_count
-from relucli.constructions.riesz_selection import (
+from relucli.compiler.fourier.riesz import Spectrum
+from relucli.compiler.fourier.riesz_basis import lattice_count
+from relucli.compiler.fourier.riesz_selection import (
     MAX_TERMS,
     Selection,
     fewest_terms,
     smallest_ball,
     whole_ball,
 )
-from relucli.constructions.riesz_theorem import Theorem, sobolev_constant
+from relucli.compiler.fourier.riesz_theorem import Theorem, sobolev_constant
+from relucli.compiler.fourier.series import Series, left_of
+from relucli.compiler.fourier.terms import ball_program, least_rounding, terms_program
+from relucli.core.claim.claim import Claim
 from relucli.errors import Unmet
 from relucli.options import Options
 

@@ -14,23 +14,23 @@ from functools import cached_property, partial
 import numpy as np
 
 from relucli.arrays import Ints
-from relucli.claim.domain import Domain
-from relucli.claim.hints import T
 from relucli.compiler.blocks.budget import Menus, Wiring, cheapest
+from relucli.compiler.curve.goal import Goal
+from relucli.compiler.curve.search import Candidate, search, shallow_pieces
+from relucli.compiler.fourier.parts import Part, split_parts
 from relucli.compiler.fourier.program import Program, half_periods
 from relucli.compiler.fourier.series import left_of, negligible, power_of, sizes
-from relucli.compiler.search.stages import Candidate, search, shallow_pieces
-from relucli.constructions.fourier_parts import Part, split_parts
-from relucli.constructions.goal import Goal
-from relucli.constructions.triangle import Radices, cheapest_radices
+from relucli.compiler.layout.triangle import Radices, cheapest_radices
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.hints import T
+from relucli.core.expression.fourier import FourierSum
+from relucli.core.expression.node import Expr, apply
+from relucli.core.expression.polyline import Polyline
 from relucli.errors import NoRoom, Unmet
-from relucli.expression.fourier import FourierSum
-from relucli.expression.node import Expr, apply
-from relucli.expression.polyline import Polyline
-from relucli.network.pieces import break_points
+from relucli.guess.break_points import break_points
+from relucli.kernel.rounding import UNIT_ROUNDOFF
 from relucli.options import Options
 from relucli.progress import announce
-from relucli.proof.rounding import UNIT_ROUNDOFF
 
 TRIMMED = 1 / 8  # of the tolerance: the weakest terms go first, as they hide periods and symmetries
 RUNGS = (2.0, 1.2, 0.7)  # the errors on a menu, in equal shares of the tolerance

@@ -7,19 +7,19 @@ from functools import partial
 
 import numpy as np
 
-from relucli.claim.claim import Claim
 from relucli.compiler.built import Attempt, Built
 from relucli.compiler.fourier.choices import TERMWISE, Methods, Plan
+from relucli.compiler.fourier.riesz import RieszSum, Spectrum
+from relucli.compiler.fourier.riesz_theorem import Theorem, norms
 from relucli.compiler.fourier.series import Series, exact_series, left_of, series_of
 from relucli.compiler.fourier.terms import terms_program
 from relucli.compiler.settle import inner_options, settle
 from relucli.compiler.waviness import is_too_wavy
-from relucli.constructions.riesz import RieszSum, Spectrum
-from relucli.constructions.riesz_theorem import Theorem, norms
+from relucli.core.claim.claim import Claim
+from relucli.core.expression.node import const
 from relucli.errors import BadInput, Undecided, Unmet
-from relucli.expression.node import const
+from relucli.kernel.fourier.waves import UNIT, Mixture
 from relucli.options import Options
-from relucli.proof.fourier.waves import UNIT, Mixture
 
 TRIES = 4
 LEAST_SHARE = 0.05  # of the tolerance; if rounding leaves less, the dtype is too coarse
@@ -67,7 +67,7 @@ def _with_theorem(claim: Claim, options: Options) -> tuple[Claim, Theorem | None
 def _one_direction(claim: Claim, options: Options) -> Attempt:
     """The block for the only direction is fitted to the expression itself, periodic or not."""
     from relucli.compiler.blocks.method import compile_multi
-    from relucli.compiler.search.method import compile_one_input
+    from relucli.compiler.curve.method import compile_one_input
 
     return (compile_multi if is_too_wavy(claim) else compile_one_input)(claim, options)
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from relucli.arrays import Ints
-from relucli.claim.domain import Domain
-from relucli.claim.hints import Hints, Step, T, block_value
 from relucli.compiler.blocks.assemble import assemble
-from relucli.constructions.triangle import Radices, zigzag
+from relucli.compiler.layout.polyline import polyline_network
+from relucli.compiler.layout.triangle import Radices, zigzag
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.hints import Hints, Step, T, block_value
+from relucli.core.expression.node import Expr, Rational, apply, call, linear, var
+from relucli.core.expression.polyline import Polyline
+from relucli.core.network import MOST_DENSE_WEIGHTS, Network, Tapped, weights_between
 from relucli.errors import Unmet
-from relucli.expression.node import Expr, Rational, apply, call, linear, var
-from relucli.expression.polyline import Polyline
-from relucli.network.layers import MOST_DENSE_WEIGHTS, Network, Tapped, weights_between
-from relucli.network.polyline import polyline_network
 from relucli.options import Options
 
 TRIANGLE = call("triangle", T)

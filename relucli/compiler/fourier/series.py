@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from relucli.arrays import Flags, Floats
-from relucli.claim.domain import Domain
+from relucli.core.claim.domain import Domain
+from relucli.core.expression.fourier import FourierSum
+from relucli.core.expression.node import Expr, const
 from relucli.errors import BadInput
-from relucli.expression.floats import evaluate
-from relucli.expression.fourier import FourierSum
-from relucli.expression.node import Expr, const
+from relucli.guess.floats import evaluate
+from relucli.kernel.fourier.waves import Mixture
 from relucli.progress import announce
-from relucli.proof.fourier.waves import Mixture
 
 GRIDS = {1: (2**18, 2**21), 2: (512, 1024), 3: (64, 128)}  # samples along each axis, in turn
 MOST_FREQUENCIES = 40_000

@@ -6,12 +6,12 @@ from fractions import Fraction
 import numpy as np
 
 from relucli.arrays import Ints
-from relucli.claim.domain import Domain
 from relucli.compiler.fourier.program import Program, half_periods
-from relucli.constructions.riesz import RieszSum
-from relucli.constructions.riesz_basis import riesz_basis
-from relucli.constructions.triangle import binary_radices
-from relucli.proof.rounding import UNIT_ROUNDOFF
+from relucli.compiler.fourier.riesz import RieszSum
+from relucli.compiler.fourier.riesz_basis import riesz_basis
+from relucli.compiler.layout.triangle import binary_radices
+from relucli.core.claim.domain import Domain
+from relucli.kernel.rounding import UNIT_ROUNDOFF
 
 Term = tuple[Ints, bool, float]  # k, whether it is S, coefficient
 

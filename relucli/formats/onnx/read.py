@@ -4,17 +4,17 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 
-from relucli.claim.claim import Claim, Model
-from relucli.claim.codec import decode
+from relucli.core.claim.claim import Claim, Model
+from relucli.core.claim.codec import decode
+from relucli.core.network import Network
 from relucli.errors import BadInput
 from relucli.formats.files import Place, Source, about, name_of
-from relucli.formats.onnx.chain import other_activations, plain_network
-from relucli.formats.onnx.graph import Graph
+from relucli.formats.onnx.foreign.chain import other_activations, plain_network
+from relucli.formats.onnx.foreign.graph import Graph
+from relucli.formats.onnx.foreign.trace import trace
 from relucli.formats.onnx.load import load, parse, read_source
 from relucli.formats.onnx.run import Runner, check_reading
-from relucli.formats.onnx.trace import trace
 from relucli.formats.onnx.write import CLAIM_KEY, PRODUCER
-from relucli.network.layers import Network
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class ModelFile:
                     "it is not one Gemm, or one MatMul and Add, for each layer; "
                     "`relucli convert` makes a plain ReLU network of it"
                 )
-            from relucli.formats.onnx.folding import folded_network  # imports scipy
+            from relucli.formats.onnx.foreign.fusing import folded_network  # imports scipy
 
             return Model(folded_network(self.graph))
 

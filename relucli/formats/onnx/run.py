@@ -8,10 +8,10 @@ from onnx import helper
 
 from relucli.arrays import Floats, Ints
 from relucli.errors import BadInput
-from relucli.formats.onnx.graph import Graph
+from relucli.formats.onnx.foreign.graph import Graph
+from relucli.formats.onnx.foreign.trace import Trace
+from relucli.formats.onnx.foreign.tracer import spread
 from relucli.formats.onnx.runtime import Session, batches
-from relucli.formats.onnx.trace import Trace
-from relucli.formats.onnx.tracer import spread
 
 CHECKED_ROWS = 6  # of each kind
 DISTURBED_RUNS = 8

@@ -3,10 +3,10 @@
 import onnx
 from onnx import helper, numpy_helper
 
-from relucli.claim.claim import Model
-from relucli.claim.codec import encode
+from relucli.core.claim.claim import Model
+from relucli.core.claim.codec import encode
+from relucli.core.network import Network
 from relucli.errors import Unmet
-from relucli.network.layers import Network
 
 PRODUCER = "relucli"
 CLAIM_KEY = "relucli.claim"

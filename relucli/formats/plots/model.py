@@ -9,7 +9,8 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
 
 from relucli.arrays import Floats
-from relucli.claim.domain import Domain
+from relucli.core.claim.domain import Domain
+from relucli.core.network import Network
 from relucli.formats.plots.layers import draw_layers
 from relucli.formats.plots.picture import (
     BLUE,
@@ -20,8 +21,7 @@ from relucli.formats.plots.picture import (
     new_figure,
     render,
 )
-from relucli.network.layers import Network
-from relucli.proof.verdict import Ranges
+from relucli.kernel.verdict import Ranges
 
 CURVE_POINTS = 4001
 COLUMNS_OF_INK = 1000  # a denser curve is drawn as its least and largest value in each

@@ -1,0 +1,218 @@
+"""The networks that a search has found, and which of them is best."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from relucli.arrays import Floats
+from relucli.compiler.curve.goal import Goal
+from relucli.compiler.curve.symmetry import View
+from relucli.compiler.layout.circuit import Circuit
+from relucli.compiler.layout.layering import lay_out, lay_out_within
+from relucli.compiler.layout.polyline import chained_network, polyline_network
+from relucli.compiler.layout.realise import realise
+from relucli.core.network import Layer, Network, Tapped
+from relucli.kernel.one_input.trace import trace
+from relucli.kernel.rounding import UNIT_ROUNDOFF
+
+MANY_LINES = 5000
+
+
+def usual_rounding(goal: Goal, dtype: str) -> float:
+    """In rooms: few networks have a larger rounding bound."""
+    return 2000 * UNIT_ROUNDOFF[dtype] * goal.grain
+
+
+def guessed_rounding(goal: Goal, dtype: str) -> float | None:
+    """Room to leave for rounding, where that costs less than bounding it."""
+    usual = 3 * usual_rounding(goal, dtype)
+    return usual if usual < (0.05 if goal.curve.lines > MANY_LINES else 0.001) else None
+
+
+class Size(NamedTuple):
+    neurons: float
+    unstable: float
+    params: float
+    depth: float
+    width: float
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What to minimise, and within which limits. A `block` is sized without its accumulators."""
+
+    measure: str
+    max_width: int | None = None
+    max_depth: int | None = None
+    block: bool = False
+
+    def admits(self, size: Size) -> bool:
+        limits = ((size.width, self.max_width), (size.depth, self.max_depth))
+        return all(limit is None or actual <= limit for actual, limit in limits)
+
+    def of(self, size: Size) -> float:
+        return float(getattr(size, self.measure))
+
+    def rank(self, size: Size) -> tuple[float, ...]:
+        return (self.of(size), size.neurons, size.params, size.depth)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    goal: Goal
+    network: Network
+    unstable: int
+    method: str
+    description: str
+    outline: tuple[Floats, Floats]  # the break points, and the output there
+    tap: Callable[[], Tapped]
+    _needs: dict[str, float] = field(default_factory=dict)
+
+    @cached_property
+    def tapped(self) -> Tapped:
+        """The same function without accumulator neurons, and with at least one hidden layer."""
+        if self.network.depth:
+            return self.tap()
+        start = 2 * self.goal.lo - self.goal.hi
+        carried, line = Layer(np.ones((1, 1)), np.array([-start])), self.network.layers[0]
+        return Tapped((carried,), (line.weight[0],), float(line(np.array([[start]]))[0, 0]))
+
+    @cached_property
+    def share(self) -> float:
+        """Of the tolerance that the sampled error takes, in exact arithmetic."""
+        x, y = self.outline
+        return self.goal.curve.error(self.goal.to_unit(x), y)
+
+    @property
+    def error(self) -> float:
+        return self.share * self.goal.eps
+
+    def size(self, block: bool) -> Size:
+        if not (block and self.network.depth):
+            network = self.network
+            return Size(
+                network.neurons, self.unstable, network.params, network.depth, network.width
+            )
+        widths = [layer.size for layer in self.tapped.hidden]
+        arrays = [each for layer in self.tapped.hidden for each in (layer.weight, layer.bias)]
+        params = sum(int(np.count_nonzero(each)) for each in (*arrays, *self.tapped.taps))
+        return Size(sum(widths), self.unstable, params, len(widths), max(widths))
+
+    def need(self, dtype: str) -> float:
+        """The share of the tolerance that it takes in this dtype, rounding included."""
+        if dtype not in self._needs:
+            guess = guessed_rounding(self.goal, dtype)
+            is_traced = guess is None or self.network.width > 300 + 1 / (guess + 1e-9)
+            self._needs[dtype] = (
+                self._traced_need(dtype) if is_traced else self.share + (guess or 0)
+            )
+        return self._needs[dtype]
+
+    def _traced_need(self, dtype: str) -> float:
+        goal = self.goal
+        run = trace(self.network.astype(dtype), goal.lo, goal.hi, dtype)
+        need = goal.curve.error(goal.to_unit(run.x), run.y[:, 0], run.stray[:, 0])
+        return np.inf if np.isnan(need) else need
+
+
+class Pool:
+    """Candidates for one goal. One `fits` if it is within the limits and leaves the proof room."""
+
+    def __init__(self, goal: Goal, objective: Objective) -> None:
+        self.goal, self.objective = goal, objective
+        self.dtype, self.ceiling = "float64", np.inf  # no size from the ceiling up is wanted
+        self._found: list[tuple[Size, Candidate]] = []
+        self._earlier = 0  # so many were found before the present request
+        self._paired = False
+
+    def ask(self, dtype: str, ceiling: float) -> None:
+        self.dtype, self.ceiling, self._earlier = dtype, ceiling, len(self._found)
+        self._paired = False
+
+    def fits(self, candidate: Candidate) -> bool:
+        return (
+            candidate.share <= self.goal.usable and candidate.need(self.dtype) <= self.goal.usable
+        )
+
+    @property
+    def level(self) -> float:
+        """The error that leaves room for the least rounding among the small networks so far."""
+        ranked = sorted(
+            self._found[self._earlier :], key=lambda entry: self.objective.rank(entry[0])
+        )
+        seen = [each.need(self.dtype) - each.share for _, each in ranked[:4] if each.share < np.inf]
+        return self.goal.level - max(min(seen, default=0), 0)
+
+    def _is_wanted(self, size: Size) -> bool:
+        return self.objective.admits(size) and self.objective.of(size) < self.ceiling
+
+    def ranked(self) -> list[tuple[Size, Candidate]]:
+        """All that are within the limits, whether or not they meet the tolerance."""
+        admitted = [entry for entry in self._found if self._is_wanted(entry[0])]
+        return sorted(admitted, key=lambda entry: self.objective.rank(entry[0]))
+
+    @property
+    def record(self) -> float:
+        """The size to beat."""
+        sizes = (size for size, candidate in self.ranked() if self.fits(candidate))
+        return next(map(self.objective.of, sizes), self.ceiling)
+
+    def would_win(self, candidate: Candidate) -> bool:
+        """Whether it would be the smallest if its error were less."""
+        size = candidate.size(self.objective.block)
+        return self.objective.admits(size) and self.objective.of(size) < self.record
+
+    def best(self) -> list[Candidate]:
+        """The smallest that fits, and the smallest of each other depth."""
+        by_depth: dict[float, Candidate] = {}
+        for size, candidate in self.ranked():
+            is_runner_up = not by_depth or self.objective.block
+            if is_runner_up and size.depth not in by_depth and self.fits(candidate):
+                by_depth[size.depth] = candidate
+        return list(by_depth.values())
+
+    def add_circuit(self, view: View, circuit: Circuit, method: str, description: str) -> Candidate:
+        """Folds are paired from the first network whose rounding calls for it."""
+        count = len(view.folds)
+        text = f"{count} fold{'s' * (count > 1)}, " * bool(count) + description
+        found = self._add_whole(view.unfold(circuit, self._paired), method, text)
+        may_pair = count and not self._paired and self.objective.measure != "unstable"
+        if may_pair and found.need(self.dtype) > max(found.share + 0.2, self.goal.usable):
+            self._paired = True
+            return self.add_circuit(view, circuit, method, description)
+        return found
+
+    def _add_whole(self, whole: Circuit, method: str, description: str) -> Candidate:
+        goal, objective = self.goal, self.objective
+        whole = lay_out_within(whole, objective.max_width, objective.block)
+        real = realise(lay_out(whole), goal.lo, goal.hi)
+
+        def tap() -> Tapped:
+            return realise(lay_out(whole, tapped=True), goal.lo, goal.hi).tapped
+
+        outline = real.x, real.y
+        return self._add(
+            Candidate(goal, real.network, real.unstable, method, description, outline, tap)
+        )
+
+    def add_polyline(self, knots: Floats, values: Floats) -> Candidate:
+        x, first = np.unique(self.goal.from_unit(knots), return_index=True)
+        y, width = values[first], self.objective.max_width
+        network, description = polyline_network(x, y), f"{len(x) - 1} line{'s' * (len(x) > 2)}"
+        if width and 2 <= width < network.width:
+            network, description = chained_network(x, y, width), f"{description}, chained"
+        return self._add(
+            Candidate(
+                self.goal, network, len(x) - 2, "shallow", description, (x, y),
+                lambda: Tapped.of(network),
+            )
+        )  # fmt: skip
+
+    def _add(self, candidate: Candidate) -> Candidate:
+        self._found.append((candidate.size(self.objective.block), candidate))
+        return candidate

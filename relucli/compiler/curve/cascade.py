@@ -1,0 +1,131 @@
+"""The fold cascade: halve the grid again and again, and let the halves share their shapes.
+
+A stage subtracts the polyline through the ends and the middle, which leaves a bubble on each side.
+A truncated SVD writes all bubbles as mixes of a few shapes of the folded coordinate, and the next
+stage builds those. Where the mix changes at the middle, it takes one gate for each rank of the
+change. For x² there is one shape and no gate, which is Yarotsky's (2017) network.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from relucli.arrays import Flags, Floats
+from relucli.compiler.curve.corridor import Curve
+from relucli.compiler.layout.circuit import Builder, Circuit, Hinges, tidy_product, tidy_sum
+
+MOST_CELLS = 1 << 19
+GRIDS = 2.0  # that are tried; one that proves too coarse counts for a fifth
+MOST_SHAPES = 16
+BOLDNESS = (1.0, 0.6, 0.35, 0.1)  # the share of the spare room that one truncation may use
+
+
+class _TooLarge(Exception):
+    pass
+
+
+def cascades(curve: Curve, most_relus: int) -> Iterator[tuple[int, Circuit]]:
+    """(cells, circuit) on the coarsest even grids that are fine enough, cut as boldly as can be.
+
+    >>> from relucli.compiler.curve.goal import Goal
+    >>> cells, circuit = next(cascades(Goal(np.square, 0, 1, 1e-5).curve, 50))
+    >>> cells, circuit.relus
+    (128, 7)
+    """
+    sizes = sorted(base << shift for base in (2, 3) for shift in range(19))
+    grids = GRIDS
+    for cells in (size for size in sizes if curve.lines * 0.99 <= size <= MOST_CELLS):
+        t = np.linspace(0, 1, cells + 1)
+        values, spare = _nodal_values(curve, t)
+        if spare.min() <= 0:
+            if cells > 32 * curve.lines and most_relus < 100:
+                return
+            continue
+        try:
+            circuit = _boldest(curve, t, values, spare, most_relus)
+        except _TooLarge:
+            circuit, grids = None, grids - 1
+        if circuit:
+            yield cells, circuit
+        if (grids := grids - (1 if circuit else 0.2)) <= 0:
+            return
+
+
+def _boldest(curve: Curve, t: Floats, values: Floats, spare: Floats, most: int) -> Circuit | None:
+    for boldness in BOLDNESS:
+        builder, paths = Builder(most + MOST_SHAPES), np.ones((1, 1))
+        forms, built = _stage(builder, builder.t, values[None], paths, boldness * spare[None])
+        if curve.error(t, built[0]) <= 1:
+            return builder.finish(forms[0])
+    return None
+
+
+def _nodal_values(curve: Curve, t: Floats) -> tuple[Floats, Floats]:
+    """Values moved by half the sag, so that the error swings both ways; and the room left."""
+    centre, room = curve.corridor(t)
+    bulges = curve.bulges(t[:-1], t[1:])
+    sags = np.pad(bulges.max(axis=0).clip(min=0) + bulges.min(axis=0).clip(max=0), 1, "edge")
+    size = np.pad(np.abs(bulges).max(axis=0), 1)
+    spare = 1 - np.maximum(size[:-1], size[1:]) / 2
+    return centre + room * (sags[:-1] + sags[1:]) / 4, room * spare
+
+
+def _stage(
+    builder: Builder, t: Floats, values: Floats, paths: Floats, spare: Floats
+) -> tuple[Floats, Floats]:
+    """Forms of the functions of t with these nodal values, and the values that they really have.
+
+    Each row of paths @ values is what remains of the target on one of the cells folded so far.
+    """
+    nodes, half = np.linspace(0, 1, values.shape[1]), values.shape[1] // 2
+    if builder.spare < MOST_SHAPES:
+        raise _TooLarge
+    if len(nodes) < 5:
+        return Hinges(builder, t, nodes, 0, builder.one).polyline(values), values
+    hinges = Hinges(builder, t, nodes[::half], 0, builder.one)
+    forms = hinges.polyline(values[:, ::half])
+    built = np.array([np.interp(nodes, nodes[::half], row) for row in values[:, ::half]])
+    bubbles, spares = _sides(values - built), _sides(spare)
+    weight = np.asarray(np.linalg.qr(paths, mode="r"))
+    shapes = _low_rank(bubbles, weight, lambda lost: np.abs(paths @ lost) <= spares)
+    if not len(shapes):
+        return forms, built
+    shapes[:, [0, -1]] = 0
+    left, right = bubbles @ shapes.T
+    rows = _low_rank(right - left, weight, lambda lost: np.abs(paths @ lost @ shapes) <= spares[1])
+    change = (right - left) @ rows.T
+    right = left + change @ rows
+    inner, made = _stage(
+        builder,
+        hinges.polyline(np.array([0.0, 1, 0])),
+        shapes,
+        np.vstack([paths @ left, paths @ right]),
+        spares.reshape(-1, half + 1),
+    )
+    if builder.spare < len(rows):
+        raise _TooLarge
+    forms = tidy_sum(forms, tidy_product(left, inner))
+    for amounts, row in zip(change.T, rows, strict=True):
+        # ψ is 0 at t = 1/2, so [t > 1/2]·ψ = ReLU(ψ + K·(t − 1/2)) − K·ReLU(t − 1/2).
+        steep = np.max(np.abs(row @ made)[:-1] / (0.5 - nodes[:half]))
+        gate = builder.relu(tidy_sum(tidy_product(row, inner), steep * (t - builder.one / 2)))
+        gated = gate - hinges.polyline(np.array([0, 0, steep / 2]))
+        forms = tidy_sum(forms, np.outer(amounts, gated))
+    return forms, built + np.hstack([left @ made, (right @ made)[:, -2::-1]])
+
+
+def _sides(values: Floats) -> Floats:
+    """The left half of each row, and the right half backwards."""
+    half = values.shape[1] // 2
+    return np.array([values[:, : half + 1], values[:, : half - 1 : -1]])
+
+
+def _low_rank(matrix: Floats, weight: Floats, harmless: Callable[[Floats], Flags]) -> Floats:
+    """The fewest orthonormal rows V for which matrix − matrix·Vᵀ·V is harmless."""
+    rows = np.linalg.svd((weight @ matrix).reshape(-1, matrix.shape[-1]), full_matrices=False)[2]
+    for rank in range(min(len(rows), MOST_SHAPES + 1)):
+        if harmless(matrix - matrix @ rows[:rank].T @ rows[:rank]).all():
+            return rows[:rank]
+    if len(rows) > MOST_SHAPES:
+        raise _TooLarge
+    return rows

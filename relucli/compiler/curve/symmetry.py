@@ -1,0 +1,175 @@
+"""Folding a target at its centres of symmetry, so that a circuit need only fit what is left."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from relucli.arrays import Floats
+from relucli.compiler.curve.corridor import TAIL_ERROR, Curve
+from relucli.compiler.layout.circuit import Builder, Circuit, tidy_sum
+
+ASYMMETRY = 1 / 500  # of the room; less than this counts as none
+MOST_FOLDS = 24
+STENCILS = {False: np.array([-1, 2, 0, -2, 1]), True: np.array([0, 1, -2, 1, 0])}  # 0 at a centre
+NEAR_ENDS = (1 - np.cos(np.linspace(0, np.pi, 258)[1:])) / 2
+
+
+@dataclass(frozen=True)
+class Fold:
+    """With d = (t − centre) / reach, f(t) = level + slope·d + g(|d|), times sign(d) if odd."""
+
+    centre: float
+    reach: float  # to the farther end, with its sign
+    odd: bool
+    level: float
+    slope: float
+    flattest: float = 0.0  # the range of g(d) / d, for the gate
+    steepest: float = 0.0
+
+    def unfold(self, inner: Circuit, paired: bool) -> Circuit:
+        """The circuit of f, given that of g.
+
+        If `paired`, d is ReLU(d) − ReLU(−d). That is an unstable ReLU in place of a carried d,
+        but one of the two is always 0, so it rounds less.
+        """
+        builder = Builder(len(inner.level) + 3)
+        d = (builder.t - self.centre * builder.one) / self.reach
+        hinge = builder.relu(d)
+        d = hinge - builder.relu(-d) if paired else d
+        g = builder.embed(inner, 2 * hinge - d)
+        line = self.slope * d + self.level * builder.one
+        if not self.odd:
+            return builder.finish(tidy_sum(g, line))
+        # ψ = g − lean·|d| is 0 at 0, so [d > 0]·ψ = ReLU(ψ + K·d) − K·ReLU(d).
+        lean, steep = (self.steepest + self.flattest) / 2, 0.55 * (self.steepest - self.flattest)
+        psi = tidy_sum(g, -lean * (2 * hinge - d))
+        gate = builder.relu(tidy_sum(psi, steep * d))
+        return builder.finish(tidy_sum(2 * gate, -2 * steep * hinge, -psi, lean * d, line))
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """What is left of a target after some folds."""
+
+    curve: Curve
+    folds: tuple[Fold, ...] = ()
+    end: float = 1.0  # the curve is as good as straight from here on
+    is_mirrored: bool = False
+
+    @cached_property
+    def gates(self) -> int:
+        return sum(fold.odd for fold in self.folds)
+
+    @cached_property
+    def carried(self) -> bool:
+        """Whether the folds need some value carried past the inner circuit."""
+        return any(fold.odd or fold.slope for fold in self.folds)
+
+    @cached_property
+    def widths(self) -> tuple[list[int], list[int]]:
+        """Of the layers that the folds add: in a whole network, and in a block."""
+        sloped = np.cumsum([0] + [bool(fold.slope) for fold in self.folds])[:-1] > 0
+        gates = np.cumsum([0] + [fold.odd for fold in self.folds])[:-1]
+        whole, block = 2 + 2 * gates + (sloped & (gates == 0)), 2 + gates
+        return whole.tolist() + [2] * self.gates, block.tolist() + [1] * self.gates
+
+    def unfold(self, circuit: Circuit, paired: bool = False) -> Circuit:
+        if self.is_mirrored:
+            builder = Builder(len(circuit.level))
+            circuit = builder.finish(builder.embed(circuit, builder.one - builder.t))
+        for fold in reversed(self.folds):
+            circuit = fold.unfold(circuit, paired)
+        return circuit
+
+
+def with_tail(view: View) -> View:
+    """The view with a flat tail set aside, at its far end: where all hinges are off, it is free.
+
+    If a line is carried for the folds anyway, the tail may have any slope.
+    """
+    if view.gates:
+        return view
+    t = view.curve.survey
+    centre, room = view.curve.corridor(t)
+    options = [view]
+    for is_mirrored in (False, True):
+        s, y, spare = (t, centre, room) if is_mirrored else (1 - t[::-1], centre[::-1], room[::-1])
+        if view.carried:
+            y = y - s * (np.interp(0.04, s, y) - y[0]) / 0.04
+        spread = np.maximum.accumulate(y) - np.minimum.accumulate(y)
+        length = s[np.sum(spread <= TAIL_ERROR * np.minimum.accumulate(spare)) - 1]
+        if 0.05 < length < 1:
+            curve = view.curve.window(1, -1) if is_mirrored else view.curve
+            options.append(View(curve, view.folds, float(1 - length), is_mirrored))
+    return min(options, key=lambda option: option.end)
+
+
+def views(curve: Curve) -> list[View]:
+    """The target after no fold, one fold, and so on. A periodic one ends as a quarter wave.
+
+    >>> from relucli.compiler.curve.goal import Goal
+    >>> [fold.odd for fold in views(Goal(np.cos, 0, 4 * np.pi, 1e-3).curve)[-1].folds]
+    [False, False, True]
+    """
+    found = [View(curve)]
+    while len(found) <= MOST_FOLDS and (fold := find_fold(found[-1].curve)):
+        half = found[-1].curve.window(fold.centre, fold.reach, fold.level, fold.slope)
+        found.append(View(half, (*found[-1].folds, fold)))
+    return found
+
+
+def find_fold(curve: Curve) -> Fold | None:
+    """A symmetry that saves at least a fifth of the work: even if possible, and near the middle."""
+    if curve.lines + len(curve.kinks) < 2:
+        return None
+    work = curve.mass + np.searchsorted(curve.kinks, curve.survey) + curve.survey / 100
+    middle = np.interp(np.linspace(0.2, 0.8, 514) * work[-1], work, curve.survey)
+    for odd, stencil in STENCILS.items():
+        for centre in (0.5, *_roots(curve, stencil, middle)):
+            if fold := _fold_at(curve, centre, odd):
+                return fold
+    return None
+
+
+def _roots(curve: Curve, stencil: Floats, t: Floats) -> Floats:
+    """The few places nearest the middle of `t` where the stencil's difference changes sign."""
+    step = min((t[-1] - t[0]) / 157, t[0] / 2, (1 - t[-1]) / 2)
+
+    def signs(places: Floats) -> Floats:
+        return np.sign(
+            np.tensordot(stencil, curve(np.add.outer(np.arange(-2, 3) * step, places)), 1)
+        )
+
+    cells = np.flatnonzero(np.diff(signs(t)))
+    cells = cells[np.argsort(np.abs(cells - len(t) / 2), kind="stable")[:4]]
+    left, width = t[cells], t[cells + 1] - t[cells]
+    for _ in range(8 if len(cells) else 0):
+        width = width / 48
+        sides = signs(left + np.arange(48)[:, None] * width)
+        left = left + (np.cumprod(sides == sides[0], axis=0).sum(axis=0) - 1) * width
+    return left + width
+
+
+def _fold_at(curve: Curve, centre: float, odd: bool) -> Fold | None:
+    reach, near = (1 - centre, centre) if centre <= 0.5 else (-centre, 1 - centre)
+    level = float(curve(np.array([centre]))[0]) if odd else 0.0
+    shared = near / abs(reach)
+    everywhere = np.abs(curve.survey - centre) / abs(reach)
+    everywhere = everywhere[everywhere > 1e-10]  # nearer than that, t itself is too coarse
+    for d in (shared * NEAR_ENDS, np.append(everywhere[everywhere < shared], shared)):
+        (ahead, behind), rooms = curve.corridor(centre + reach * np.array([d, -d]))
+        rest = ahead + behind - 2 * level if odd else ahead - behind
+        allowed = ASYMMETRY * rooms.min(axis=0)
+        slope = 0.0 if odd or abs(rest[-1]) < allowed[-1] / 2 else float(rest[-1] / (2 * shared))
+        if not np.all(np.abs(rest - 2 * slope * d) + np.abs(rooms[0] - rooms[1]) <= allowed):
+            return None
+    if not odd:
+        return Fold(centre, reach, odd, level, slope)
+    d = np.concatenate([everywhere, NEAR_ENDS])
+    g, room = curve.corridor(centre + reach * d)
+    slopes = ((g - level) / d)[np.abs(g - level) >= min(room.min(), np.abs(g - level).max())]
+    margin = 4 * room.max()
+    return Fold(centre, reach, odd, level, slope, slopes.min() - margin, slopes.max() + margin)

@@ -1,0 +1,164 @@
+"""Squares, products, polynomials and cosines from sawtooth functions. Put η = 4^−(m+1).
+
+Source: Elbrächter, Perekrestenko, Grohs, Bölcskei (2021). We depart from it in three ways, each of
+which saves neurons: values are carried by one shifted neuron instead of two, a product of a value
+with itself is one squarer, and the cosine is interpolated at Chebyshev points in x².
+"""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from relucli.compiler.layout.carry import CLEARANCE
+from relucli.compiler.layout.hats import KNOTS, SLOPE_CHANGES
+from relucli.compiler.papers.tape import Part, Tape, Value
+from relucli.core.claim.hints import T
+from relucli.core.expression.node import Expr, call, const, linear
+
+
+def squaring_error(steps: int) -> float:
+    return 4.0 ** -(steps + 1)
+
+
+def square(tape: Tape, x: Value, steps: int, signed: bool) -> Value:
+    """Q(x) = x − Σ_{k<=m} Hᵏ(x)/4ᵏ on [0, 1], or Q(|x|) on [−1, 1] if signed.
+
+    Q interpolates x² at j/2ᵐ, so 0 <= Q − x² <= η. From s = A = x, step k sets
+    s ← σ(s)/2 − σ(s − 2^(−2k−1)) and A ← σ(A) − s. Width 3, depth m (+1), weights <= 1.
+
+    >>> tape = Tape(["x"])
+    >>> network, _ = tape.finish(square(tape, tape.inputs[0], steps=1, signed=False))
+    >>> network(np.array([[0.25], [0.5]])).ravel()
+    array([0.125, 0.25 ])
+    """
+    part = Part(T**2, x)
+    tooth = total = x
+    if signed:
+        tooth = total = sum_of(tape.layer([(part, [x, -x])])[0])
+    for step in range(steps):
+        carried = [total] if step else []  # at first, σ(s) is σ(A) as well
+        neurons = tape.layer([(part, [*_tooth_neurons(tooth, step), *carried])])[0]
+        tooth = _next_tooth(neurons)
+        total = neurons[2 if step else 0] - tooth
+    part.tap(total)
+    return total.meaning(tape.close(part))
+
+
+def product(tape: Tape, x: Value, y: Value, steps: int, shift: float = 1) -> Value:
+    """P = Q(|x + y|/2) − Q(|x − y|/2) on [−1, 1]². The squarers share one accumulator, P + shift.
+
+    Width 5, depth m + 1, |P| <= 1, and the error is η, since both squarers err upwards.
+
+    >>> tape = Tape(["x", "y"])
+    >>> network, _ = tape.finish(product(tape, *tape.inputs, steps=4))
+    >>> network.width, network.depth, network(np.array([[0.5, -0.75]]))
+    (5, 5, array([[-0.375]]))
+    """
+    halves = [(x + y) * 0.5, (x - y) * 0.5]
+    parts = [Part(T**2, half) for half in halves]
+    sizes = tape.layer([(part, [half, -half]) for part, half in zip(parts, halves, strict=True)])
+    teeth = [sum_of(pair) for pair in sizes]
+    total = teeth[0] - teeth[1] + shift
+    for part, tooth in zip(parts, teeth, strict=True):
+        part.tap(tooth)
+    for step in range(steps):
+        own = [(part, _tooth_neurons(s, step)) for part, s in zip(parts, teeth, strict=True)]
+        *pairs, (total,) = tape.layer([*own, (None, [total])])
+        teeth = [_next_tooth(pair) for pair in pairs]
+        total = total - teeth[0] + teeth[1]
+        for part, tooth in zip(parts, teeth, strict=True):
+            part.tap(-tooth)
+    return (total - shift).meaning(tape.close(parts[0]) - tape.close(parts[1]))
+
+
+def _tooth_neurons(tooth: Value, step: int) -> list[Value]:
+    return [tooth, tooth - 2.0 ** (-2 * step - 1)]
+
+
+def _next_tooth(neurons: Sequence[Value]) -> Value:
+    return neurons[0] * 0.5 - neurons[1]
+
+
+def sum_of(values: Sequence[Value]) -> Value:
+    return sum(values[1:], values[0])
+
+
+def running_products(
+    tape: Tape,
+    factors: Sequence[Value],
+    coefficients: Sequence[Expr],
+    steps: int,
+    signed: bool = True,
+) -> Value:
+    """c₀ + Σ c_k·p_k for factors x_k in [−1, 1], where p₁ = x₁ and p_k = P(x_k, p_{k−1}).
+
+    With all factors equal this is a polynomial, and with one coefficient a monomial. For n factors
+    of one variable: width 7, depth (n − 1)(m + 1), error <= η·Σ (k − 1)|c_k|. If not `signed`,
+    x₁ is in [0, 1], which saves a layer.
+
+    >>> tape = Tape(["x"])
+    >>> cubic = running_products(tape, tape.inputs * 3, [const(c) for c in (1, -2, 0, 4)], steps=6)
+    >>> network, _ = tape.finish(cubic)
+    >>> network.width, network.depth, network(np.array([[0.5]]))
+    (6, 14, array([[0.5]]))
+    """
+    power, total, reach = factors[0], None, 0.0
+    last_use = {factor: k for k, factor in enumerate(factors)}
+    held = {factor: tape.hold(factor, 1.0) for factor, k in last_use.items() if k}
+    for k in range(1, len(factors)):
+        if coefficients[k] != const(0):
+            term = power * coefficients[k]
+            reach += abs(Value.number(coefficients[k]))
+            total = tape.hold(term if total is None else tape.release(total) + term, reach)
+        wire = held[factors[k]]
+        factor = tape.release(wire) if last_use[factors[k]] == k else wire.value
+        if k == 1 and factors[1] is factors[0]:
+            power = square(tape, factor, steps, signed)
+        else:
+            # A lone product keeps its weights within 1; a chain keeps its sums clear of 0.
+            power = product(tape, factor, power, steps, 1 if len(factors) == 2 else 1 + CLEARANCE)
+    result = power * coefficients[-1] + coefficients[0]
+    return result if total is None else result + tape.release(total)
+
+
+def fold(tape: Tape, turns: Value, folds: int) -> Value:
+    """u = Hˢ(|z|) in [0, 1] for z = turns in [−1, 1], so that cos(πu) = cos(2ˢπz). Depth s + 1."""
+    part = Part(call("abs", T), turns)
+    value = sum_of(tape.layer([(part, [turns, -turns])])[0])
+    for _ in range(folds):
+        part.tap(value)
+        value = value.meaning(tape.close(part))
+        part = Part(1 - call("abs", 2 * T - 1), value)
+        neurons = tape.layer([(part, [value - knot for knot in KNOTS[:2]])])[0]
+        value = sum_of([n * change for n, change in zip(neurons, SLOPE_CHANGES, strict=False)])
+    part.tap(value)
+    return value.meaning(tape.close(part))
+
+
+def cosine(tape: Tape, u: Value, rate: Expr, degree: int, steps: int, signed: bool) -> Value:
+    """cos(rate·u) for u in [0, 1], or in [−1, 1] if signed, and rate <= π.
+
+    It is a polynomial of degree n in w = 2Q(|u|) − 1, which takes n products in all.
+
+    >>> tape = Tape(["x"])
+    >>> network, _ = tape.finish(cosine(tape, tape.inputs[0], const(3), 4, 7, signed=True))
+    >>> bool(abs(network(np.array([[0.7]])).item() - np.cos(2.1)) < 1e-4)
+    True
+    """
+    coefficients = [const(c) for c in cosine_polynomial(Value.number(rate), degree)]
+    w = square(tape, u, steps, signed) * 2 - 1
+    value = running_products(tape, [w] * degree, coefficients, steps)
+    powers = ((c.value, (2 * T**2 - 1) ** k) for k, c in enumerate(coefficients) if k)
+    polynomial = linear(powers, coefficients[0].value)
+    left_out = tape.close(Part(call("cos", rate * T) - polynomial, u))  # a block of no neurons
+    return value.meaning(value.exact + left_out)
+
+
+def cosine_polynomial(rate: float, degree: int) -> list[Fraction]:
+    """The coefficients in w = 2u² − 1 of the interpolant of cos(rate·u) at Chebyshev points."""
+    w = chebyshev.chebpts1(degree + 1)
+    series = chebyshev.chebfit(w, np.cos(rate * np.sqrt((w + 1) / 2)), degree)
+    coefficients = chebyshev.cheb2poly(series)
+    return [Fraction(c) for c in np.pad(coefficients, (0, degree + 1 - len(coefficients)))]

@@ -1,1 +1,0 @@
-"""Ways to approximate a function by ReLUs. Nothing trusts them: the proof checks."""

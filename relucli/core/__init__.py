@@ -1,0 +1,1 @@
+"""Expressions, networks and claims, and their stored form. Every proof trusts these."""

@@ -1,0 +1,1 @@
+"""Rigorous evaluation of expressions: balls, intervals and affine enclosures."""

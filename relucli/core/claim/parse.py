@@ -1,0 +1,199 @@
+"""From what a user asks for to a claim, with every mistake named."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+from itertools import chain
+from typing import Any
+
+from relucli.core.arithmetic.balls import float_bounds
+from relucli.core.claim.claim import Claim, Model, Output
+from relucli.core.claim.domain import Domain
+from relucli.core.expression.interval import Interval
+from relucli.core.expression.node import Expr
+from relucli.core.expression.parse import constant
+from relucli.errors import BadInput
+from relucli.options import NORMS, SIDES, require_choice
+
+Number = str | int | float | Fraction  # text may be any constant expression
+DomainLike = Domain | str | Sequence[Any] | Mapping[str, Any] | None
+DEFAULT_EPS = Fraction(1, 1000)
+NAMES_SHOWN = 8
+SMALLEST, LARGEST = 1e-100, 1e100  # of a tolerance, and of a domain's length and ends
+
+
+def exact(value: Number | Expr, option: str) -> Expr:
+    """A constant expression, or a message that names the option."""
+    try:
+        number = value if isinstance(value, Expr) else constant(value)
+        if number.variables:
+            raise BadInput("it must be a constant")
+        float_bounds(number)
+    except BadInput as error:
+        raise BadInput(f"{option} {value!r} is not a number: {error}") from None
+    return number
+
+
+def tolerance(value: Number, option: str = "--eps", *, may_be_zero: bool = False) -> Fraction:
+    """A tolerance as typed; an irrational one is rounded down."""
+    number = exact(value, option)
+    size = number.value if number.op == "const" else Fraction(float_bounds(number)[0])
+    if not (SMALLEST <= size <= LARGEST or (may_be_zero and size == 0)):
+        raise BadInput(
+            f"{option} must be positive, from {SMALLEST} to {LARGEST}, not {value}; "
+            f"try {option} 1e-3"
+        )
+    return size
+
+
+def make_interval(ends: Any, option: str = "--domain") -> Interval:
+    """From "lo:hi" or a pair."""
+    if isinstance(ends, Interval):
+        return ends
+    parts = ends.split(":") if isinstance(ends, str) else ends
+    pair = list(parts) if isinstance(parts, Iterable) else []
+    if len(pair) != 2:
+        raise BadInput(f"{option} {ends!r} is not a range; write LOW:HIGH, such as -1:1 or x=0:pi")
+    span = Interval(exact(pair[0], option), exact(pair[1], option))
+    lo, hi = span.inner
+    if not lo < hi:
+        raise BadInput(f"{option} {ends!r} is empty or a single point; write LOW:HIGH, lower first")
+    if not (hi - lo >= SMALLEST and max(-lo, hi) <= LARGEST):
+        raise BadInput(
+            f"{option} {ends!r} is too short or too far out; "
+            f"keep its length above {SMALLEST} and its ends within {LARGEST}"
+        )
+    return span
+
+
+def natural_order(names: Iterable[str]) -> list[str]:
+    """Sorted so that x2 comes before x10."""
+
+    def key(name: str) -> list[Any]:
+        parts = re.split(r"([0-9]+)", name)
+        return [(len(part), part) if i % 2 else part for i, part in enumerate(parts)]
+
+    return sorted(names, key=key)
+
+
+def name_list(names: Sequence[str]) -> str:
+    """For a message, which must stay short however many there are."""
+    return ", ".join(names[:NAMES_SHOWN]) + (", ..." if len(names) > NAMES_SHOWN else "")
+
+
+def domain_entries(domain: DomainLike) -> tuple[dict[str, Interval], Interval | None]:
+    """The named ranges in their order, and the one without a name."""
+    named: dict[str, Interval] = {}
+    unnamed = None
+    for name, ends in _entries(domain):
+        if name is None and unnamed is None:
+            unnamed = make_interval(ends)
+        elif name is None:
+            raise BadInput("--domain is given twice without a name; name them, as in x=-1:1")
+        elif not name.isidentifier():
+            raise BadInput(f"--domain: {name!r} is not a variable's name; write it as x=-1:1")
+        elif name in named:
+            raise BadInput(f"--domain gives {name} twice; keep one")
+        else:
+            named[name] = make_interval(ends, f"--domain {name}")
+    return named, unnamed
+
+
+def _entries(domain: DomainLike) -> list[tuple[str | None, Any]]:
+    if isinstance(domain, Domain):
+        return list(zip(domain.names, domain.spans, strict=True))
+    if isinstance(domain, Mapping):
+        return list(domain.items())
+    items = [] if domain is None else [domain] if isinstance(domain, str) else list(domain)
+    if not all(isinstance(item, str) for item in items) or (
+        len(items) == 2 and not any(":" in item or "=" in item for item in items)
+    ):
+        return [(None, items)]
+    parts = (item.rpartition("=") for item in items)
+    return [(name.strip() if sign else None, ends) for name, sign, ends in parts]
+
+
+def make_domain(domain: DomainLike, variables: Iterable[str], default: str = "-1:1") -> Domain:
+    """Named inputs come first, as given; an unnamed range covers the rest, in natural order."""
+    if isinstance(domain, Domain) and set(variables := list(variables)) <= set(domain.names):
+        return domain
+    spans, unnamed = domain_entries(domain)
+    rest = natural_order(set(variables) - set(spans))
+    if spans and rest and unnamed is None:
+        raise BadInput(
+            f"--domain gives no range for {name_list(rest)}; add --domain {rest[0]}=-1:1"
+        )
+    shared = unnamed or make_interval(default)
+    spans |= dict.fromkeys(rest or ([] if spans else ["x"]), shared)
+    return Domain(tuple(spans), tuple(spans.values()))
+
+
+def input_names(count: int) -> tuple[str, ...]:
+    """What we call the inputs of a model that does not name them."""
+    return ("x",) if count == 1 else tuple(f"x{i + 1}" for i in range(count))
+
+
+def inputs_of(model: Model) -> tuple[str, ...]:
+    return model.claim.domain.names if model.claim else input_names(model.network.inputs)
+
+
+def output_names(count: int, inputs: Sequence[str]) -> tuple[str, ...]:
+    """What we call outputs that have no names: y, or y1, y2, ..., unless an input is called so."""
+    for stem in chain("yf", ("out" + "_" * n for n in range(len(inputs)))):
+        names = (stem,) if count == 1 else tuple(f"{stem}{i + 1}" for i in range(count))
+        if set(inputs).isdisjoint((stem, *names)):
+            break
+    return names
+
+
+def domain_for_inputs(domain: DomainLike, names: Sequence[str]) -> Domain:
+    """A domain for a model whose inputs are called `names`.
+
+    Ranges with those names may come in any order. Other names rename the inputs, in order.
+    """
+    spans, unnamed = domain_entries(domain)
+    if set(spans) <= set(names) and (unnamed or len(spans) == len(names)):
+        return Domain(tuple(names), tuple(spans.get(name) or unnamed for name in names))  # type: ignore[misc]
+    if len(spans) == len(names) and unnamed is None:
+        return Domain(tuple(spans), tuple(spans.values()))
+    raise BadInput(
+        f"--domain must cover the model's {len(names)} input(s) ({name_list(names)}); "
+        f"give one range for all, as in --domain -1:1, "
+        f"or one for each, as in --domain {names[0]}=-1:1"
+    )
+
+
+def make_claim(
+    targets: Sequence[Expr],
+    domain: Domain,
+    eps: Number | Mapping[str, Number] | None = None,
+    *,
+    names: Sequence[str] | None = None,
+    norm: str = "max",
+    side: str = "both",
+    rel_eps: Number | None = None,
+    clamp: bool = False,
+) -> Claim:
+    """`eps` is one tolerance, or one for each named output."""
+    require_choice("--norm", norm, NORMS)
+    require_choice("--side", side, SIDES)
+    rel = Fraction(0) if rel_eps is None else tolerance(rel_eps, "--rel-eps")
+    if rel >= 1:
+        raise BadInput(f"--rel-eps must be below 1, not {rel_eps}; for one percent write 0.01")
+    if norm == "l2" and (rel or side != "both" or clamp):
+        option = "--rel-eps" if rel else "--clamp" if clamp else "--side"
+        raise BadInput(f"{option} bounds the error at every point; use it with --norm max, not l2")
+    if names is None:
+        names = output_names(len(targets), domain.names)
+    given = eps if isinstance(eps, Mapping) else dict.fromkeys(names, eps)
+    if unknown := [name for name in given if name not in names]:
+        raise BadInput(f"--eps names {unknown[0]!r}, but the outputs are {', '.join(names)}")
+
+    def eps_of(name: str) -> Fraction:
+        if (value := given.get(name)) is None:
+            return Fraction(0) if rel else DEFAULT_EPS
+        return tolerance(value, may_be_zero=bool(rel))
+
+    pairs = zip(names, targets, strict=True)
+    outputs = tuple(Output(name, target, eps_of(name)) for name, target in pairs)
+    return Claim(domain, outputs, norm, side, rel, bool(clamp))

@@ -1,0 +1,1 @@
+"""Expressions: their text, their nodes, and the table of functions."""

@@ -1,1 +1,0 @@
-"""Expressions: parsing, one table of functions, float and ball evaluation."""

@@ -1,0 +1,166 @@
+"""Following an ONNX graph node by node, to find its function and the layout of its tensors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from relucli.arrays import Ints
+from relucli.errors import BadInput
+from relucli.formats.onnx.foreign.graph import Graph
+from relucli.formats.onnx.foreign.node import Exceeds, Node
+from relucli.formats.onnx.foreign.operators import FLOAT_TYPES, OPERATORS, type_name
+from relucli.formats.onnx.foreign.tracer import MixesRows, Traced, Tracer, Unreadable
+from relucli.formats.onnx.load import STANDARD_DOMAINS
+
+TRIAL_BATCH = 2  # stands for a batch of any length
+NODES_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input tensor of the file."""
+
+    name: str
+    shape: tuple[int, ...]
+    batch_axis: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    graph: Graph
+    ports: list[Port]
+    batch: int | None  # how many rows a run takes; None for any number
+    places: list[Ints]  # [rows, columns] within each flattened output, for the batch as traced
+    shapes: list[tuple[int, ...]]  # of the outputs, for that batch
+    unflattened: list[int]  # Gemm nodes whose input has too many axes for onnxruntime
+
+
+def trace(proto: onnx.GraphProto) -> Trace:
+    _require_known_operators(proto)
+    constants = _initializers(proto)
+    # Old files list their weights as inputs too.
+    inputs = [each for each in proto.input if each.name not in constants]
+    if not inputs:
+        raise BadInput("it has no input")
+    shapes = [_declared_shape(each) for each in inputs]
+    if any(None in shape for shape in shapes):
+        if not all(None in shape for shape in shapes):
+            raise BadInput("only some of its inputs have a batch axis")
+        return _follow(proto, constants, inputs, [shape.index(None) for shape in shapes], None)
+    leading = {shape[0] if len(shape) > 1 else 1 for shape in shapes}
+    if len(leading) == 1 and (batch := leading.pop()) != 1:
+        try:
+            return _follow(proto, constants, inputs, [0] * len(inputs), batch)
+        except BadInput as error:
+            if not isinstance(error.__cause__, MixesRows):
+                raise
+    return _follow(proto, constants, inputs, [None] * len(inputs), 1)
+
+
+def _follow(
+    proto: onnx.GraphProto,
+    constants: dict[str, Any],
+    inputs: list[onnx.ValueInfoProto],
+    axes: list[Any],
+    batch: int | None,
+) -> Trace:
+    tracer, tensors, ports, unflattened = Tracer(batch or TRIAL_BATCH), dict(constants), [], []
+    place = ""
+    try:
+        for declared, axis in zip(inputs, axes, strict=True):
+            place = f"input {declared.name!r}"
+            shape = tuple(size or tracer.batch for size in _declared_shape(declared))
+            ports.append(Port(declared.name, shape, axis))
+            tracer.dtypes.add(FLOAT_TYPES[declared.type.tensor_type.elem_type])
+            _define(tensors, declared.name, tracer.new_input(shape, axis))
+        for index, node in enumerate(proto.node):
+            place = _describe(node, index)
+            if _apply(node, tracer, tensors).needs_matrix:
+                unflattened.append(index)
+        place = "the output"
+        outputs = [_lookup(tensors, each.name) for each in proto.output]
+        if not all(isinstance(output, Traced) and output.codes.size for output in outputs):
+            raise Unreadable("is empty, or does not depend on the input")
+        graph, places = tracer.finish(outputs)
+    except Unreadable as error:
+        raise BadInput(f"{place} {error}") from error
+    except (ValueError, IndexError, KeyError, TypeError, AttributeError, OverflowError) as error:
+        raise BadInput(f"{place} has operands or attributes that do not fit: {error}") from error
+    return Trace(graph, ports, batch, places, [output.shape for output in outputs], unflattened)
+
+
+def _apply(proto: onnx.NodeProto, tracer: Tracer, tensors: dict[str, Any]) -> Node:
+    operands = [_lookup(tensors, name) if name else None for name in proto.input]
+    if proto.op_type != "Where" and any(isinstance(each, Exceeds) for each in operands):
+        raise Unreadable("reads a comparison, which makes the function jump")
+    attributes: dict[str, Any] = {}
+    for attribute in proto.attribute:
+        value = helper.get_attribute_value(attribute)
+        is_tensor = isinstance(value, onnx.TensorProto)
+        _define(attributes, attribute.name, numpy_helper.to_array(value) if is_tensor else value)
+    node = Node(tracer, proto.op_type, operands, attributes, len(proto.output))
+    with np.errstate(all="ignore"):
+        result = OPERATORS[proto.op_type](node)
+    for name, tensor in zip(
+        proto.output, result if isinstance(result, list) else [result], strict=False
+    ):
+        _define(tensors, name, tensor)
+    return node
+
+
+def _define(table: dict[str, Any], name: str, value: Any) -> None:
+    if name in table:
+        raise Unreadable(f"defines {name!r} a second time")
+    table[name] = value
+
+
+def _lookup(tensors: dict[str, Any], name: str) -> Any:
+    if name not in tensors:
+        raise Unreadable(f"reads {name!r}, which no earlier node defines")
+    return tensors[name]
+
+
+def _describe(node: onnx.NodeProto, index: int) -> str:
+    operator = node.op_type if node.domain in STANDARD_DOMAINS else f"{node.domain}.{node.op_type}"
+    return f"{repr(operator)[1:-1]} (node {node.name or index!r})"
+
+
+def _require_known_operators(proto: onnx.GraphProto) -> None:
+    unknown: dict[tuple[str, str], str] = {}
+    for index, node in enumerate(proto.node):
+        if node.domain not in STANDARD_DOMAINS or node.op_type not in OPERATORS:
+            unknown.setdefault((node.domain, node.op_type), _describe(node, index))
+    if unknown:
+        raise BadInput(
+            f"relucli cannot read the operator {', '.join(list(unknown.values())[:NODES_NAMED])}; "
+            "it reads dense layers, elementwise functions and reshapes",
+            operators=sorted({operator for _, operator in unknown}),
+        )
+
+
+def _initializers(proto: onnx.GraphProto) -> dict[str, Any]:
+    constants = {}
+    for tensor in proto.initializer:
+        if tensor.name in constants:
+            raise BadInput(f"it has two weights named {tensor.name!r}")
+        try:
+            constants[tensor.name] = numpy_helper.to_array(tensor)
+        except (ValueError, TypeError, KeyError) as error:
+            raise BadInput(f"the weight {tensor.name!r} is damaged: {error}") from None
+    return constants
+
+
+def _declared_shape(value: onnx.ValueInfoProto) -> tuple[int | None, ...]:
+    """The sizes of an input's axes; None for the batch axis, if that may have any length."""
+    tensor = value.type.tensor_type
+    if tensor.elem_type not in FLOAT_TYPES:
+        raise BadInput(
+            f"input {value.name!r} is {type_name(tensor.elem_type)}; export the model in float32"
+        )
+    shape = tuple(axis.dim_value if axis.dim_value > 0 else None for axis in tensor.shape.dim)
+    if not tensor.HasField("shape") or shape.count(None) > 1:
+        raise BadInput(f"input {value.name!r} has no fixed size; only its batch axis may vary")
+    return shape

@@ -1,0 +1,1 @@
+"""Estimates in floating point. They steer the proofs, and no verdict rests on them."""

@@ -1,0 +1,137 @@
+"""One block of a network, cut out of the stored weights and compared with its function."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from relucli.arrays import Floats
+from relucli.core.claim.hints import Block
+from relucli.core.expression.interval import Interval
+from relucli.core.expression.node import Expr
+from relucli.core.network import Layer, Network, Tapped
+from relucli.guess.break_points import subdivided
+from relucli.guess.floats import function_of
+from relucli.kernel.blocks.lines import WrongHints
+from relucli.kernel.one_input.enclosure import enclose
+from relucli.kernel.one_input.prove import profile, slack_for
+from relucli.kernel.one_input.trace import Trace, trace
+from relucli.kernel.rounding import above, below
+from relucli.kernel.verdict import ErrorBound, Ranges
+
+NOISE_BITS, ERROR_BITS = 4, 12  # errors are rounded up to this many, so that like blocks are equal
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A first layer is layer(t) ± noise, for a t within `error` of the true argument."""
+
+    layer: Layer
+    noise: Floats
+    error: float
+    rounding: float  # about how much of the error is due to float arithmetic
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    """The block's value is offset + its sum: slope·(t − origin) + Σ taps·activations."""
+
+    error: ErrorBound  # value − function(true argument)
+    offset: float
+    origin: float
+    ranges: Ranges
+    run_ranges: Ranges
+    sums: list[tuple[float, float]]  # the range of the sum after each layer
+
+
+class Slicer:
+    """Proves blocks of one network, and equal blocks only once."""
+
+    def __init__(self, network: Network, detail: int) -> None:
+        self.network, self.detail = network, detail
+        self._reads = [np.count_nonzero(layer.weight, axis=1) for layer in network.hidden]
+        self._proved: dict[tuple, Slice] = {}
+
+    def prove(self, block: Block, span: Interval, entry: Entry | None) -> Slice:
+        """A block without neurons has no entry: it is a line of the true argument."""
+        entry = entry or Entry(Layer(np.empty((0, 1)), np.empty(0)), np.empty(0), 0.0, 0.0)
+        is_noise = entry.rounding > 0.9 * entry.error
+        error = float(_rounded_up(entry.error, NOISE_BITS if is_noise else ERROR_BITS))
+        entry = Entry(entry.layer, _rounded_up(entry.noise, NOISE_BITS), error, entry.rounding)
+        hidden = [entry.layer, *self._later_layers(block)]
+        arrays = [entry.noise, *(each for layer in hidden for each in (layer.weight, layer.bias))]
+        numbers = (block.taps, block.offset, block.slope, error, *(a.tobytes() for a in arrays))
+        key = (block.step.function, span, numbers)
+        if key not in self._proved:
+            self._proved[key] = self._prove(block, hidden, span, entry)
+        return self._proved[key]
+
+    def _later_layers(self, block: Block) -> list[Layer]:
+        layers = []
+        for j in range(1, len(block.neurons)):
+            depth, own = block.first_layer + j, list(block.neurons[j])
+            layer = self.network.layers[depth]
+            weight = layer.weight[np.array(own)[:, None], list(block.neurons[j - 1])]
+            if np.count_nonzero(weight) != self._reads[depth][own].sum():
+                raise WrongHints(f"in hidden layer {depth + 1} a block reads outside itself")
+            layers.append(Layer(weight, layer.bias[own]))
+        return layers
+
+    def _prove(self, block: Block, hidden: list[Layer], span: Interval, entry: Entry) -> Slice:
+        lo, hi = span.outer
+        origin = float(below(lo, 2 * entry.error + (hi - lo) / 16))
+        tapped = _with_slope(block, hidden, origin)
+        traced = trace(
+            tapped,
+            lo,
+            hi,
+            self.network.dtype,
+            argument_error=entry.error,
+            first_noise=np.r_[entry.noise, 0],
+            detail=self.detail,
+        )
+        slack = _slack(block.step.function, traced) / 4**self.detail
+        bound = profile(traced, enclose(block.step.function, span, slack)).uniform
+        # What the argument's error causes is rounding in the same share as that error is.
+        slip = float(
+            np.max(entry.noise / np.abs(entry.layer.weight[:, 0]).max(initial=0), initial=0)
+        )
+        share = (entry.rounding + slip) / (entry.error + slip) if entry.error else 0.0
+        rounding = bound.rounding + min(share, 1) * float((traced.stray - traced.rounding).max())
+        ends = zip(traced.run_ranges.low[1:], traced.run_ranges.high[1:], strict=True)
+        *sums, (low, high) = ((float(low[-1]), float(high[-1])) for low, high in ends)
+        total = float(below(low, tapped.offset)), float(above(high, -tapped.offset))
+        return Slice(
+            ErrorBound(bound.low, bound.high, rounding),
+            tapped.offset,
+            origin,
+            traced.ranges,
+            traced.run_ranges,
+            [*sums, total],
+        )
+
+
+def _rounded_up(size: Floats | float, bits: int) -> Floats:
+    fraction, exponent = np.frexp(size)
+    return np.ldexp(np.ceil(fraction * 2**bits), exponent - bits)
+
+
+def _with_slope(block: Block, hidden: list[Layer], origin: float) -> Tapped:
+    """The block with one more first neuron, which is exact and always on, for its linear part."""
+    first, *later = hidden
+    layers = [Layer(np.r_[first.weight, [[1.0]]], np.r_[first.bias, -origin]), *later]
+    if later:
+        layers[1] = Layer(np.c_[later[0].weight, np.zeros(later[0].size)], later[0].bias)
+    taps = [np.array(each, dtype=float) for each in block.taps] or [np.empty(0)]
+    taps[0] = np.r_[taps[0], block.slope]
+    return Tapped(tuple(layers), tuple(taps), block.offset + block.slope * origin)
+
+
+def _slack(function: Expr, traced: Trace) -> float:
+    """A small share of the block's own error, so that the outputs' bounds lose that share too."""
+    x = subdivided(traced.x, max(2, 64 // len(traced.x)))
+    seen = np.interp(x, traced.x, traced.y[:, 0]) - function_of(function)(x)
+    sizes = [np.nan_to_num(np.abs(seen)).max(), traced.stray.max(), np.abs(traced.y).max() * 1e-13]
+    if not all(map(math.isfinite, sizes)):
+        raise WrongHints("a block overflows")
+    return slack_for(4 * float(max(sizes)))

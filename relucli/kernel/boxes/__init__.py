@@ -1,0 +1,1 @@
+"""The proof by branch and bound, for a few inputs."""

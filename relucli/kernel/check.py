@@ -1,0 +1,91 @@
+"""The one way in to the proof. It reads the weights and the claim, and trusts no hint."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from relucli.core.claim.claim import Claim, Model
+from relucli.core.claim.domain import Domain
+from relucli.core.network import Network
+from relucli.errors import BadInput, Undecided
+from relucli.guess.break_points import is_listable
+from relucli.kernel.one_input.prove import prove_one_input
+from relucli.kernel.verdict import Ranges, Verdict
+
+QUICK_PIECES = 2**15  # more are not listed merely to tighten the ranges that the blocks give
+
+
+def prove(network: Network, claim: Claim, *, thorough: bool = False) -> Verdict:
+    """Proved, or undecided with the best bound found.
+
+    A `thorough` check does not give up with the hints: it looks for a witness, which refutes, and
+    then for a proof that needs no hints.
+    """
+    if (network.inputs, network.outputs) != (len(claim.domain.names), len(claim.outputs)):
+        raise BadInput(
+            f"the network has {network.inputs} input(s) and {network.outputs} output(s), but the "
+            f"claim has {len(claim.domain.names)} and {len(claim.outputs)}"
+        )
+    best = None
+    for verdict in _attempts(network, claim):
+        if not verdict.proved and thorough:
+            from relucli.kernel.witness import refuted_if_possible
+
+            verdict = refuted_if_possible(network, claim, verdict)
+        if verdict.status != "undecided" or not thorough:
+            return verdict
+        best = verdict if best is None or _is_tighter(verdict, best) else best
+    assert best is not None
+    return best
+
+
+def _is_tighter(verdict: Verdict, other: Verdict) -> bool:
+    mine, theirs = verdict.error_bound, other.error_bound
+    return mine is not None and not (theirs is not None and theirs <= mine)
+
+
+def _attempts(network: Network, claim: Claim) -> Iterator[Verdict]:
+    for each in [claim, replace(claim, hints=None)] if claim.hints else [claim]:
+        try:
+            yield _attempt(network, each)
+        except Undecided as error:
+            yield Verdict("undecided", reason=str(error))
+
+
+def _attempt(network: Network, claim: Claim) -> Verdict:
+    if claim.clamp:
+        from relucli.kernel.clamp import saturates
+
+        if not saturates(network, claim.domain):
+            raise Undecided("the first two layers are not proved to clamp inputs to the domain")
+    if claim.hints:
+        from relucli.kernel.blocks.prove import prove_blocks
+        from relucli.kernel.fourier.prove import has_waves, prove_fourier
+
+        return (prove_fourier if has_waves(claim) else prove_blocks)(network, claim)
+    if network.inputs == 1:
+        return prove_one_input(network, claim)
+    from relucli.kernel.boxes.prove import prove_boxes
+
+    return prove_boxes(network, claim)
+
+
+def neuron_ranges(model: Model, domain: Domain | None = None) -> Ranges:
+    """The tightest ranges that we can prove, on `domain` or else on the claim's."""
+    from relucli.kernel.boxes.prove import network_ranges
+
+    network, claim = model.network, model.claim
+    if domain is None:
+        assert claim is not None
+        domain = claim.domain
+    by_blocks = None
+    if claim and claim.hints:
+        from relucli.kernel.blocks.prove import bound_blocks
+
+        with suppress(Undecided):
+            by_blocks = bound_blocks(network, domain, claim.hints).ranges
+    if by_blocks is None:
+        return network_ranges(network, domain)
+    if network.inputs == 1 and not is_listable(network, *domain.spans[0].outer, QUICK_PIECES):
+        return by_blocks
+    return network_ranges(network, domain).meet(by_blocks)

@@ -1,0 +1,78 @@
+"""Questions about other people's networks: how far from another network, and how far at worst."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from relucli.core.claim.claim import Claim
+from relucli.core.claim.domain import Domain
+from relucli.core.expression.node import apply, var
+from relucli.core.expression.polyline import LARGEST_VALUE, Polyline
+from relucli.core.network import Network
+from relucli.kernel.check import prove
+from relucli.kernel.one_input.trace import trace
+from relucli.kernel.rounding import above, below
+from relucli.kernel.verdict import Verdict, judged
+from relucli.kernel.witness import error_reached, worst_rows
+
+Prover = Callable[[Claim], Verdict]
+BRACKET_ROUNDS = 6
+BRACKET_WIDTH = 1.01  # the ratio of the two ends that we aim for
+
+
+def against_network(network: Network, other: Network, domain: Domain) -> Prover:
+    """For claims of one input on `domain`, whose targets are a ReLU network's exact function.
+
+    That function is a polyline, up to a proved sliver, and a polyline is quick to compare with.
+    """
+    traced = trace(other, *domain.spans[0].outer, "float64")
+
+    def prover(claim: Claim) -> Verdict:
+        assert claim.domain == domain
+        if not (np.abs(traced.y) <= LARGEST_VALUE).all():
+            return Verdict("undecided", reason="the other model overflows on this domain")
+        slivers, x = traced.stray.max(0), var(claim.domain.names[0])
+        outputs = tuple(
+            replace(output, target=apply(Polyline(traced.x, y), x))
+            for output, y in zip(claim.outputs, traced.y.T, strict=True)
+        )
+        found = prove(network, replace(claim, outputs=outputs, hints=None))
+        if not found.errors:
+            return found
+        errors = [
+            replace(
+                error, low=float(below(error.low, s)), high=float(above(error.high, s)), ratio=None
+            )
+            for error, s in zip(found.errors, slivers, strict=True)
+        ]
+        return judged(claim, errors, found.ranges).suspecting(found.suspects)
+
+    return prover
+
+
+def bracket(network: Network, claim: Claim, prover: Prover) -> tuple[float, Claim, Verdict]:
+    """A proved lower bound on the largest error, and the tightest claim that could be proved.
+
+    Each round tries to prove a tolerance just above the largest error reached so far.
+    """
+    claim, reached, rounding = claim.with_eps(1), 0.0, 0.0
+    best = last = Verdict("undecided", reason="no finite bound could be proved")
+    tried = 0.0
+    for _ in range(BRACKET_ROUNDS):
+        for row in worst_rows(network, claim.with_eps(tried or 1), last.suspects)[:2]:
+            reached = max(reached, error_reached(network, claim, row))
+        eps = max(BRACKET_WIDTH * reached + 1.25 * rounding, 1e-100)
+        if not BRACKET_WIDTH * tried < eps < np.inf:  # no progress, or a run overflows
+            break
+        tried, last = eps, prover(claim.with_eps(eps))
+        bound = last.error_bound
+        if bound is not None and bound < (best.error_bound or np.inf):
+            best = last
+        if last.proved:
+            break
+        rounding = max((e.rounding for e in last.errors if np.isfinite(e.rounding)), default=0.0)
+    if best.error_bound is None:
+        return reached, claim.with_eps(tried), best
+    claim = claim.with_eps(best.error_bound)
+    return reached, claim, judged(claim, best.errors, best.ranges)

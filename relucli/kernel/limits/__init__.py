@@ -1,0 +1,1 @@
+"""Removable singularities, such as sin(x)/x at 0."""

@@ -1,0 +1,1 @@
+"""The proof for one input: linear pieces against Taylor models of the target."""

@@ -1,1 +1,0 @@
-"""Circuits, layered networks and their calculus. Ranges are given here, never proved."""

@@ -1,1 +1,0 @@
-"""Enclosing a function of one variable by polynomials."""
