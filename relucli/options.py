@@ -45,7 +45,6 @@ class Options:
     seed: int = 0
     s: float | None = None  # smoothness, for the theorems on Fourier sums
     theorem: bool = False
-    family: str = ""  # "sawtooth" or "fourier": a kind of target that has constructions of its own
 
     def __post_init__(self) -> None:
         require_choice("--method", self.method, METHODS)

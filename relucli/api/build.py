@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from typing import Any
 
 from relucli.api.result import Result, finish
-from relucli.api.targets import Request, read_target
-from relucli.compiler.driver import compile_claim
-from relucli.core.claim.claim import Claim
+from relucli.api.targets import read_target
+from relucli.compiler.driver import compile_request
+from relucli.compiler.request import Kind, Request
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import (
     DomainLike,
@@ -59,16 +60,16 @@ def build(
     given = {key: value for key, value in locals().items() if key not in ("target", "output")}
     if output is not None:
         require_writable(output)
-    claim, options = read_request(target, given)
-    if options.method == "sample":
+    request = read_request(target, given)
+    if request.options.method == "sample":
         from relucli.api.sample import build_sampled
 
-        return build_sampled(claim, options, output)
-    built = compile_claim(claim, options)
+        return build_sampled(request.claim, request.options, output)
+    built = compile_request(request)
     return finish(built.network, built.claim, built.verdict, built.facts, output)
 
 
-def read_request(target: Sequence[Source], given: Request) -> tuple[Claim, Options]:
+def read_request(target: Sequence[Source], given: dict[str, Any]) -> Request:
     """What `build` is asked for. Options that are None, or an empty tuple, were not given."""
     present = {key: value for key, value in given.items() if value is not None}
     request = read_target(target, {k: v for k, v in present.items() if type(v) is not tuple or v})
@@ -87,7 +88,8 @@ def read_request(target: Sequence[Source], given: Request) -> tuple[Claim, Optio
             request.get("domain"), variables, request.get("default_domain", "-1:1")
         )
     promise = {key: request[key] for key in ("norm", "side", "rel_eps", "clamp") if key in request}
-    return make_claim(targets, domain, request.get("eps"), names=names, **promise), options
+    claim = make_claim(targets, domain, request.get("eps"), names=names, **promise)
+    return Request(claim, options, request.get("target_kind", Kind()))
 
 
 def _within(asked: DomainLike, extent: Domain) -> Domain:

@@ -7,7 +7,8 @@ import numpy as np
 from relucli.api.observe import telling_rows
 from relucli.api.result import Result, finish
 from relucli.api.subject import required_domain
-from relucli.compiler.driver import compile_claim
+from relucli.compiler.driver import compile_request
+from relucli.compiler.request import Request
 from relucli.core.claim.claim import Model
 from relucli.core.claim.parse import DomainLike, Number, make_claim
 from relucli.formats.files import Place, Source, require_writable
@@ -45,7 +46,7 @@ def convert(
     box = required_domain(original, domain)
     targets = original.graph.expressions(box.names)
     claim = make_claim(targets, box, eps, side=side, rel_eps=rel_eps, clamp=clamp)
-    built = compile_claim(claim, options)
+    built = compile_request(Request(claim, options))
 
     # The original's own rounding is in this figure, so the proved bound does not cover it.
     rows = telling_rows(built.network, built.claim)

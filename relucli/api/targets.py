@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from relucli.compiler.request import Periodic, Sawtooth
 from relucli.core.claim.parse import Number, domain_entries, exact
 from relucli.core.expression.node import Expr, call, const, linear, substitute, var
 from relucli.core.expression.parse import parse, typed_variables
@@ -83,7 +84,7 @@ def _polynomial(coeffs: str | Sequence[Number] = ()) -> Request:
 def _sawtooth(n: int = 1) -> Request:
     from relucli.compiler.papers.sawtooth import sawtooth_target
 
-    return {"targets": [sawtooth_target(n)], "default_domain": "0:1", "family": "sawtooth"}
+    return {"targets": [sawtooth_target(n)], "default_domain": "0:1", "target_kind": Sawtooth(n)}
 
 
 def _spec(source: Source) -> Request:
@@ -102,7 +103,7 @@ def _table(source: Source, x: str | None = None, y: str | Sequence[str] = ()) ->
 def _fourier(source: Source | None = None, expr: str | None = None) -> Request:
     from relucli.api.fourier import fourier_targets
 
-    request: Request = {"default_domain": "0:1", "norm": "l2", "family": "fourier"}
+    request: Request = {"default_domain": "0:1", "norm": "l2", "target_kind": Periodic()}
     if source is None:
         return request | {"targets": [parse(expr or "")], "variables": typed_variables(expr or "")}
     targets, domain = fourier_targets(source)

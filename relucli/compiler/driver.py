@@ -7,6 +7,7 @@ from importlib import import_module
 import numpy as np
 
 from relucli.compiler.built import Attempt, Built
+from relucli.compiler.request import Kind, Periodic, Request, Sawtooth
 from relucli.compiler.waviness import is_too_wavy
 from relucli.core.claim.claim import Claim
 from relucli.core.network import Network
@@ -28,30 +29,31 @@ WIDENINGS = 5  # of --max-width, in search of one that works
 SPARE_LAYERS = 2  # a search for few neurons may miss the very least depth
 
 
-def compile_claim(claim: Claim, options: Options) -> Built:
+def compile_request(request: Request) -> Built:
     """The smallest network found that is proved to meet the claim. Raises Unmet or Undecided."""
+    claim, options, kind = request.claim, request.options, request.kind
     try:
-        built = _within_limits(claim, options)
+        built = _within_limits(kind, claim, options)
     except NoRoom as error:
-        raise _with_limits_that_work(error, claim, options) from None
+        raise _with_limits_that_work(kind, error, claim, options) from None
     if options.max_weight is not None or options.method == "textbook":
         built = replace(built, facts=built.facts | {"smallest_range": _smallest_range(built)})
     return built
 
 
-def _within_limits(claim: Claim, options: Options) -> Built:
+def _within_limits(kind: Kind, claim: Claim, options: Options) -> Built:
     try:
-        return _compile(claim, options)
+        return _compile(kind, claim, options)
     except Unmet:
         # The search may have used up --max-depth before --max-weight added its layers.
         if options.max_weight and options.max_depth and options.minimize != "depth":
             with suppress(Unmet, Undecided):
-                return _compile(claim, replace(options, minimize="depth"))
+                return _compile(kind, claim, replace(options, minimize="depth"))
         raise
 
 
-def _compile(claim: Claim, options: Options) -> Built:
-    name = _method(claim, options)
+def _compile(kind: Kind, claim: Claim, options: Options) -> Built:
+    name = _method(kind, claim, options)
     method = getattr(import_module(f"relucli.compiler.{_HOMES[name]}"), f"compile_{name}")
     built = _choose_dtype(method(claim, options), options)
     if not options.admits(built.network.width, built.network.depth):
@@ -59,43 +61,43 @@ def _compile(claim: Claim, options: Options) -> Built:
     return built
 
 
-def _with_limits_that_work(error: NoRoom, claim: Claim, options: Options) -> Unmet:
+def _with_limits_that_work(kind: Kind, error: NoRoom, claim: Claim, options: Options) -> Unmet:
     """Names limits near the given ones, under which the same request has just been built."""
-    network = _nearest(claim, options, error.facts.get("width", 0))
+    network = _nearest(kind, claim, options, error.facts.get("width", 0))
     for spare in range(SPARE_LAYERS + 1 if options.max_depth is not None else 1):
         shape = {"width": network.width, "depth": network.depth + spare}
         given = {"width": options.max_width, "depth": options.max_depth}
         limits = {key: max(shape[key], most) for key, most in given.items() if most is not None}
         asked = replace(options, max_width=limits.get("width"), max_depth=limits.get("depth"))
         with suppress(Unmet, Undecided):
-            _within_limits(claim, asked)
+            _within_limits(kind, claim, asked)
             words = " ".join(f"--max-{key} {most}" for key, most in limits.items())
             return Unmet(f"{error}; try {words}", **shape)
     return Unmet(f"{error}; leave out the size limits")
 
 
-def _nearest(claim: Claim, options: Options, least_width: int) -> Network:
+def _nearest(kind: Kind, claim: Claim, options: Options, least_width: int) -> Network:
     """A network of about the least width that works, and shallow if the depth is limited."""
     if options.max_depth is not None:
         options = replace(options, max_depth=None, minimize="depth")
     width = max(options.max_width or 0, least_width)
     for _ in range(WIDENINGS if options.max_width else 0):
         try:
-            return _compile(claim, replace(options, max_width=width)).network
+            return _compile(kind, claim, replace(options, max_width=width)).network
         except Unmet as error:
             needed = error.facts.get("width", 0)
             width = needed if needed > width else 2 * width
-    return _compile(claim, replace(options, max_width=None)).network
+    return _compile(kind, claim, replace(options, max_width=None)).network
 
 
-def _method(claim: Claim, options: Options) -> str:
+def _method(kind: Kind, claim: Claim, options: Options) -> str:
     """The name of the method that takes the request."""
-    is_fourier = options.family == "fourier" or options.method in ("riesz", "barron")
+    is_fourier = isinstance(kind, Periodic) or options.method in ("riesz", "barron")
     if (options.s is not None or options.theorem) and not is_fourier:
         raise BadInput("--s and --theorem go with `build fourier`")
-    if options.method in ("textbook", "adaptive") and options.family != "sawtooth":
+    if options.method in ("textbook", "adaptive") and not isinstance(kind, Sawtooth):
         return options.method
-    if options.family == "sawtooth" and options.method in ("auto", "textbook"):
+    if isinstance(kind, Sawtooth) and options.method in ("auto", "textbook"):
         return "sawtooth"
     if is_fourier:
         return "fourier"

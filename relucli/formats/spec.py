@@ -28,7 +28,7 @@ BUILD_KEYS = (
     "rel_eps",
     "clamp",
     *CHOICES,
-    *(f.name for f in fields(Options) if f.name != "family"),
+    *(f.name for f in fields(Options)),
 )
 
 

@@ -9,6 +9,7 @@ from relucli.core.claim.domain import Domain
 from relucli.core.network import Network
 from relucli.errors import BadInput, Undecided
 from relucli.guess.break_points import is_listable
+from relucli.kernel.certificate import Certificate
 from relucli.kernel.one_input.prove import prove_one_input
 from relucli.kernel.verdict import Ranges, Verdict
 
@@ -28,7 +29,10 @@ def prove(network: Network, claim: Claim, *, thorough: bool = False) -> Verdict:
         )
     best = None
     for verdict in _attempts(network, claim):
-        if not verdict.proved and thorough:
+        if verdict.proved:
+            certificate = Certificate(network, claim, verdict.errors, verdict.ranges)
+            return replace(verdict, certificate=certificate)
+        if thorough:
             from relucli.kernel.witness import refuted_if_possible
 
             verdict = refuted_if_possible(network, claim, verdict)

@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from relucli.arrays import Floats
 from relucli.core.claim.claim import Claim, Output
 from relucli.kernel.rounding import up
+
+if TYPE_CHECKING:
+    from relucli.kernel.certificate import Certificate
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +56,7 @@ class Verdict:
     suspects: Floats = field(default_factory=lambda: np.empty((0, 0)))  # the worst inputs, as rows
     witness: tuple[float, ...] | None = None  # an input at which the claim is false
     reason: str = ""  # why it is not proved
+    certificate: "Certificate | None" = None  # if it is proved
 
     @property
     def proved(self) -> bool:

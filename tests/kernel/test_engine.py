@@ -4,12 +4,12 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from relucli.proof import trace as tracing
 
 from relucli.core.network import Layer, Network, Tapped
 from relucli.guess.break_points import break_points
 from relucli.kernel import forms
 from relucli.kernel.boxes.zonotopes import bound_boxes
+from relucli.kernel.one_input import trace as tracing
 from relucli.kernel.one_input.trace import trace
 from relucli.kernel.rounding import step_error
 from tests.networks import exact_run, random_network, shuffled_run

@@ -5,7 +5,6 @@ from functools import cache
 import numpy as np
 import pytest
 from flint import acb, arb
-from relucli.proof.fourier import distance as wave_distance
 
 import relucli
 from relucli import FourierSum
@@ -18,6 +17,7 @@ from relucli.core.expression.node import apply, call, var
 from relucli.core.expression.polyline import Polyline
 from relucli.core.network import Layer, Network
 from relucli.kernel.check import prove
+from relucli.kernel.fourier import distance as wave_distance
 from relucli.kernel.fourier.distance import Ridge, root
 from relucli.kernel.fourier.waves import Wave, wave_of
 from tests.networks import nudged

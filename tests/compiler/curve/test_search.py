@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from relucli.compiler.search import method as one_input
 
 import relucli
+from relucli.compiler.curve import method as one_input
 from relucli.compiler.curve.goal import Goal
 from relucli.compiler.curve.search import search
 from relucli.errors import Unmet
