@@ -60,7 +60,7 @@ class RefitSearch:
         budget, patience = (UNSTABLE_BUDGET, UNSTABLE_PATIENCE) if is_long else (BUDGET, PATIENCE)
         self._budget = budget * min(bulk / self._level, 2)
         count = max(1, round(SHAPES_IN_A_ROUND / bulk**2))
-        while self._budget > 0 and self._level > LEAST_LEVEL and doubt < patience:
+        while self._budget > 0 and doubt < patience:
             before = pool.record
             enough = self._below(min(before, conics.estimate(self._level * pool.goal.leeway)))
             if not 0 < enough < math.inf:
@@ -69,6 +69,8 @@ class RefitSearch:
             cap = min(enough, max(hope, failed and failed + max(1, (enough - failed) // 2)))
             announce(f"refitting networks of size {cap:.0f}")
             self._race(trials := self._started(self._shapes(cap, lucky * self._level)[:count]))
+            if self._level <= LEAST_LEVEL:  # the round showed that rounding takes the tolerance
+                return
             miss = min((trial.refit.error / self._level - 1 for trial in trials), default=1.0)
             if pool.record < before:
                 doubt = 0.0

@@ -95,6 +95,23 @@ def test_a_relative_corridor(side, low, high):
     assert np.abs(error).max() > 100 * 1e-2 * value.min()
 
 
+@pytest.mark.parametrize(
+    ("text", "names", "domain", "eps", "rel_eps"),
+    [
+        ("exp(x)", ["x"], (0, 16), None, 0.01),
+        ("0.00284*P^2+8.6*P+126+abs(100*sin(0.084*(40-P)))", ["P"], (40, 120), 1e-3, None),
+        ("r1*r2/(r1+r2)", ["r1", "r2"], (1, 1000), 0.1, None),
+    ],
+)
+def test_a_refit_whose_rounding_takes_the_whole_tolerance(text, names, domain, eps, rel_eps):
+    built = relucli.build(text, domain=domain, eps=eps, rel_eps=rel_eps)
+    assert built.report["status"] == "proved"
+    for row in np.random.default_rng(0).uniform(*domain, (20, 1, len(names))):
+        output = onnx_run(built.data, row)[:, 0]
+        allowed = eps or rel_eps * output[0] / (1 - rel_eps)
+        assert largest_error(text, names, row, output) <= allowed
+
+
 def test_an_rms_goal_uses_its_tolerance_and_is_smaller():
     rms, uniform = (relucli.build("cos(3*x)", eps=1e-3, norm=norm) for norm in ("l2", "max"))
     assert 0.7e-3 < np.sqrt(np.mean(errors(rms, cosine, -1, 1)[0] ** 2)) <= 1e-3
