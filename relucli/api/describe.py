@@ -6,7 +6,7 @@ from relucli.core.claim.claim import Claim
 from relucli.core.claim.domain import Domain
 from relucli.core.expression.text import to_text
 from relucli.core.network import Network
-from relucli.kernel.verdict import Verdict
+from relucli.kernel import Certificate, Verdict
 
 Report = dict[str, Any]
 TARGET_CHARACTERS = 200
@@ -37,18 +37,33 @@ def describe_claim(claim: Claim) -> Report:
     return report | {"side": claim.side, "rel_eps": float(claim.rel_eps)}
 
 
-def describe_proof(claim: Claim, verdict: Verdict) -> Report:
-    """The claim, and what the proof found. With several outputs the figures are the largest."""
-    report = {"status": verdict.status, **describe_claim(claim)}
-    if verdict.errors:
-        report["error_bound"] = verdict.error_bound
-        report["rounding_bound"] = max(float(error.rounding) for error in verdict.errors)
-        for target, error in zip(report["targets"], verdict.errors, strict=True):
-            target["error_bound"] = error.size
-        if ratios := [float(error.ratio) for error in verdict.errors if error.ratio is not None]:
-            report["error_ratio"] = max(ratios)
-    if verdict.ranges:
-        report["unstable"] = verdict.ranges.unstable
+def describe_certificate(certificate: Certificate) -> Report:
+    """This is the only report whose status is "proved"."""
+    return {"status": "proved"} | _describe_bounds(certificate.claim, certificate)
+
+
+def describe_verdict(claim: Claim, verdict: Verdict) -> Report:
+    if verdict.certificate:
+        return describe_certificate(verdict.certificate)
+    status = "refuted" if verdict.status == "refuted" else "undecided"
+    report = {"status": status} | _describe_bounds(claim, verdict)
     if verdict.witness is not None:
         report["witness"] = list(verdict.witness)
     return report | ({"reason": verdict.reason} if verdict.reason else {})
+
+
+def describe_proof(claim: Claim, verdict: Verdict) -> Report:
+    return {"status": verdict.status} | _describe_bounds(claim, verdict)
+
+
+def _describe_bounds(claim: Claim, found: Certificate | Verdict) -> Report:
+    """The claim, and what the proof found. With several outputs the figures are the largest."""
+    report = describe_claim(claim)
+    if found.errors:
+        report["error_bound"] = found.error_bound
+        report["rounding_bound"] = max(float(error.rounding) for error in found.errors)
+        for target, error in zip(report["targets"], found.errors, strict=True):
+            target["error_bound"] = error.size
+        if ratios := [float(error.ratio) for error in found.errors if error.ratio is not None]:
+            report["error_ratio"] = max(ratios)
+    return report | ({"unstable": found.ranges.unstable} if found.ranges else {})

@@ -16,8 +16,7 @@ from relucli.formats.exports.lp import to_lp
 from relucli.formats.files import Place, Source, require_writable, write_atomic
 from relucli.formats.onnx.read import ModelFile, read_file
 from relucli.guess.slopes import corners
-from relucli.kernel.check import neuron_ranges
-from relucli.kernel.verdict import Ranges
+from relucli.kernel import Ranges, neuron_ranges
 from relucli.options import require_choice
 from relucli.progress import announce
 

@@ -17,7 +17,7 @@ from relucli.core.expression.node import Expr, call, const, linear, var
 from relucli.errors import BadInput
 from relucli.formats.files import Source
 from relucli.formats.fourier_file import read_fourier
-from relucli.kernel.fourier.waves import UNIT
+from relucli.kernel import UNIT
 
 __all__ = [
     "BasisFunction",

@@ -18,8 +18,7 @@ from relucli.formats.onnx.foreign.chain import other_activations
 from relucli.formats.onnx.foreign.graph import Dense, Graph
 from relucli.formats.onnx.read import read_file
 from relucli.guess.slopes import affordable_pieces, corners, slopes
-from relucli.kernel.check import neuron_ranges
-from relucli.kernel.lipschitz import lipschitz_bound
+from relucli.kernel import lipschitz_bound, neuron_ranges
 from relucli.progress import announce
 
 SLOPES_SAMPLED = 4096

@@ -5,13 +5,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from relucli.arrays import Floats
+from relucli.arrays import Floats, subdivided
 from relucli.core.claim.claim import Claim
 from relucli.core.network import Network
 from relucli.errors import Undecided
-from relucli.guess.break_points import break_points, subdivided
-from relucli.kernel.verdict import Verdict
-from relucli.kernel.witness import exceeds
+from relucli.guess.break_points import break_points
+from relucli.kernel import Certificate, Verdict, exceeds
 
 MOST_ROWS, FEWEST_ROWS = 8192, 256
 MOST_RECHECKS = 64  # rows that seem to break the bound, and are redone in Arb
@@ -38,7 +37,10 @@ def telling_rows(network: Network, claim: Claim) -> Floats:
 
 @np.errstate(all="ignore")
 def observed_error(
-    run: Callable[[Floats], Floats], rows: Floats, claim: Claim, verdict: Verdict | None
+    run: Callable[[Floats], Floats],
+    rows: Floats,
+    claim: Claim,
+    verdict: Certificate | Verdict | None,
 ) -> float:
     """The largest error at the rows, or its RMS for an L² claim."""
     outputs, truth = run(rows), claim.target_values(rows)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from relucli.api.subject import output_names_of, required_domain
-from relucli.arrays import Floats
+from relucli.arrays import Floats, subdivided
 from relucli.core.claim.claim import Claim, Model
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import DomainLike
@@ -19,11 +19,10 @@ from relucli.formats.onnx.read import ModelFile, read_file
 from relucli.formats.plots.model import Band, Shown, plot_model
 from relucli.formats.plots.picture import picture_format
 from relucli.formats.table_layout import Header
-from relucli.guess.break_points import break_points, subdivided
+from relucli.guess.break_points import break_points
 from relucli.guess.floats import evaluate
 from relucli.guess.slopes import affordable_pieces
-from relucli.kernel.check import neuron_ranges, prove
-from relucli.kernel.verdict import Verdict
+from relucli.kernel import Verdict, neuron_ranges, prove
 from relucli.progress import announce
 
 MOST_OUTPUTS = 6
@@ -100,11 +99,11 @@ def _shown(file: ModelFile, index: int, box: Domain, verdict: Verdict | None) ->
 def _band(claim: Claim, index: int, verdict: Verdict) -> Band:
     eps, rel = float(claim.outputs[index].eps), float(claim.rel_eps)
     kind = "RMS " if claim.norm == "l2" else ""
-    if not verdict.proved:
+    if not verdict.certificate:
         return Band(f"{kind}tolerance, NOT proved", *claim.band, eps, rel)
     if rel:
         return Band("proved band", *claim.band, eps, rel)
-    error = verdict.errors[index]
+    error = verdict.certificate.errors[index]
     return Band(f"proved {kind}band", error.low, error.high)
 
 

@@ -3,11 +3,10 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from relucli.api.describe import Report, describe_network, describe_proof
+from relucli.api.describe import Report, describe_network, describe_verdict
 from relucli.api.observe import observed_error, telling_rows
 from relucli.api.subject import required_domain
 from relucli.core.claim.claim import Claim, Model
@@ -28,9 +27,7 @@ from relucli.errors import BadInput
 from relucli.formats.files import STANDARD, Source
 from relucli.formats.onnx.foreign.chain import other_activations
 from relucli.formats.onnx.read import ModelFile, read_file
-from relucli.kernel.check import prove
-from relucli.kernel.compare import against_network, bracket
-from relucli.kernel.witness import refuted_if_possible
+from relucli.kernel import bracket, prove_or_refute
 
 
 def verify(
@@ -59,20 +56,19 @@ def verify(
     if limit is not None:
         claim = claim.with_eps(limit)
 
-    by_pieces, found = None, {}
+    reference, found = None, {}
     if other and network.inputs == 1 and not other_activations(other.graph):
-        by_pieces = against_network(network, other.model(fold=True).network, claim.domain)
-    prover = by_pieces or partial(prove, network, thorough=True)
+        reference = other.model(fold=True).network
     if references and limit is None:
-        found["error_lower_bound"], claim, verdict = bracket(network, claim, prover)
-    elif (verdict := prover(claim)).status == "undecided" and by_pieces:
-        verdict = refuted_if_possible(network, claim, verdict)  # a thorough proof has looked
+        found["error_lower_bound"], claim, verdict = bracket(network, claim, reference)
+    else:
+        verdict = prove_or_refute(network, claim, reference)
 
     rows = telling_rows(network, claim)
     if verdict.witness:
         rows = np.r_[rows, [verdict.witness]]
     found["observed_error"] = observed_error(file.run, rows, claim, verdict)
-    return describe_proof(claim, verdict) | describe_network(network) | found
+    return describe_verdict(claim, verdict) | describe_network(network) | found
 
 
 def _as_list(against: Source | Sequence[str]) -> list[Source]:

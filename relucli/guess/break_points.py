@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.arrays import subdivided as subdivided
 from relucli.core.network import Layer, Network
 from relucli.errors import Undecided
 
@@ -69,11 +70,3 @@ def _interpolate(nodes: Floats, x: Floats, rows: Floats) -> Floats:
     left, right = x[cell], x[cell + 1]
     near, far = (right - nodes) / (right - left), (nodes - left) / (right - left)
     return near[:, None] * rows[cell] + far[:, None] * rows[cell + 1]
-
-
-def subdivided(x: Floats, cuts: int) -> Floats:
-    """The nodes x with each cell cut into equal parts."""
-    if cuts <= 1:
-        return x
-    inside = x[:-1, None] + np.diff(x)[:, None] * (np.arange(cuts) / cuts)
-    return np.unique(np.r_[np.minimum(inside, x[1:, None]).ravel(), x[-1]])

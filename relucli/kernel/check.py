@@ -1,4 +1,4 @@
-"""The one way in to the proof. It reads the weights and the claim, and trusts no hint."""
+"""Choosing the tier that proves a claim. It reads the weights and the claim, and trusts no hint."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,7 +9,7 @@ from relucli.core.claim.domain import Domain
 from relucli.core.network import Network
 from relucli.errors import BadInput, Undecided
 from relucli.guess.break_points import is_listable
-from relucli.kernel.certificate import Certificate
+from relucli.kernel.certificate import with_certificate
 from relucli.kernel.one_input.prove import prove_one_input
 from relucli.kernel.verdict import Ranges, Verdict
 
@@ -17,7 +17,7 @@ QUICK_PIECES = 2**15  # more are not listed merely to tighten the ranges that th
 
 
 def prove(network: Network, claim: Claim, *, thorough: bool = False) -> Verdict:
-    """Proved, or undecided with the best bound found.
+    """Proved, with a certificate, or undecided with the best bound found.
 
     A `thorough` check does not give up with the hints: it looks for a witness, which refutes, and
     then for a proof that needs no hints.
@@ -28,10 +28,9 @@ def prove(network: Network, claim: Claim, *, thorough: bool = False) -> Verdict:
             f"claim has {len(claim.domain.names)} and {len(claim.outputs)}"
         )
     best = None
-    for verdict in _attempts(network, claim):
+    for verdict in _verdicts(network, claim):
         if verdict.proved:
-            certificate = Certificate(network, claim, verdict.errors, verdict.ranges)
-            return replace(verdict, certificate=certificate)
+            return with_certificate(verdict, network, claim)
         if thorough:
             from relucli.kernel.witness import refuted_if_possible
 
@@ -48,15 +47,16 @@ def _is_tighter(verdict: Verdict, other: Verdict) -> bool:
     return mine is not None and not (theirs is not None and theirs <= mine)
 
 
-def _attempts(network: Network, claim: Claim) -> Iterator[Verdict]:
+def _verdicts(network: Network, claim: Claim) -> Iterator[Verdict]:
+    """With the hints, and then without."""
     for each in [claim, replace(claim, hints=None)] if claim.hints else [claim]:
         try:
-            yield _attempt(network, each)
+            yield _verdict(network, each)
         except Undecided as error:
             yield Verdict("undecided", reason=str(error))
 
 
-def _attempt(network: Network, claim: Claim) -> Verdict:
+def _verdict(network: Network, claim: Claim) -> Verdict:
     if claim.clamp:
         from relucli.kernel.clamp import saturates
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,52 +11,74 @@ from relucli.core.claim.domain import Domain
 from relucli.core.expression.node import apply, var
 from relucli.core.expression.polyline import LARGEST_VALUE, Polyline
 from relucli.core.network import Network
+from relucli.kernel.certificate import with_certificate
 from relucli.kernel.check import prove
 from relucli.kernel.one_input.trace import trace
 from relucli.kernel.rounding import above, below
 from relucli.kernel.verdict import Verdict, judged
-from relucli.kernel.witness import error_reached, worst_rows
+from relucli.kernel.witness import error_reached, refuted_if_possible, worst_rows
 
 Prover = Callable[[Claim], Verdict]
 BRACKET_ROUNDS = 6
 BRACKET_WIDTH = 1.01  # the ratio of the two ends that we aim for
 
 
-def against_network(network: Network, other: Network, domain: Domain) -> Prover:
+def prove_or_refute(network: Network, claim: Claim, reference: Network | None = None) -> Verdict:
+    """A thorough `prove`. A `reference` is a ReLU network whose exact function is the targets.
+
+    The reader of foreign graphs is trusted for that, as it is for the targets themselves.
+    """
+    return _prover(network, claim.domain, reference)(claim)
+
+
+def _prover(network: Network, domain: Domain, reference: Network | None) -> Prover:
+    if reference is None or network.inputs > 1:
+        return partial(prove, network, thorough=True)
+    return _against_network(network, reference, domain)
+
+
+def _against_network(network: Network, other: Network, domain: Domain) -> Prover:
     """For claims of one input on `domain`, whose targets are a ReLU network's exact function.
 
-    That function is a polyline, up to a proved sliver, and a polyline is quick to compare with.
+    That function is within a small proved distance of a polyline, which is quick to compare with.
     """
     traced = trace(other, *domain.spans[0].outer, "float64")
 
     def prover(claim: Claim) -> Verdict:
         assert claim.domain == domain
         if not (np.abs(traced.y) <= LARGEST_VALUE).all():
-            return Verdict("undecided", reason="the other model overflows on this domain")
-        slivers, x = traced.stray.max(0), var(claim.domain.names[0])
+            verdict = Verdict("undecided", reason="the other model overflows on this domain")
+            return refuted_if_possible(network, claim, verdict)
+        distances, x = traced.stray.max(0), var(claim.domain.names[0])
         outputs = tuple(
             replace(output, target=apply(Polyline(traced.x, y), x))
             for output, y in zip(claim.outputs, traced.y.T, strict=True)
         )
         found = prove(network, replace(claim, outputs=outputs, hints=None))
         if not found.errors:
-            return found
+            return refuted_if_possible(network, claim, found)
         errors = [
             replace(
                 error, low=float(below(error.low, s)), high=float(above(error.high, s)), ratio=None
             )
-            for error, s in zip(found.errors, slivers, strict=True)
+            for error, s in zip(found.errors, distances, strict=True)
         ]
-        return judged(claim, errors, found.ranges).suspecting(found.suspects)
+        verdict = judged(claim, errors, found.ranges).suspecting(found.suspects)
+        if verdict.proved:
+            return with_certificate(verdict, network, claim)
+        return refuted_if_possible(network, claim, verdict)
 
     return prover
 
 
-def bracket(network: Network, claim: Claim, prover: Prover) -> tuple[float, Claim, Verdict]:
+def bracket(
+    network: Network, claim: Claim, reference: Network | None = None
+) -> tuple[float, Claim, Verdict]:
     """A proved lower bound on the largest error, and the tightest claim that could be proved.
 
     Each round tries to prove a tolerance just above the largest error reached so far.
     """
+    prover = _prover(network, claim.domain, reference)
     claim, reached, rounding = claim.with_eps(1), 0.0, 0.0
     best = last = Verdict("undecided", reason="no finite bound could be proved")
     tried = 0.0
@@ -75,4 +98,4 @@ def bracket(network: Network, claim: Claim, prover: Prover) -> tuple[float, Clai
     if best.error_bound is None:
         return reached, claim.with_eps(tried), best
     claim = claim.with_eps(best.error_bound)
-    return reached, claim, judged(claim, best.errors, best.ranges)
+    return reached, claim, with_certificate(judged(claim, best.errors, best.ranges), network, claim)

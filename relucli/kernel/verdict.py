@@ -50,6 +50,8 @@ class ErrorBound:
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
+    """Anybody can make or edit one, so outside the kernel only its certificate means "proved"."""
+
     status: str  # "proved", "refuted" or "undecided"
     errors: tuple[ErrorBound, ...] = ()  # one for each output; none if no bound was reached
     ranges: Ranges | None = None
@@ -71,7 +73,7 @@ class Verdict:
 
 
 def judged(claim: Claim, errors: Sequence[ErrorBound], ranges: Ranges | None) -> Verdict:
-    """Compare proved bounds with the claim. This is the one place where "proved" is decided."""
+    """Compare proved bounds with the claim. This is the one place that decides if they meet it."""
     pairs = zip(errors, claim.outputs, strict=True)
     failed = [output.name for error, output in pairs if not _holds(claim, output, error)]
     if errors and not failed:

@@ -9,15 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relucli.arrays import Flags, Floats, Ints
+from relucli.arrays import Flags, Floats, Ints, subdivided
 from relucli.core.expression.fourier import FourierSum, Ray
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr
 from relucli.errors import BadInput
-from relucli.guess.break_points import subdivided
 from relucli.guess.floats import function_of
 from relucli.guess.kinks import kinks
-from relucli.kernel.one_input.enclosure import enclose
+from relucli.kernel import enclose
 from relucli.learning.spline import Spline
 
 CELLS = 4096  # of the first grid

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from relucli.arrays import Floats
+from relucli.arrays import Floats, subdivided
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr
 from relucli.core.network import Layer, Tapped
-from relucli.guess.break_points import break_points, subdivided
+from relucli.guess.break_points import break_points
 from relucli.guess.floats import function_of
-from relucli.kernel.blocks.lines import Line
-from relucli.kernel.blocks.steps import Program
+from relucli.kernel import Line, Program
 
 # The proof counts a wire's rounding once more for each part in a row whose line it carries.
 LONGEST_CHAIN = 3

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from relucli.compiler.blocks.parts import Part
-from relucli.kernel.blocks.lines import Line
+from relucli.kernel import Line
 
 Row = dict[int, float]  # weights of values
 CANCELLED = 2.0**-42  # of a weight: less than this is what rounding leaves of an exact 0

@@ -28,7 +28,7 @@ from relucli.core.expression.node import Expr, call, var
 from relucli.core.network import Network
 from relucli.errors import BadInput, Undecided
 from relucli.guess.break_points import break_points
-from relucli.kernel.rounding import UNIT_ROUNDOFF
+from relucli.kernel import UNIT_ROUNDOFF
 from relucli.progress import announce
 
 SAMPLES = 4096

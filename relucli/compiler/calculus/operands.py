@@ -23,8 +23,7 @@ from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr, substitute, var
 from relucli.core.network import Layer, Network, Tapped
 from relucli.errors import BadInput, Undecided
-from relucli.kernel.blocks.prove import bound_blocks
-from relucli.kernel.boxes.prove import network_ranges
+from relucli.kernel import bound_blocks, network_ranges
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from relucli.arrays import Floats, Ints
 from relucli.core.expression.fourier import MAX_FREQUENCY, FourierSum, merged, split_directions
 from relucli.errors import BadInput
-from relucli.kernel.fourier.gram import chain_place, divisors
+from relucli.kernel import chain_place, divisors
 
 MAX_COEFFICIENTS = 2_000_000  # that a transform may list
 

@@ -15,7 +15,7 @@ import numpy as np
 from relucli.arrays import Floats
 from relucli.compiler.fourier.riesz import Key, RieszSum, Spectrum
 from relucli.core.expression.fourier import MAX_FREQUENCY
-from relucli.kernel.fourier.gram import divisors
+from relucli.kernel import divisors
 from relucli.progress import announce
 
 MAX_TERMS = 20_000

@@ -17,7 +17,7 @@ from relucli.arrays import Floats
 from relucli.compiler.fourier.riesz import Key, Spectrum
 from relucli.compiler.fourier.riesz_basis import lattice_count, log2_lattice_bound
 from relucli.errors import BadInput
-from relucli.kernel.fourier.gram import divisors
+from relucli.kernel import divisors
 
 SUMMED_MULTIPLES = 100_000  # Riesz coefficients that a norm lists; the rest is bounded
 LONGEST_HEAD = 1001  # the largest multiple of one frequency among them

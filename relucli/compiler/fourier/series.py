@@ -11,7 +11,7 @@ from relucli.core.expression.fourier import FourierSum
 from relucli.core.expression.node import Expr, const
 from relucli.errors import BadInput
 from relucli.guess.floats import evaluate
-from relucli.kernel.fourier.waves import Mixture
+from relucli.kernel import Mixture
 from relucli.progress import announce
 
 GRIDS = {1: (2**18, 2**21), 2: (512, 1024), 3: (64, 128)}  # samples along each axis, in turn

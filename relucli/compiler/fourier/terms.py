@@ -11,7 +11,7 @@ from relucli.compiler.fourier.riesz import RieszSum
 from relucli.compiler.fourier.riesz_basis import riesz_basis
 from relucli.compiler.layout.triangle import binary_radices
 from relucli.core.claim.domain import Domain
-from relucli.kernel.rounding import UNIT_ROUNDOFF
+from relucli.kernel import UNIT_ROUNDOFF
 
 Term = tuple[Ints, bool, float]  # k, whether it is S, coefficient
 

@@ -68,6 +68,12 @@ def float_bounds(constant: Expr) -> tuple[float, float]:
         raise BadInput(message) from None
 
 
+@precise()
+def nearest_float(constant: Expr) -> float:
+    lo, hi = float_bounds(constant)
+    return lo if lo == hi else float(bounds_at(fold([constant], exact_form)[0], {}).ball)
+
+
 def exact_form(node: Expr, args: Sequence[Expr]) -> Expr:
     """The node on constant arguments, as a rational where that is proved: cos(0), sin(pi)."""
     result = rebuild(node, args)

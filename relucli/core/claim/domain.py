@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.core.arithmetic.balls import nearest_float
 from relucli.core.expression.interval import Interval
-from relucli.guess.floats import evaluate
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,7 @@ class Domain:
     @property
     def nearest(self) -> Floats:
         """Rows (lo, hi) of the floats that a person would write for the ends."""
-        ends = [end for span in self.spans for end in (span.lo, span.hi)]
-        return np.array(evaluate(ends, {}), dtype=float).reshape(-1, 2).T
+        return np.array([(nearest_float(span.lo), nearest_float(span.hi)) for span in self.spans]).T
 
     def columns(self, rows: Floats) -> dict[str, Floats]:
         return dict(zip(self.names, rows.T, strict=True))

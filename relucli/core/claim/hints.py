@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from relucli.core.expression.node import Expr, var
-from relucli.guess.ridges import T as T  # the variable of every block's function
+
+T = var("t")  # the variable of every block's function
 
 
 def block_value(index: int) -> Expr:

@@ -12,7 +12,7 @@ import numpy as np
 from flint import acb, arb, arb_series
 from numpy.typing import ArrayLike
 
-from relucli.arrays import Floats, Ints
+from relucli.arrays import Floats, Ints, read_only
 from relucli.core.arithmetic.arb_tools import compose, precise, round_down, round_up
 from relucli.core.expression.harmonics import Harmonics
 from relucli.core.expression.node import Expr, apply, var
@@ -46,7 +46,7 @@ def merged(k: Any, even: Any, odd: Any) -> tuple[Ints, Floats, Floats]:
     if not np.all(np.abs([even, odd]) <= MAX_COEFFICIENT):
         raise BadInput(f"coefficients must be numbers of size at most {MAX_COEFFICIENT:g}")
     present = (even != 0) | (odd != 0)
-    return k[present], even[present], odd[present]
+    return read_only((k[present], even[present], odd[present]))
 
 
 def split_directions(k: Ints) -> tuple[Ints, Ints, Ints]:

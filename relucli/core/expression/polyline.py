@@ -8,7 +8,7 @@ import numpy as np
 from flint import arb, arb_series
 from numpy.typing import ArrayLike
 
-from relucli.arrays import Floats
+from relucli.arrays import Floats, read_only
 from relucli.core.arithmetic.arb_tools import not_smooth, round_down, round_up
 from relucli.core.arithmetic.directed import TINY, U
 from relucli.errors import BadInput
@@ -28,7 +28,7 @@ class Polyline:
     arity = 1
 
     def __init__(self, x: ArrayLike, y: ArrayLike) -> None:
-        self.x, self.y = np.array(x, np.float64), np.array(y, np.float64)
+        self.x, self.y = (read_only(np.asarray(each, np.float64)) for each in (x, y))
         if self.x.ndim != 1 or self.x.shape != self.y.shape or not 2 <= len(self.x) <= MOST_NODES:
             raise BadInput(f"a polyline needs from 2 to {MOST_NODES:,} points (x, y)")
         if not (np.abs([self.x, self.y]) <= LARGEST_VALUE).all():

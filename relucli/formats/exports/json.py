@@ -8,7 +8,7 @@ import numpy as np
 
 from relucli.arrays import Floats
 from relucli.core.network import Network
-from relucli.kernel.verdict import Ranges
+from relucli.kernel import Ranges
 
 FORMAT = "relucli-network"
 VERSION = 1

@@ -16,7 +16,7 @@ import numpy as np
 from relucli.arrays import Floats
 from relucli.core.claim.domain import Domain
 from relucli.core.network import Network
-from relucli.kernel.verdict import Ranges
+from relucli.kernel import Ranges
 
 SMALLEST_BIG_M = 2.0**-20  # solvers drop much smaller coefficients; a larger M is still valid
 TERMS_PER_LINE = 4  # some readers stop at 255 characters

@@ -14,7 +14,8 @@ from relucli.formats.onnx.foreign.graph import Graph
 from relucli.formats.onnx.foreign.trace import trace
 from relucli.formats.onnx.load import load, parse, read_source
 from relucli.formats.onnx.run import Runner, check_reading
-from relucli.formats.onnx.write import CLAIM_KEY, PRODUCER
+from relucli.formats.onnx.strict import read_chain, stored_claims
+from relucli.formats.onnx.write import PRODUCER
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,7 @@ class ModelFile:
     run: Runner  # the file itself, in onnxruntime
     producer: str
     stored_claims: list[str]
+    chain: Network | None  # as the strict reader sees it, if it has the layout that we write
 
     @cached_property
     def claim(self) -> Claim | None:
@@ -46,7 +48,7 @@ class ModelFile:
     @cached_property
     def plain(self) -> Network | None:
         """The network with exactly the file's function and arithmetic, if it is that plain."""
-        return plain_network(self.graph)
+        return self.chain or plain_network(self.graph)
 
     def model(self, fold: bool = False) -> Model:
         if self.plain:
@@ -75,9 +77,8 @@ def read_file(source: Source) -> ModelFile:
         traced = trace(proto.graph)
         runner = Runner(proto, traced)
         check_reading(traced.graph, runner)
-    claims = [each.value for each in proto.metadata_props if each.key == CLAIM_KEY]
     producer = f"{proto.producer_name!s} {proto.producer_version!s}".strip()
-    return ModelFile(name, traced.graph, runner, producer, claims)
+    return ModelFile(name, traced.graph, runner, producer, stored_claims(proto), read_chain(proto))
 
 
 def read_model(source: Source, fold: bool = False) -> Model:

@@ -7,11 +7,10 @@ from relucli.core.claim.claim import Model
 from relucli.core.claim.codec import encode
 from relucli.core.network import Network
 from relucli.errors import Unmet
+from relucli.formats.onnx.strict import CLAIM_KEY, OPSET
 
 PRODUCER = "relucli"
-CLAIM_KEY = "relucli.claim"
 IR_VERSION = 7
-OPSET = 13
 MAX_FILE_BYTES = 2**31 - 1  # protobuf's limit
 
 _TYPES = {"float32": onnx.TensorProto.FLOAT, "float64": onnx.TensorProto.DOUBLE}

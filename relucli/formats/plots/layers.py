@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from relucli.arrays import Ints
 from relucli.core.network import Network
 from relucli.formats.plots.picture import GREY, ORANGE, SKY
-from relucli.kernel.verdict import Ranges
+from relucli.kernel import Ranges
 
 KINDS = {"unstable": ORANGE, "always on": SKY, "always off": GREY}
 WIDEST_DIAGRAM, DEEPEST_DIAGRAM = 16, 30

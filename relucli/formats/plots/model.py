@@ -21,7 +21,7 @@ from relucli.formats.plots.picture import (
     new_figure,
     render,
 )
-from relucli.kernel.verdict import Ranges
+from relucli.kernel import Ranges
 
 CURVE_POINTS = 4001
 COLUMNS_OF_INK = 1000  # a denser curve is drawn as its least and largest value in each

@@ -10,13 +10,13 @@ from itertools import pairwise
 import numpy as np
 from flint import acb, arb
 
+from relucli.arrays import subdivided
 from relucli.core.arithmetic.arb_tools import to_ball
 from relucli.core.claim.hints import T
 from relucli.core.expression.fourier import FourierSum
 from relucli.core.expression.harmonics import Harmonics, within
 from relucli.core.expression.node import Expr, apply
 from relucli.errors import Undecided
-from relucli.guess.break_points import subdivided
 from relucli.guess.floats import function_of
 from relucli.kernel.fourier.gram import squared_distance
 from relucli.kernel.fourier.waves import UNIT, Outline, Wave, outline

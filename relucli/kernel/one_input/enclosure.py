@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from relucli.arrays import Floats, Ints
+from relucli.arrays import Floats, Ints, read_only
 from relucli.core.arithmetic.arb_tools import precise
 from relucli.core.arithmetic.directed import TINY, U
 from relucli.core.expression.interval import Interval
@@ -28,7 +28,8 @@ _ENDS_AND_MIDDLE = np.array([[0], [0.5], [1]])
 def enclose(f: Expr, span: Interval, slack: float, rel_slack: float = 0) -> "Enclosure":
     """Enclose f to within about slack + rel_slack·|f|.
 
-    Raises BadInput at a pole, a jump or no real value, and Undecided past the work budget.
+    Raises BadInput at a pole, a jump or no real value, and Undecided past the work budget. Builders
+    and proofs share the result, so it is read-only.
 
     >>> from relucli.core.expression.parse import parse
     >>> enclosure = enclose(parse("x^2"), Interval.between(0, 1), 1e-9)
@@ -39,7 +40,7 @@ def enclose(f: Expr, span: Interval, slack: float, rel_slack: float = 0) -> "Enc
     if len(f.variables) > 1:
         raise ValueError("only a function of one variable can be enclosed")
     if polyline := _as_polyline(f, *span.outer):
-        return _enclose_polyline(f, polyline, span, slack, rel_slack)
+        return read_only(_enclose_polyline(f, polyline, span, slack, rel_slack))
     refinement = Refinement(f, span, slack, rel_slack)
     with precise():
         panels = refinement.panels()
@@ -48,7 +49,7 @@ def enclose(f: Expr, span: Interval, slack: float, rel_slack: float = 0) -> "Enc
     for column, values in zip(coefficients.T, series, strict=True):
         column[: len(values)] = values
     fields = [*lo, hi[-1]], centre, radius, error, low, high, [*map(refinement.tolerance, panels)]
-    return Enclosure(slack, coefficients, *map(np.array, fields))
+    return read_only(Enclosure(slack, coefficients, *map(np.array, fields)))
 
 
 def _as_polyline(f: Expr, lo: float, hi: float) -> Polyline | None:

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from relucli.arrays import Floats
+from relucli.arrays import Floats, subdivided
 from relucli.core.claim.claim import Claim, Output
 from relucli.core.expression.interval import Interval
 from relucli.core.network import Network
-from relucli.guess.break_points import subdivided
 from relucli.guess.floats import function_of
 from relucli.kernel.one_input.enclosure import Enclosure, enclose
 from relucli.kernel.one_input.trace import Trace, trace

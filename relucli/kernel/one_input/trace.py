@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relucli.arrays import Floats, Ints
+from relucli.arrays import Floats, Ints, subdivided
 from relucli.core.network import Layer, Network, Tapped
-from relucli.guess.break_points import break_points, subdivided
+from relucli.guess.break_points import break_points
 from relucli.kernel.forms import MOST_TERMS, Forms, past_relu
 from relucli.kernel.rounding import above, activations, below, input_error, step_error, up
 from relucli.kernel.signs import sharpened
@@ -91,7 +91,8 @@ def trace(
     ends = np.abs([lo, hi])
     margin = input_error(ends, dtype) if argument_error is None else np.full(2, argument_error)
     start, end = below(lo, margin[0]), above(hi, margin[1])
-    x = np.unique(np.r_[break_points(block.hidden, start, end), lo, hi])
+    guessed = break_points(block.hidden, start, end)
+    x = np.unique(np.r_[start, lo, hi, end, guessed[(start < guessed) & (guessed < end)]])
     x = subdivided(x, -(-max(cells, 4**detail * min(len(x) - 1, GROUPS)) // (len(x) - 1)))
     y, exact, run, ranges, run_ranges = _sweep(stack, x, dtype, GROUPS * 16**detail)
 
