@@ -1,9 +1,19 @@
-"""How to build: everything in a request that is not part of the claim."""
+"""The options of a build, each declared once.
 
+A field of `ClaimOptions` or `Options` is a keyword of the API, an option of the command line and a
+key of a spec's [build] table. Its `Setting` says which values it takes, and gives its help.
+"""
+
+import difflib
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TypeVar
+import numbers
+import sys
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
+from fractions import Fraction
+from functools import cache
+from typing import Any, Self
 
 from relucli.errors import BadInput
 
@@ -15,55 +25,183 @@ SIDES = ("both", "above", "below")
 NORMS = ("max", "l2")
 LAYOUTS = ("stacked", "chained")
 
-Item = TypeVar("Item")
+Number = str | int | float | Fraction  # text may be any constant expression
 
 
-def comma_list(given: str | Iterable[Item]) -> list[str | Item]:
-    """An option's items: "a,b" as on the command line, or a list from Python."""
-    return list(given.split(",") if isinstance(given, str) else given)
+def comma_list(given: object) -> list[Any]:
+    """An option's items: "a,b" as on the command line, or a list or one item from Python."""
+    if isinstance(given, str):
+        return list(given.split(","))
+    return list(given) if isinstance(given, Iterable) else [given]
+
+
+def option_name(keyword: str) -> str:
+    return "--" + keyword.replace("_", "-")
 
 
 def require_choice(option: str, value: object, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise BadInput(f"{option} cannot be {value!r}; choose one of {', '.join(choices)}")
+    if not isinstance(value, str) or value not in choices:
+        raise BadInput(f"{option} cannot be {value!r:.40}; choose one of {', '.join(choices)}")
 
 
 def require_count(option: str, value: object, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, int) or value < least:
-        raise BadInput(f"{option} must be a whole number of at least {least}, not {value!r}")
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise BadInput(f"{option} must be a whole number of at least {least}, not {value!r:.40}")
+
+
+def require_flag(option: str, value: object) -> None:
+    """Python takes the text "false" as true, so only truth values will do."""
+    if str(value) not in ("True", "False", "0", "1") or isinstance(value, str):
+        raise BadInput(f"write true or false for {option}, without quotes, not {value!r:.40}")
+
+
+def given_keywords(keywords: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
+    """Without those that are None or (), which mean "not given". Refuses unknown ones."""
+    for name in keywords:
+        if name not in known:
+            close = difflib.get_close_matches(name[:60].lower(), known, 1)
+            advice = f"did you mean {close[0]}?" if close else f"the options are {', '.join(known)}"
+            raise BadInput(f"there is no option {name[:60]!r} here; {advice}")
+    return {
+        name: value
+        for name, value in keywords.items()
+        if value is not None and not (isinstance(value, tuple) and not value)
+    }
 
 
 @dataclass(frozen=True)
-class Options:
-    method: str = "auto"
-    minimize: str = "neurons"
-    dtype: str = "auto"
-    max_width: int | None = None
-    max_depth: int | None = None
-    max_weight: float | None = None
-    neurons: int | None = None  # how many to draw, for the method "sample"
-    seed: int = 0
-    s: float | None = None  # smoothness, for the theorems on Fourier sums
-    theorem: bool = False
+class Setting:
+    """An option whose value is checked where it is used, such as an expression or a column."""
+
+    help: str
+    metavar: str | None = field(default=None, kw_only=True)
+    repeats: bool = field(default=False, kw_only=True)  # it may be given several times
+    only_for: str = field(default="", kw_only=True)  # the method or the kind of target it serves
+
+    def read(self, option: str, value: Any) -> Any:
+        """The value as the program uses it. Raises BadInput."""
+        return value
+
+
+@dataclass(frozen=True)
+class Flag(Setting):
+    def read(self, option: str, value: Any) -> bool:
+        require_flag(option, value)
+        return bool(value)
+
+
+@dataclass(frozen=True)
+class Choice(Setting):
+    choices: tuple[str, ...]
+
+    def read(self, option: str, value: Any) -> str:
+        require_choice(option, value, self.choices)
+        return str(value)
+
+
+@dataclass(frozen=True)
+class Count(Setting):
+    least: int
+
+    def read(self, option: str, value: Any) -> int:
+        if isinstance(value, str):
+            with suppress(ValueError):
+                value = int(value)
+        require_count(option, value, self.least)
+        return int(value)
+
+
+@dataclass(frozen=True)
+class Real(Setting):
+    least: float = -sys.float_info.max
+
+    def read(self, option: str, value: Any) -> float:
+        with suppress(TypeError, ValueError, OverflowError):
+            if not isinstance(value, bool) and self.least <= float(value) < math.inf:
+                return float(value)
+        bound = f" of at least {self.least:g}" * (self.least != Real.least)
+        raise BadInput(f"{option} must be a number{bound}, not {value!r:.40}")
+
+
+def _option(default: Any, setting: Setting) -> Any:
+    return field(default=default, metadata={"setting": setting})
+
+
+@dataclass(frozen=True)
+class _Declared:
+    """A group of options that checks its own fields."""
+
+    @classmethod
+    @cache
+    def settings(cls) -> Mapping[str, Setting]:
+        return {each.name: each.metadata["setting"] for each in fields(cls)}
 
     def __post_init__(self) -> None:
-        require_choice("--method", self.method, METHODS)
-        require_choice("--minimize", self.minimize, MEASURES)
-        require_choice("--dtype", self.dtype, DTYPES)
-        for option, count, least in (
-            ("--max-width", self.max_width, 1),
-            ("--max-depth", self.max_depth, 0),
-            ("--neurons", self.neurons, 1),
-            ("--seed", self.seed, 0),
-        ):
-            if count is not None:
-                require_count(option, count, least)
-        weight = self.max_weight
-        if weight is not None and not (isinstance(weight, int | float) and 1 <= weight < math.inf):
-            raise BadInput(f"--max-weight must be a number of at least 1, not {weight!r}")
+        for name, setting in self.settings().items():
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, setting.read(option_name(name), value))
+
+    def overridden_by(self, keywords: Mapping[str, Any]) -> Self:
+        """With the values of those keywords that are its own."""
+        return replace(self, **{k: v for k, v in keywords.items() if k in self.settings()})
+
+
+@dataclass(frozen=True)
+class ClaimOptions(_Declared):
+    """What is to be promised about the error."""
+
+    eps: Number | Mapping[str, Number] | None = _option(  # noqa: RUF009 - it is a field
+        None,
+        Setting(
+            "The tolerance.  [default: 1e-3, or 1% of the output's range if that is less]",
+            metavar="E",
+        ),
+    )
+    rel_eps: Number | None = _option(  # noqa: RUF009
+        None, Setting("Allow eps + R*|target|; eps then defaults to 0.", metavar="R")
+    )
+    side: str = _option("both", Choice("Keep the network on one side of the target.", SIDES))
+    clamp: bool = _option(False, Flag("Outside the domain, hold the value at its edge."))
+    norm: str = _option("max", Choice("l2 is RMS.  [default: max; l2 for fourier]", NORMS))
+
+
+@dataclass(frozen=True)
+class Options(_Declared):
+    """How to build: everything in a request that is not part of the claim."""
+
+    method: str = _option("auto", Choice("How to build.  [default: auto]", METHODS))
+    minimize: str = _option("neurons", Choice("What to keep small.  [default: neurons]", MEASURES))
+    dtype: str = _option(
+        "auto",
+        Choice(
+            "auto takes float32 if that is at most 1.25 times as large.  [default: auto]", DTYPES
+        ),
+    )
+    max_width: int | None = _option(None, Count("The most neurons in a layer.", 1, metavar="W"))
+    max_depth: int | None = _option(None, Count("The most hidden layers.", 0, metavar="L"))
+    max_weight: float | None = _option(None, Real("The largest weight or bias.", 1, metavar="B"))
+    neurons: int | None = _option(
+        None, Count("how many to draw.", 1, metavar="M", only_for="--method sample")
+    )
+    seed: int = _option(
+        0, Count("the seed.  [default: 0]", 0, metavar="S", only_for="--method sample")
+    )
+    s: float | None = _option(
+        None, Real("report the theorem at smoothness S.", metavar="S", only_for="fourier")
+    )
+    theorem: bool = _option(False, Flag("build as the theorem does.", only_for="fourier"))
 
     def admits(self, width: int, depth: int) -> bool:
         """Whether a network of this shape is within --max-width and --max-depth."""
         return (self.max_width is None or width <= self.max_width) and (
             self.max_depth is None or depth <= self.max_depth
         )
+
+
+BUILD_SETTINGS = {**ClaimOptions.settings(), **Options.settings()}
+# A model is converted in the max norm, by the methods that take any target.
+CONVERT_SETTINGS = {
+    name: setting
+    for name, setting in BUILD_SETTINGS.items()
+    if not setting.only_for and name != "norm"
+} | {"method": Choice(BUILD_SETTINGS["method"].help, SEARCH_METHODS)}

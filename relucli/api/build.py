@@ -1,66 +1,42 @@
 """`build`: from a target, a domain and a tolerance to a proved file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
 from typing import Any
 
+from relucli.api.kinds import kind_parameters
 from relucli.api.result import Result, finish
 from relucli.api.targets import read_target
+from relucli.api.tolerance import default_tolerances
 from relucli.compiler.driver import compile_request
-from relucli.compiler.request import Kind, Request
+from relucli.compiler.request import Request
+from relucli.compiler.target import Target
+from relucli.core.claim.claim import Claim
 from relucli.core.claim.domain import Domain
-from relucli.core.claim.parse import (
-    DomainLike,
-    Number,
-    domain_for_inputs,
-    make_claim,
-    make_domain,
-    name_list,
-)
+from relucli.core.claim.parse import DomainLike, Number, make_claim
 from relucli.errors import BadInput
-from relucli.formats.files import Place, Source, require_writable
-from relucli.options import Options
+from relucli.formats.files import Place, Source, writes
+from relucli.options import BUILD_SETTINGS, ClaimOptions, given_keywords
 
 
+@writes("onnx")
 def build(
     *target: Source,
     domain: DomainLike = None,
     eps: Number | Mapping[str, Number] | None = None,
-    rel_eps: Number | None = None,
-    side: str | None = None,
-    clamp: bool | None = None,
-    norm: str | None = None,
-    method: str | None = None,
-    minimize: str | None = None,
-    max_width: int | None = None,
-    max_depth: int | None = None,
-    max_weight: float | None = None,
-    dtype: str | None = None,
-    neurons: int | None = None,
-    seed: int | None = None,
-    s: float | None = None,
-    theorem: bool | None = None,
-    a: Number | None = None,
-    coeffs: str | Sequence[Number] | None = None,
-    n: int | None = None,
-    kind: str | None = None,
-    k: str | Sequence[int] | None = None,
-    expr: str | None = None,
-    x: str | None = None,
-    y: str | Sequence[str] | None = None,
     output: Place | None = None,
+    **options: Any,
 ) -> Result:
-    """Compile a function into a proved network. The arguments are those of `relucli build`.
+    """Compile a function into a proved network. The keywords are the options of `relucli build`.
 
     A file is written only if `output` names one. Raises BadInput, Unmet or Undecided.
 
-    >>> build("max(x, -2*x)", domain="-1:2").report["unstable"]
+    >>> build("max(x, -2*x)", domain="-1:2", minimize="unstable").report["unstable"]
     1
     """
-    given = {key: value for key, value in locals().items() if key not in ("target", "output")}
-    if output is not None:
-        require_writable(output)
-    request = read_request(target, given)
+    return build_request(read_request(target, domain, options | {"eps": eps}), output)
+
+
+def build_request(request: Request, output: Place | None = None) -> Result:
     if request.options.method == "sample":
         from relucli.api.sample import build_sampled
 
@@ -69,37 +45,46 @@ def build(
     return finish(built.network, built.claim, built.verdict, built.facts, output)
 
 
-def read_request(target: Sequence[Source], given: dict[str, Any]) -> Request:
-    """What `build` is asked for. Options that are None, or an empty tuple, were not given."""
-    present = {key: value for key, value in given.items() if value is not None}
-    request = read_target(target, {k: v for k, v in present.items() if type(v) is not tuple or v})
-    options = Options(**{f.name: request[f.name] for f in fields(Options) if f.name in request})
-    if options.method != "sample" and (unused := {"neurons", "seed"} & set(request)):
-        raise BadInput(f"--{min(unused)} goes with --method sample; other methods size by --eps")
-    targets = request["targets"]
-    names = list(targets) if isinstance(targets, Mapping) else None
-    targets = list(targets.values()) if names else targets
-    if "extent" in request:
-        domain = _within(request["domain"], request["extent"])
-    else:
-        # A variable that cancels is still an input: the file must take the rows that were meant.
-        variables = set(request.get("variables", ())).union(*(t.variables for t in targets))
-        domain = make_domain(
-            request.get("domain"), variables, request.get("default_domain", "-1:1")
-        )
-    promise = {key: request[key] for key in ("norm", "side", "rel_eps", "clamp") if key in request}
-    claim = make_claim(targets, domain, request.get("eps"), names=names, **promise)
-    return Request(claim, options, request.get("target_kind", Kind()))
+def build_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that were given, all of which must be options of a build or of a kind of target."""
+    return given_keywords(keywords, [*BUILD_SETTINGS, *kind_parameters()])
 
 
-def _within(asked: DomainLike, extent: Domain) -> Domain:
-    """The domain of a target whose file fixes its inputs and how far they reach."""
-    domain = asked if isinstance(asked, Domain) else domain_for_inputs(asked, extent.names)
-    if domain.names != extent.names:
-        names = name_list(extent.names)
-        raise BadInput(f"--domain must name the target's inputs ({names}), or none of them")
-    for name, span, reach in zip(domain.names, domain.spans, extent.spans, strict=True):
-        (lo, hi), (least, most) = span.inner, reach.outer
-        if lo < least or hi > most:
-            raise BadInput(f"--domain: the target is given only for {name} in {least!r}:{most!r}")
-    return domain
+def read_request(
+    words: Sequence[Source], domain: DomainLike, keywords: Mapping[str, Any]
+) -> Request:
+    given = build_keywords(keywords)
+    return make_request(read_target(words, given, domain), domain, given)
+
+
+def make_request(target: Target, domain: DomainLike, given: Mapping[str, Any]) -> Request:
+    """The options that were `given` override those that the target implies."""
+    options = target.options.overridden_by(given)
+    promise = target.claim_options.overridden_by(given)
+    if options.method != "sample" and (options.neurons or options.seed or "seed" in given):
+        unused = "--neurons" if options.neurons else "--seed"
+        raise BadInput(f"{unused} goes with --method sample; other methods size by --eps")
+    overrides_spec = "neurons" in given and "eps" not in given
+    if options.neurons and promise.eps is not None and not overrides_spec:
+        raise BadInput("--neurons and --eps both set the size of a sampled network; give one")
+    return Request(_claim(target, target.domain_for(domain), promise), options, target.kind)
+
+
+def _claim(target: Target, domain: Domain, promise: ClaimOptions) -> Claim:
+    claim = make_claim(
+        target.expressions,
+        domain,
+        promise.eps,
+        names=target.names,
+        norm=promise.norm,
+        side=promise.side,
+        rel_eps=promise.rel_eps,
+        clamp=promise.clamp,
+    )
+    own = {} if promise.eps is None else promise.eps
+    if claim.rel_eps or not isinstance(own, Mapping):
+        return claim
+    unset = [output for output in claim.outputs if own.get(output.name) is None]
+    found = default_tolerances([output.target for output in unset], domain) if unset else []
+    defaults = {output.name: eps for output, eps in zip(unset, found, strict=True)}
+    return claim.with_eps([defaults.get(output.name, output.eps) for output in claim.outputs])

@@ -1,52 +1,45 @@
 """`convert`: from any feed-forward model to a proved ReLU network."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
+from relucli.api.build import make_request
 from relucli.api.observe import telling_rows
 from relucli.api.result import Result, finish
 from relucli.api.subject import required_domain
 from relucli.compiler.driver import compile_request
-from relucli.compiler.request import Request
+from relucli.compiler.target import Target
 from relucli.core.claim.claim import Model
-from relucli.core.claim.parse import DomainLike, Number, make_claim
-from relucli.formats.files import Place, Source, require_writable
+from relucli.core.claim.parse import DomainLike, Number
+from relucli.formats.files import Place, Source, writes
 from relucli.formats.onnx.read import read_file
 from relucli.formats.onnx.runtime import run
 from relucli.formats.onnx.write import serialize
-from relucli.options import SEARCH_METHODS, Options, require_choice
+from relucli.options import CONVERT_SETTINGS, given_keywords, option_name
 
 
+@writes("onnx")
 def convert(
     model: Source,
     *,
     domain: DomainLike = None,
     eps: Number | Mapping[str, Number] | None = None,
-    rel_eps: Number | None = None,
-    side: str = "both",
-    clamp: bool = False,
-    method: str = "auto",
-    minimize: str = "neurons",
-    max_width: int | None = None,
-    max_depth: int | None = None,
-    max_weight: float | None = None,
-    dtype: str = "auto",
     output: Place | None = None,
+    **options: Any,
 ) -> Result:
     """Compile the exact function of an ONNX model. The arguments are those of `relucli convert`.
 
     A file is written only if `output` names one. Raises BadInput, Unmet or Undecided.
     """
-    require_choice("--method", method, SEARCH_METHODS)
-    options = Options(method, minimize, dtype, max_width, max_depth, max_weight)
-    if output is not None:
-        require_writable(output)
+    given = given_keywords(options | {"eps": eps}, CONVERT_SETTINGS)
+    for name, value in given.items():  # before a large model is read
+        CONVERT_SETTINGS[name].read(option_name(name), value)
     original = read_file(model)
     box = required_domain(original, domain)
-    targets = original.graph.expressions(box.names)
-    claim = make_claim(targets, box, eps, side=side, rel_eps=rel_eps, clamp=clamp)
-    built = compile_request(Request(claim, options))
+    target = Target(tuple(original.graph.expressions(box.names)), domain=box)
+    built = compile_request(make_request(target, None, given))
 
     # The original's own rounding is in this figure, so the proved bound does not cover it.
     rows = telling_rows(built.network, built.claim)

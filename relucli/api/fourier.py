@@ -1,8 +1,10 @@
 """The targets of `build fourier` and `build riesz`, and the Riesz basis for Python."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 
+from relucli.api.targets import read_expressions
 from relucli.compiler.fourier.riesz import RieszSum, fourier_to_riesz, riesz_to_fourier
 from relucli.compiler.fourier.riesz_basis import (
     BasisFunction,
@@ -10,14 +12,17 @@ from relucli.compiler.fourier.riesz_basis import (
     riesz_basis,
     riesz_gram,
 )
+from relucli.compiler.request import Periodic
+from relucli.compiler.target import Target
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import input_names
 from relucli.core.expression.fourier import FourierSum
-from relucli.core.expression.node import Expr, call, const, linear, var
+from relucli.core.expression.node import call, const, linear, var
 from relucli.errors import BadInput
 from relucli.formats.files import Source
 from relucli.formats.fourier_file import read_fourier
 from relucli.kernel import UNIT
+from relucli.options import ClaimOptions, Options
 
 __all__ = [
     "BasisFunction",
@@ -32,25 +37,32 @@ __all__ = [
 ]
 
 
-def fourier_targets(source: Source | FourierSum) -> tuple[list[Expr], Domain]:
-    f = source if isinstance(source, FourierSum) else read_fourier(source)
-    domain = _cube(f.inputs)
-    return [f.node(domain.names)], domain
+def read_fourier_target(
+    source: Source | FourierSum | None = None, expr: str = "", inputs: Sequence[str] = ()
+) -> Target:
+    if source is None:
+        target = replace(read_expressions([expr], inputs), default_range="0:1")
+    else:
+        f = source if isinstance(source, FourierSum) else read_fourier(source)
+        cube = _cube(f.inputs)
+        target = Target((f.node(cube.names),), domain=cube, has_values_outside=False)
+    return replace(target, kind=Periodic(), claim_options=ClaimOptions(norm="l2"))
 
 
-def riesz_targets(kind: str, k: str | int | Sequence[int]) -> tuple[list[Expr], Domain]:
+def read_riesz_target(kind: str = "C", k: str | int | Sequence[int] | None = None) -> Target:
     """C(t) = 1 − 2·triangle(t) or S(t) = C(t + ¾), at t = k·x."""
+    if k is None:
+        raise BadInput("`build riesz` needs a frequency vector, as in --k 3,-1,2")
     if isinstance(k, str):
         try:
             k = [int(entry) for entry in k.replace("−", "-").split(",")]
         except ValueError:
             raise BadInput(f"--k must be whole numbers, such as 3,-1,2, not {k!r}") from None
     function = BasisFunction(kind, tuple(k) if hasattr(k, "__iter__") else (k,))
-    domain = _cube(len(function.k))
-    if not any(function.k):
-        return [const(not function.sine)], domain
-    t = linear(zip(function.k, map(var, domain.names), strict=True), Fraction(3, 4) * function.sine)
-    return [1 - 2 * call("triangle", t)], domain
+    cube = _cube(len(function.k))
+    t = linear(zip(function.k, map(var, cube.names), strict=True), Fraction(3, 4) * function.sine)
+    wave = 1 - 2 * call("triangle", t) if any(function.k) else const(not function.sine)
+    return Target((wave,), domain=cube, has_values_outside=False, options=Options(method="riesz"))
 
 
 def _cube(inputs: int) -> Domain:

@@ -4,20 +4,20 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context
 from typing import Any
 
 import numpy as np
 
 from relucli.api.describe import TARGET_CHARACTERS, Report
+from relucli.api.kinds import kind_parameters
 from relucli.api.targets import read_target
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import (
     DomainLike,
     Number,
-    domain_for_inputs,
-    inputs_of,
-    make_domain,
+    model_domain,
     natural_order,
     tolerance,
 )
@@ -33,6 +33,7 @@ from relucli.learning.norms import (
     fourier_figures,
     network_figures,
 )
+from relucli.options import BUILD_SETTINGS, given_keywords
 
 DEFAULT_EPS = "0.01"
 
@@ -55,16 +56,16 @@ def norm(
     error = float(tolerance(DEFAULT_EPS if eps is None else eps))
     if radius is not None and domain is not None:
         raise BadInput("--radius and --domain both set the ball; give one")
-    given = {key: value for key, value in parameters.items() if value not in (None, ())}
+    given = given_keywords(parameters, kind_parameters())
+    s = None if s is None else BUILD_SETTINGS["s"].read("--s", s)
     if len(target) == 1 and _is_model(target[0]):
         if given or s is not None:
             raise BadInput(f"--{min(given, default='s')} does not go with a model")
-        text, reach, figures = _of_model(target[0], radius, domain)
+        text, ball_radius, figures = _of_model(target[0], radius, domain)
     else:
-        given |= {} if domain is None else {"domain": domain}
-        text, reach, figures = _of_function(target, given, radius, s)
-    described = {figure.name: _described(figure, reach, error) for figure in figures}
-    report = {"status": "estimated", "target": text, "radius": reach, "eps": error}
+        text, ball_radius, figures = _of_function(target, given, radius, domain, s)
+    described = {figure.name: _describe_figure(figure, ball_radius, error) for figure in figures}
+    report = {"status": "estimated", "target": text, "radius": ball_radius, "eps": error}
     return (
         report | {name: each["value"] for name, each in described.items()} | {"figures": described}
     )
@@ -82,33 +83,34 @@ def _of_model(
     from relucli.api.estimate import read_shallow
 
     model = read_shallow(source, "norm")
-    box = model.claim.domain if model.claim else None
-    if domain is not None:
-        box = domain_for_inputs(domain, inputs_of(model))
-    reach = _radius(radius, box)
-    return name_of(source), reach, network_figures(model.network, reach)
+    ball_radius = _radius(radius, model_domain(model.claim, model.network.inputs, domain))
+    return name_of(source), ball_radius, network_figures(model.network, ball_radius)
 
 
 def _of_function(
-    words: Sequence[Any], given: dict[str, Any], radius: Number | None, s: float | None
+    words: Sequence[Any],
+    given: dict[str, Any],
+    radius: Number | None,
+    domain: DomainLike,
+    s: float | None,
 ) -> tuple[str, float, list[Figure]]:
     if len(words) == 1 and str(words[0]).lower().endswith((".csv", ".tsv")):
         words = ["fourier", *words]
-    request = read_target(words, given)
-    targets = request["targets"]
-    f, *others = targets.values() if isinstance(targets, dict) else targets
+    target = replace(read_target(words, given, domain), has_values_outside=True)
+    f, *others = target.expressions
     if others:
         raise BadInput("`norm` takes a target with one output; ask for each in turn")
     names = natural_order(f.variables) or ["x"]
-    reach = _radius(radius, make_domain(request["domain"], names) if "domain" in request else None)
+    has_box = domain is not None or target.domain
+    ball_radius = _radius(radius, target.domain_for(domain) if has_box else None)
     if isinstance(f.value, FourierSum):
-        figures = fourier_figures(f.value, reach, s)
+        figures = fourier_figures(f.value, ball_radius, s)
     elif s is not None:
         raise BadInput("--s goes with a Fourier file: relucli norm fourier FILE --s S")
     else:
         with _advice_on_radius():
-            figures = expression_figures(f, names, reach)
-    return to_text(f, TARGET_CHARACTERS), reach, figures
+            figures = expression_figures(f, names, ball_radius)
+    return to_text(f, TARGET_CHARACTERS), ball_radius, figures
 
 
 @contextmanager
@@ -134,7 +136,7 @@ def _radius(given: Number | None, box: Domain | None) -> float:
     return float(np.linalg.norm(np.abs(box.nearest).max(axis=0))) if box else 1.0
 
 
-def _described(figure: Figure, radius: float, eps: float) -> Report:
+def _describe_figure(figure: Figure, radius: float, eps: float) -> Report:
     """With the m = 4R²‖f‖²/ε² neurons that suffice, for any law of the inputs on the ball."""
     digits = 1 - math.floor(math.log10(figure.accuracy or 1e-2))
     rounding = ROUND_FLOOR if figure.kind == LOWER else ROUND_HALF_EVEN

@@ -10,7 +10,6 @@ from relucli.api.estimate import in_dtype, require_within, run_network, worst_rm
 from relucli.api.result import Result, finish
 from relucli.compiler.weights import bounded_theorem, limit_weights
 from relucli.core.claim.claim import Claim
-from relucli.core.claim.parse import DEFAULT_EPS
 from relucli.core.network import Network
 from relucli.errors import BadInput, Unmet
 from relucli.formats.files import Place
@@ -23,7 +22,7 @@ MOST_WEIGHTS = 2**24  # in the hidden layer
 
 def build_sampled(claim: Claim, options: Options, output: Place | None = None) -> Result:
     """One draw of `options.neurons` neurons; without that, as many as meet the claim's eps."""
-    _require_plain(claim, options)
+    _require_plain(claim)
     (target,), domain = claim.outputs, claim.domain
     measure = target_measure(target.target, domain)
     rng = np.random.default_rng(options.seed)
@@ -64,14 +63,12 @@ def build_sampled(claim: Claim, options: Options, output: Place | None = None) -
     return finish(network, claim, None, facts | bounded, output)
 
 
-def _require_plain(claim: Claim, options: Options) -> None:
+def _require_plain(claim: Claim) -> None:
     if len(claim.outputs) > 1:
         raise BadInput("--method sample takes one output; build each, and `relucli stack` them")
     if claim.side != "both" or claim.rel_eps or claim.clamp:
         option = "--clamp" if claim.clamp else "--rel-eps" if claim.rel_eps else "--side"
         raise BadInput(f"{option} needs a proof, and --method sample only estimates an RMS error")
-    if options.neurons and claim.outputs[0].eps != DEFAULT_EPS:
-        raise BadInput("--neurons and --eps both set the size of a sampled network; give one")
 
 
 def _require_limits(network: Network, options: Options) -> None:

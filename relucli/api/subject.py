@@ -3,9 +3,8 @@
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import (
     DomainLike,
-    domain_for_inputs,
     input_names,
-    name_list,
+    model_domain,
     output_names,
 )
 from relucli.errors import BadInput
@@ -24,13 +23,7 @@ def output_names_of(file: ModelFile) -> tuple[str, ...]:
 
 def domain_of(file: ModelFile, asked: DomainLike) -> Domain | None:
     """The domain that was asked for, or else the stored one. Stored names are kept."""
-    if asked is None:
-        return file.claim.domain if file.claim else None
-    names = input_names_of(file)
-    domain = domain_for_inputs(asked, names)
-    if file.claim and domain.names != names:
-        raise BadInput(f"--domain must name the file's inputs ({name_list(names)}), or none")
-    return domain
+    return model_domain(file.claim, file.graph.inputs, asked)
 
 
 def required_domain(file: ModelFile, asked: DomainLike) -> Domain:

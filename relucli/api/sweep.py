@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from relucli.api.build import build
+from relucli.api.build import build_keywords, build_request, make_request
 from relucli.api.describe import Report
+from relucli.api.targets import read_target
 from relucli.compiler.curve.method import floor_of
 from relucli.core.claim.claim import Claim
-from relucli.core.claim.parse import Number, tolerance
+from relucli.core.claim.parse import DomainLike, Number, tolerance
 from relucli.errors import RelucliError, Undecided
-from relucli.formats.files import STANDARD, Place, Source, read_bytes, require_writable
+from relucli.formats.files import Place, Source, writes
 from relucli.options import METHODS, require_choice
 from relucli.progress import announce
 
@@ -23,12 +24,14 @@ FROM_REPORT = (
 COLUMNS = ("method", "eps", "status", *FROM_REPORT, "seconds", "message")
 
 
+@writes("png", "svg", "pdf", keyword="plot")
 def sweep(
     *target: Source,
+    domain: DomainLike = None,
     eps: str | Sequence[Number] | None = None,
     method: str | Sequence[str] | None = None,
     plot: Place | None = None,
-    **request: Any,
+    **options: Any,
 ) -> Report:
     """Build the target for each method and tolerance. The other arguments are those of `build`.
 
@@ -39,28 +42,30 @@ def sweep(
     [(3, 2), (4, 4)]
     """
     tolerances = _items(eps) or list(DEFAULT_TOLERANCES)
-    methods = [str(each).strip().lower() for each in _items(method)] or ["auto"]
+    methods = [str(each).strip().lower() for each in _items(method)]
     for name in methods:
         require_choice("--method", name, METHODS)
     sizes = [float(tolerance(each)) for each in tolerances]
     if plot is not None:
         from relucli.formats.plots.picture import picture_format
 
-        require_writable(plot)
         picture_format(plot)
-    words = [read_bytes(word) if word == STANDARD else word for word in target]
+    given = build_keywords(options)
+    function = read_target(target, given, domain)
 
     rows: list[Report] = []
     failures: list[RelucliError] = []
     subject: Report = {}
     floors: dict[float, int | None] = {}
-    for name in methods:
+    for name in methods or [function.options.method]:
         for each, size in zip(tolerances, sizes, strict=True):
             announce(f"{name} at {size:g}")
             row: Report = dict.fromkeys(COLUMNS) | {"method": name, "eps": size}
             start = time.perf_counter()
             try:
-                result = build(*words, eps=each, method=name, **request)
+                result = build_request(
+                    make_request(function, domain, given | {"eps": each, "method": name})
+                )
             except RelucliError as error:
                 failures.append(error)
                 rows.append(row | {"status": error.status, "message": str(error)})
@@ -79,7 +84,7 @@ def sweep(
         from relucli.formats.plots.sizes import plot_sizes
 
         title = ", ".join(each["expression"] for each in subject["targets"])
-        plot_sizes(report["rows"], plot, request.get("minimize") or "neurons", title)
+        plot_sizes(report["rows"], plot, function.options.overridden_by(given).minimize, title)
     return report
 
 

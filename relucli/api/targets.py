@@ -1,139 +1,157 @@
-"""The kinds of target that `build` takes, each read into part of a request."""
+"""From the words that name a target to a `Target`, and the readers of the simple kinds."""
 
+import difflib
+import inspect
 import os
-from collections.abc import Callable, Sequence
+import pkgutil
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from relucli.compiler.request import Periodic, Sawtooth
-from relucli.core.claim.parse import Number, domain_entries, exact
+from relucli.api.kinds import KINDS, kind_parameters
+from relucli.compiler.request import Sawtooth
+from relucli.compiler.target import Target
+from relucli.core.claim.parse import DomainLike, Number, domain_entries, exact
+from relucli.core.expression.functions import FUNCTIONS
 from relucli.core.expression.node import Expr, call, const, linear, substitute, var
 from relucli.core.expression.parse import parse, typed_variables
+from relucli.core.expression.shorthand import ALIASES, CONSTANTS, SHORTHAND
+from relucli.core.expression.tokens import tokens
 from relucli.errors import BadInput
 from relucli.formats.files import Source
-from relucli.options import comma_list
+from relucli.options import BUILD_SETTINGS, comma_list, option_name
 
-# Keyword arguments of `build`, with "targets": a list of expressions or a dict of named ones.
-Request = dict[str, Any]
 MOST_COEFFICIENTS = 1000
-
-
-def read_target(words: Sequence[Any], given: Request) -> Request:
-    """What the target says, overridden by the options that were `given`."""
-    if not words:
-        raise BadInput("there is nothing to build; give a target, such as 'cos(3*x)'")
-    is_kind = isinstance(words[0], str) and words[0] in _KINDS
-    kind, operands = (words[0], words[1:]) if is_kind else ("expr", words)
-    read, own, usage = _KINDS[kind]
-    for other, (_, options, _) in _KINDS.items():
-        if stray := [option for option in options if option in given and option not in own]:
-            raise BadInput(f"--{stray[0]} goes with `build {other}`, not with `build {kind}`")
-    takes_file = "FILE" in usage and "expr" not in given
-    if len(operands) != takes_file if kind != "expr" else not operands:
-        extra = "".join(f"unexpected {word!r:.40}; " for word in operands[takes_file:][:1])
-        raise BadInput(f"{extra}`build {kind}` is used like this: relucli build {kind} {usage}")
-    rest = {key: value for key, value in given.items() if key not in own}
-    request = read(*operands, **{key: given[key] for key in own if key in given})
-    if kind in _OF_X and "domain" in rest:
-        request["targets"] = _renamed(request["targets"], rest["domain"])
-    if kind == "spec" and "domain" in rest:
-        rest["domain"] = _overridden(request["domain"], rest["domain"])
-    return request | rest
-
-
-def _renamed(targets: list[Expr], domain: Any) -> list[Expr]:
-    """A kind that does not spell its variable takes the name that --domain gives it."""
-    names = list(domain_entries(domain)[0])
-    return substitute(targets, {var("x"): var(names[0])}) if len(names) == 1 else targets
-
-
-def _overridden(domain: Any, changes: Any) -> dict[str, Any]:
-    spans, (named, unnamed) = domain_entries(domain)[0], domain_entries(changes)
-    if unknown := [name for name in named if name not in spans]:
-        raise BadInput(f"--domain names {unknown[0]}, but the spec's inputs are {', '.join(spans)}")
-    return {name: named.get(name) or unnamed or span for name, span in spans.items()}
-
-
-def _expressions(*texts: str | Expr) -> Request:
-    for text in texts:
-        if not isinstance(text, str | Expr):
-            raise BadInput(f"a target is text, such as 'cos(3*x)', not {type(text).__name__}")
-        if isinstance(text, str) and (verb := _FILE_VERBS.get(os.path.splitext(text)[1].lower())):
-            raise BadInput(f"{text} looks like a file; try: relucli {verb} {text}")
-    return {
-        "targets": [parse(text) if isinstance(text, str) else text for text in texts],
-        "variables": set().union(*(typed_variables(t) for t in texts if isinstance(t, str))),
-    }
-
-
-def _wave(function: str) -> Callable[..., Request]:
-    return lambda a=1: {"targets": [call(function, exact(a, "--a") * var("x"))]}
-
-
-def _polynomial(coeffs: str | Sequence[Number] = ()) -> Request:
-    numbers = comma_list(coeffs)
-    if not 0 < len(numbers) <= MOST_COEFFICIENTS:
-        raise BadInput(
-            f"`build poly` needs 1 to {MOST_COEFFICIENTS} --coeffs, the constant first, "
-            "as in --coeffs 1,-2,0,0.5"
-        )
-    powers = [const(1), *(var("x") ** k for k in range(1, len(numbers)))]
-    terms = (exact(c, "--coeffs") * power for c, power in zip(numbers, powers, strict=True))
-    return {"targets": [linear((1, term) for term in terms)]}
-
-
-def _sawtooth(n: int = 1) -> Request:
-    from relucli.compiler.papers.sawtooth import sawtooth_target
-
-    return {"targets": [sawtooth_target(n)], "default_domain": "0:1", "target_kind": Sawtooth(n)}
-
-
-def _spec(source: Source) -> Request:
-    from relucli.formats.spec import read_spec
-
-    return dict(read_spec(source))
-
-
-def _table(source: Source, x: str | None = None, y: str | Sequence[str] = ()) -> Request:
-    from relucli.api.table_target import table_targets
-
-    targets, domain = table_targets(source, x, y)
-    return {"targets": targets, "domain": domain, "extent": domain}
-
-
-def _fourier(source: Source | None = None, expr: str | None = None) -> Request:
-    from relucli.api.fourier import fourier_targets
-
-    request: Request = {"default_domain": "0:1", "norm": "l2", "target_kind": Periodic()}
-    if source is None:
-        return request | {"targets": [parse(expr or "")], "variables": typed_variables(expr or "")}
-    targets, domain = fourier_targets(source)
-    return request | {"targets": targets, "domain": domain, "extent": domain}
-
-
-def _riesz(kind: str = "C", k: str | Sequence[int] | None = None) -> Request:
-    from relucli.api.fourier import riesz_targets
-
-    if k is None:
-        raise BadInput("`build riesz` needs a frequency vector, as in --k 3,-1,2")
-    targets, domain = riesz_targets(kind, k)
-    return {"targets": targets, "domain": domain, "extent": domain, "method": "riesz"}
-
-
-# kind: (its reader, the options that belong to it, its usage)
-_KINDS: dict[str, tuple[Callable[..., Request], tuple[str, ...], str]] = {
-    "expr": (_expressions, (), "'cos(3*x)' ..."),
-    "cos": (_wave("cos"), ("a",), "--a 3"),
-    "sin": (_wave("sin"), ("a",), "--a 3"),
-    "poly": (_polynomial, ("coeffs",), "--coeffs 1,-2,0,0.5"),
-    "sawtooth": (_sawtooth, ("n",), "--n 5"),
-    "riesz": (_riesz, ("kind", "k"), "--kind C --k 3,-1,2"),
-    "spec": (_spec, (), "FILE"),
-    "table": (_table, ("x", "y"), "FILE"),
-    "fourier": (_fourier, ("expr",), "FILE (or --expr EXPR)"),
-}
-_OF_X = ("cos", "sin", "poly", "sawtooth")
+_OPTIONS_OF_OTHER_PROGRAMS = ("-v", "-V", "-q")  # also the negatives of variables
 _FILE_VERBS = {
     ".toml": "build spec",
     ".onnx": "convert",
     **dict.fromkeys((".csv", ".tsv", ".txt", ".dat"), "build table"),
 }
+
+
+def read_target(words: Sequence[Any], keywords: Mapping[str, Any], domain: DomainLike) -> Target:
+    """The target that the words name. Of the keywords, it takes the parameters of its kind."""
+    if not words:
+        raise BadInput("there is nothing to build; give a target, such as 'cos(3*x)'")
+    inputs = tuple(domain_entries(domain)[0])
+    name = words[0] if isinstance(words[0], str) and words[0] in KINDS else None
+    if name is None:
+        target = read_expressions(words[1:] if _starts_with_expr(words) else words, inputs)
+        _require_no_other_parameters(None, keywords)
+        return target
+
+    _require_no_other_parameters(name, keywords)
+    kind, operands = KINDS[name], words[1:]
+    files = int(kind.takes_file and kind.instead_of_file not in keywords)
+    if len(operands) != files:
+        extra = "".join(f"unexpected {word!r:.40}; " for word in operands[files:][:1])
+        raise BadInput(
+            f"{extra}`build {name}` is used like this: relucli build {name} {kind.usage}"
+        )
+    arguments = {
+        key: setting.read(option_name(key), keywords[key])
+        for key, setting in kind.parameters.items()
+        if key in keywords
+    }
+    reader = pkgutil.resolve_name(f"relucli.{kind.reader}")
+    if "inputs" in inspect.signature(reader).parameters:
+        arguments["inputs"] = inputs
+    return reader(*operands, **arguments)
+
+
+def _starts_with_expr(words: Sequence[Any]) -> bool:
+    """`build expr 'x^2'` spells out the kind that is the default."""
+    return len(words) > 1 and isinstance(words[0], str) and words[0] == "expr"
+
+
+def _require_no_other_parameters(name: str | None, keywords: Mapping[str, Any]) -> None:
+    for key, kinds in kind_parameters().items():
+        if key in keywords and name not in kinds and key not in BUILD_SETTINGS:
+            here = f"`build {name}`" if name else "an expression"
+            raise BadInput(
+                f"{option_name(key)} goes with `build {next(iter(kinds))}`, not with {here}"
+            )
+
+
+def read_expressions(texts: Sequence[Any], inputs: Sequence[str] = ()) -> Target:
+    """An expression for each output. The declared `inputs` hide constants of the same name."""
+    for text in texts:
+        if not isinstance(text, str | Expr):
+            raise BadInput(f"a target is text, such as 'cos(3*x)', not {type(text).__name__}")
+        if isinstance(text, str) and (verb := _FILE_VERBS.get(os.path.splitext(text)[1].lower())):
+            raise BadInput(f"{text} looks like a file; try: relucli {verb} {text}")
+    if len(texts) == 1 and isinstance(texts[0], str):
+        texts = [_spell_out(texts[0], inputs)]
+    declared = {name: var(name) for name in inputs}
+    expressions = tuple(parse(t, declared) if isinstance(t, str) else t for t in texts)
+    written = [text for text in texts if isinstance(text, str)]
+    _require_no_stray_option(written, inputs)
+    return Target(expressions, typed_variables=frozenset().union(*map(typed_variables, written)))
+
+
+def _spell_out(text: str, inputs: Sequence[str]) -> str:
+    """A function's bare name means that function. Any other lone word is not meant as an input."""
+    word = text.strip()
+    is_word = word.isidentifier() and sum(map(str.isalpha, word)) > 1
+    if not is_word or word in inputs or word in CONSTANTS or next(tokens(word)).text != word:
+        return text
+    name = ALIASES.get(word.lower(), word.lower())
+    if name in FUNCTIONS or name in SHORTHAND:
+        arity = SHORTHAND[name][0] if name in SHORTHAND else FUNCTIONS[name].arity
+        return f"{name}({_sole_input(inputs).value})" if arity == 1 else text
+    parse(word)  # nan and inf have a message of their own
+    close = difflib.get_close_matches(name[:60], [*KINDS, *FUNCTIONS], 3, 0.7)
+    guess = f"did you mean {' or '.join(dict.fromkeys(close))}? " if close else ""
+    raise BadInput(
+        f"{word[:60]!r} is no kind of target and no function; {guess}"
+        f"{'The' if close else 'the'} kinds are {', '.join(KINDS)}. "
+        f"For an input of that name, add --domain {word[:60]}=-1:1"
+    )
+
+
+def _require_no_stray_option(texts: Sequence[str], inputs: Sequence[str]) -> None:
+    for option in _OPTIONS_OF_OTHER_PROGRAMS:
+        letter, others = option[1], (text for text in texts if text != option)
+        if option in texts and letter not in set(inputs).union(*map(typed_variables, others)):
+            raise BadInput(
+                f"there is no option {option}; leave it out. For an output that is minus an input "
+                f"{letter}, add --domain {letter}=-1:1"
+            )
+
+
+def _sole_input(inputs: Sequence[str]) -> Expr:
+    """A kind that does not spell its variable takes the name that --domain gives it."""
+    return var(inputs[0] if len(inputs) == 1 else "x")
+
+
+def read_cosine(a: Number = 1, inputs: Sequence[str] = ()) -> Target:
+    return Target((call("cos", exact(a, "--a", inputs) * _sole_input(inputs)),))
+
+
+def read_sine(a: Number = 1, inputs: Sequence[str] = ()) -> Target:
+    return Target((call("sin", exact(a, "--a", inputs) * _sole_input(inputs)),))
+
+
+def read_polynomial(coeffs: str | Sequence[Number] = (), inputs: Sequence[str] = ()) -> Target:
+    numbers = [exact(each, "--coeffs", inputs) for each in comma_list(coeffs)]
+    if not 0 < len(numbers) <= MOST_COEFFICIENTS:
+        raise BadInput(
+            f"`build poly` needs 1 to {MOST_COEFFICIENTS} --coeffs, the constant first, "
+            "as in --coeffs 1,-2,0,0.5"
+        )
+    powers = [const(1), *(_sole_input(inputs) ** k for k in range(1, len(numbers)))]
+    return Target((linear((1, c * power) for c, power in zip(numbers, powers, strict=True)),))
+
+
+def read_sawtooth(n: int = 1, inputs: Sequence[str] = ()) -> Target:
+    from relucli.compiler.papers.sawtooth import sawtooth_target
+
+    (teeth,) = substitute([sawtooth_target(n)], {var("x"): _sole_input(inputs)})
+    return Target((teeth,), default_range="0:1", kind=Sawtooth(n))
+
+
+def read_table_target(source: Source, x: str | None = None, y: str | Sequence[str] = ()) -> Target:
+    from relucli.api.table_target import table_targets
+
+    curves, domain = table_targets(source, x, y)
+    return Target(tuple(curves.values()), tuple(curves), domain=domain, has_values_outside=False)

@@ -9,6 +9,7 @@ import numpy as np
 from relucli.api.describe import Report, describe_network, describe_verdict
 from relucli.api.observe import observed_error, telling_rows
 from relucli.api.subject import required_domain
+from relucli.api.targets import read_expressions
 from relucli.core.claim.claim import Claim, Model
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import (
@@ -18,11 +19,11 @@ from relucli.core.claim.parse import (
     domain_for_inputs,
     input_names,
     make_claim,
+    moves_a_name,
     name_list,
     natural_order,
     tolerance,
 )
-from relucli.core.expression.parse import parse, typed_variables
 from relucli.errors import BadInput
 from relucli.formats.files import STANDARD, Source
 from relucli.formats.onnx.foreign.chain import other_activations
@@ -40,7 +41,7 @@ def verify(
     """The report's `status` is "proved", "refuted" (with a `witness`) or "undecided".
 
     `against` is a model, or an expression for each output; without it the file's own claim is
-    checked. With it and no `eps`, the largest error is bracketed.
+    checked. With it and no `eps`, the largest error is bracketed, and the status is "bounded".
     """
     limit = None if eps is None else tolerance(eps)
     file = read_file(model)
@@ -68,7 +69,16 @@ def verify(
     if verdict.witness:
         rows = np.r_[rows, [verdict.witness]]
     found["observed_error"] = observed_error(file.run, rows, claim, verdict)
-    return describe_verdict(claim, verdict) | describe_network(network) | found
+    report = describe_verdict(claim, verdict) | describe_network(network) | found
+    return _without_tolerance(report) if references and limit is None else report
+
+
+def _without_tolerance(report: Report) -> Report:
+    """A bracket meets no tolerance of the user's, so it is not called proved."""
+    for each in (report, *report["targets"]):
+        for key in ("eps", "rel_eps", "error_ratio"):
+            each.pop(key, None)
+    return report | ({"status": "bounded"} if report["status"] == "proved" else {})
 
 
 def _as_list(against: Source | Sequence[str]) -> list[Source]:
@@ -106,8 +116,12 @@ def _asked_claim(model: Model, reference: ModelFile | list[str], domain: DomainL
         box = _domain(model, frozenset(), domain)
         targets = reference.graph.expressions(box.names)
     else:
-        targets = [parse(text) for text in reference]
-        box = _domain(model, frozenset().union(*map(typed_variables, reference)), domain)
+        declared = list(domain_entries(domain)[0])
+        if model.claim and len(declared) != network.inputs:
+            declared = list(model.claim.domain.names)
+        target = read_expressions(reference, declared)
+        targets = list(target.expressions)
+        box = _domain(model, target.variables, domain)
     if len(targets) != network.outputs:
         raise BadInput(
             f"the model has {network.outputs} output(s), but --against gives {len(targets)}; "
@@ -127,6 +141,8 @@ def _domain(model: Model, variables: frozenset[str], domain: DomainLike) -> Doma
         names = named
     else:
         names = natural_order(variables) if len(variables) == count else input_names(count)
+        if stored and moves_a_name(names, stored.names):
+            names = stored.names
     if domain is not None:
         box = domain_for_inputs(domain, names)
     elif stored:

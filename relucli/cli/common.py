@@ -3,7 +3,7 @@
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -11,7 +11,8 @@ import click
 
 from relucli.cli.report import printable, show
 from relucli.errors import RelucliError
-from relucli.options import DTYPES, MEASURES, METHODS
+from relucli.formats.files import STANDARD, descriptor_of
+from relucli.options import Choice, Flag, Setting, option_name
 from relucli.progress import listening
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -34,7 +35,7 @@ class Verb(click.Command):
             elif word in takes_value or re.match(r"--[A-Za-z]|-o(-|.*\.onnx)$", word):
                 named.append(word)
                 if takes_value.get(word):
-                    if (value := next(words, None)) is None:
+                    if (value := next(words, None)) is None or value in takes_value:
                         raise click.BadOptionUsage(word, f"Option '{word}' requires a value.", ctx)
                     named.append(value)
             elif (meant := _misspelled_option(word)) in takes_value:
@@ -54,6 +55,17 @@ class Verb(click.Command):
                 lines = map(printable, str(error).split("\n"))
                 click.echo(f"relucli: {error.status}: " + "\n".join(lines), err=True)
             ctx.exit(error.exit_code)
+        except Exception as error:
+            if ctx.params.get("as_json") and is_our_fault(error):
+                show({"status": "internal error", "message": repr(error)}, as_json=True)
+            raise
+
+
+def is_our_fault(error: Exception) -> bool:
+    """Whether it is a bug: neither click's own way to end, nor a failure of the system."""
+    return not isinstance(
+        error, click.ClickException | click.exceptions.Exit | click.Abort | OSError
+    )
 
 
 def _misspelled_option(word: str) -> str:
@@ -111,6 +123,13 @@ def choice(values: tuple[str, ...]) -> click.Choice[str]:
     return click.Choice(values, case_sensitive=False)
 
 
+def output_place(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
+    """Refuses a name that is a slip. Any name for standard output becomes "-"."""
+    if name and name != STANDARD and name.startswith(("-", "=")):
+        raise click.BadParameter(f"{name!r} looks like a slip; for such a file, write ./{name}")
+    return STANDARD if name and descriptor_of(name) == 1 else name
+
+
 def output_option(text: str = "", required: bool = True) -> Callable[[Function], Function]:
     return click.option(
         "-o",
@@ -118,6 +137,7 @@ def output_option(text: str = "", required: bool = True) -> Callable[[Function],
         type=FILE,
         metavar="FILE",
         required=required,
+        callback=output_place,
         help=text or "The file to write; - is standard output.",
     )
 
@@ -132,26 +152,26 @@ def domain_option(text: str = "") -> Callable[[Function], Function]:
     )
 
 
-def eps_option(text: str = "The tolerance.  [default: 1e-3]") -> Callable[[Function], Function]:
+def eps_option(text: str) -> Callable[[Function], Function]:
     return click.option("--eps", metavar="E", help=text)
 
 
-def method_option(methods: tuple[str, ...] = METHODS) -> Callable[[Function], Function]:
-    return click.option("--method", type=choice(methods), help="How to build.  [default: auto]")
+def setting_options(settings: Mapping[str, Setting]) -> Callable[[Function], Function]:
+    """An option for each setting. Its value is None if it is not given, and the API checks it."""
+    return together(
+        *(
+            click.option(
+                option_name(name),
+                type=choice(setting.choices) if isinstance(setting, Choice) else None,
+                is_flag=isinstance(setting, Flag) or None,
+                multiple=setting.repeats,
+                default=None,
+                metavar=setting.metavar,
+                help=f"{setting.only_for}: {setting.help}" if setting.only_for else setting.help,
+            )
+            for name, setting in settings.items()
+        )
+    )
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Report as one JSON object.")
-
-size_options = together(
-    click.option(
-        "--minimize", type=choice(MEASURES), help="What to keep small.  [default: neurons]"
-    ),
-    click.option("--max-width", type=int, metavar="W", help="The most neurons in a layer."),
-    click.option("--max-depth", type=int, metavar="L", help="The most hidden layers."),
-    click.option("--max-weight", type=float, metavar="B", help="The largest weight or bias."),
-    click.option(
-        "--dtype",
-        type=choice(DTYPES),
-        help="auto takes float32 if that is at most 1.25 times as large.  [default: auto]",
-    ),
-)

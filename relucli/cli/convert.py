@@ -6,7 +6,7 @@ import click
 
 from relucli.cli import common
 from relucli.cli.report import show
-from relucli.options import SEARCH_METHODS, SIDES
+from relucli.options import CONVERT_SETTINGS
 
 
 @common.verb("convert")
@@ -14,12 +14,7 @@ from relucli.options import SEARCH_METHODS, SIDES
 @common.domain_option(
     "One range for all, or a named one for each.  [default: the file's, if it stores one]"
 )
-@common.eps_option()
-@click.option("--rel-eps", metavar="R", help="Allow eps + R*|original|; eps then defaults to 0.")
-@click.option("--side", type=common.choice(SIDES), help="Stay above or below the original.")
-@click.option("--clamp", is_flag=True, help="Outside the domain, use its nearest point.")
-@common.method_option(SEARCH_METHODS)
-@common.size_options
+@common.setting_options(CONVERT_SETTINGS)
 @common.output_option()
 @common.json_option
 def command(model: str, as_json: bool, **request: Any) -> None:
@@ -34,5 +29,4 @@ def command(model: str, as_json: bool, **request: Any) -> None:
     """
     from relucli.api.convert import convert
 
-    given = {key: value for key, value in request.items() if value is not None}
-    show(convert(model, **given).report, as_json)
+    show(convert(model, **request).report, as_json)

@@ -3,12 +3,14 @@
 import os
 import signal
 import sys
+import traceback
 from importlib import import_module
 from io import TextIOWrapper
 from typing import Any
 
 import click
 
+from relucli.cli.common import is_our_fault
 from relucli.errors import BadInput
 
 # Each command is `command` in the module of its name.
@@ -16,6 +18,7 @@ COMMANDS = (
     "build", "verify", "inspect", "eval", "plot", "export", "convert", "compose", "sum", "stack",
     "sweep", "norm", "prune", "fit", "template",
 )  # fmt: skip
+INTERNAL_ERROR = 70  # EX_SOFTWARE; Python's own 1 would mean "refuted"
 INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 
@@ -42,6 +45,16 @@ class _Commands(click.Group):
             _discard_output()
             click.echo(f"relucli: {error}", err=True)
             ctx.exit(BadInput.exit_code)
+        except Exception as error:
+            if not is_our_fault(error):
+                raise
+            click.echo(
+                "relucli: internal error: this is a fault in relucli, not in your request. "
+                f"Please report it with the command and these lines.\n{traceback.format_exc()}",
+                nl=False,
+                err=True,
+            )
+            ctx.exit(INTERNAL_ERROR)
 
 
 def _discard_output() -> None:
@@ -54,7 +67,8 @@ def _discard_output() -> None:
 def relucli() -> None:
     """Compile a function into a small ReLU network, with a proof of its error.
 
-    Exit codes: 0 proved or estimated, 1 refuted or unmet, 2 bad input, 3 undecided.
+    Exit codes: 0 proved, bounded or estimated, 1 refuted or unmet, 2 bad input, 3 undecided,
+    70 a fault in relucli.
 
     \b
     Example:
@@ -70,4 +84,4 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # removes drafts
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    relucli(prog_name="relucli")
+    relucli(prog_name="relucli", windows_expand_args=False)  # the * in x*y is no wildcard

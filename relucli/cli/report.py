@@ -75,7 +75,8 @@ def _claim_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for i, target in enumerate(targets[:MOST_ITEMS]):
         text = f"{target['name']} = {target['expression']}"
         if len(targets) > 1 and target.get("error_bound") is not None:
-            text += f"   (error <= {upper(target['error_bound'])}, eps {target['eps']:.6g})"
+            eps = f", eps {target['eps']:.6g}" if "eps" in target else ""
+            text += f"   (error <= {upper(target['error_bound'])}{eps})"
         yield "" if i else "target", text
     if len(targets) > MOST_ITEMS:
         yield "", f"and {len(targets) - MOST_ITEMS} more"

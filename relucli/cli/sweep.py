@@ -8,11 +8,13 @@ from typing import Any
 import click
 
 import relucli
-from relucli.cli.build import claim_options, target_options
-from relucli.cli.common import choice, size_options, verb
+from relucli.cli.build import target_options
+from relucli.cli.common import choice, output_place, setting_options, verb
 from relucli.cli.report import Report, erase_progress, printable, show, upper
 from relucli.errors import BadInput
+from relucli.options import BUILD_SETTINGS
 
+SWEPT = ("eps", "method", "neurons")  # the sweep sets these itself, or the size follows from eps
 FORMATS = ("text", "csv", "json")
 SHOWN = (
     "method", "eps", "width", "depth", "neurons", "unstable", "floor", "params", "dtype",
@@ -28,10 +30,13 @@ SHOWN = (
 @click.option(
     "--method", multiple=True, metavar="M1,M2,...", help="Methods of `build`.  [default: auto]"
 )
-@claim_options
-@size_options
+@setting_options({name: each for name, each in BUILD_SETTINGS.items() if name not in SWEPT})
 @click.option(
-    "--plot", type=click.Path(readable=False), metavar="FILE", help="Draw size against tolerance."
+    "--plot",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    callback=output_place,
+    help="Draw size against tolerance.",
 )
 @click.option("--format", "style", type=choice(FORMATS), help="Of the table.  [default: text]")
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")

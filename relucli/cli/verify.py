@@ -6,7 +6,7 @@ import relucli
 from relucli.cli.common import FILE, domain_option, eps_option, json_option, verb
 from relucli.cli.report import show
 
-EXIT_CODES = {"proved": 0, "refuted": 1, "undecided": 3}
+EXIT_CODES = {"proved": 0, "bounded": 0, "refuted": 1, "undecided": 3}
 
 
 @verb("verify")
@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Prove a model's error bound from its weights.
 
-    Exits 0 if proved, 1 if refuted (with a witness), and 3 if undecided.
+    Exits 0 if proved or bounded, 1 if refuted (with a witness), and 3 if undecided.
 
     \b
     Examples:

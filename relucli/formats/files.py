@@ -4,11 +4,13 @@ import os
 import stat
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import wraps
 from io import BufferedReader, BytesIO
 from pathlib import Path
-from typing import BinaryIO, SupportsBytes, TypeGuard, cast
+from typing import Any, BinaryIO, SupportsBytes, TypeGuard, TypeVar, cast
 
 from relucli.errors import BadInput
 
@@ -17,6 +19,24 @@ Source = Place | bytes | SupportsBytes  # a path, "-", or the content itself
 
 STANDARD = "-"
 BLOCK_BYTES = 1 << 20
+MOST_LINKS = 40  # in a chain of symbolic links, as in Linux
+
+# Endings that say what a file holds. Any other ending, or none, will do for any output.
+_WRITTEN_BY = {
+    "onnx": "build",
+    **dict.fromkeys(("lp", "json"), "export"),
+    **dict.fromkeys(("png", "svg", "pdf"), "plot"),
+    **dict.fromkeys(("csv", "tsv"), "eval"),
+}
+_PLAIN_TEXT = ("txt", "dat")
+_OTHER_ENDINGS = (
+    "toml", "yaml", "py", "md", "tex", "html", "jpg", "jpeg", "xlsx", "mps", "nnet", "vnnlib",
+    "pt", "pth", "h5", "keras", "npy", "npz", "mat", "zip", "gz",
+)  # fmt: skip
+_TEXT_FORMATS = {"lp", "json", "csv", "tsv", "svg"}
+
+Verb = TypeVar("Verb", bound=Callable[..., Any])
+_outputs: ContextVar[tuple[Place, ...]] = ContextVar("outputs of the running verbs", default=())
 
 
 def is_path(source: Source) -> TypeGuard[Place]:
@@ -42,13 +62,15 @@ def about(name: str) -> Iterator[None]:
 @contextmanager
 def reading(source: Source) -> Iterator[BufferedReader]:
     if is_path(source):
-        with _explained("read", source):
+        with _os_errors_as_bad_input("read", source):
             stream = open(source, "rb")  # noqa: SIM115 - the caller's own errors must pass
         with stream:
+            require_not_output(source)
             yield stream
     elif source == STANDARD:
         if sys.stdin is None:
             raise BadInput("standard input is closed; name a file instead")
+        require_not_output(STANDARD)
         _widen_pipe(sys.stdin.buffer)
         yield cast(BufferedReader, sys.stdin.buffer)
     elif isinstance(source, bytes | SupportsBytes):
@@ -68,7 +90,7 @@ def _widen_pipe(stream: BinaryIO) -> None:
 
 def read_bytes(source: Source, limit: int | None = None) -> bytes:
     """All of a source, which is refused if it is longer than `limit` bytes."""
-    with reading(source) as stream, _explained("read", name_of(source)):
+    with reading(source) as stream, _os_errors_as_bad_input("read", name_of(source)):
         if stream.isatty():
             raise BadInput(f"{name_of(source)} is a terminal; pipe a file in, or name one")
         content = BytesIO()
@@ -77,6 +99,82 @@ def read_bytes(source: Source, limit: int | None = None) -> bytes:
             if limit is not None and content.tell() > limit:
                 raise BadInput(f"{name_of(source)} is larger than the limit of {limit:,} bytes")
         return content.getvalue()
+
+
+def writes(*formats: str, keyword: str = "output") -> Callable[[Verb], Verb]:
+    """For a verb whose `keyword` names a file to write, in one of these formats.
+
+    A place that will not do is refused before any work. While the verb runs, it cannot read the
+    file that it is to write, under any name.
+    """
+
+    def decorate(verb: Verb) -> Verb:
+        @wraps(verb)
+        def guarded(*args: Any, **keywords: Any) -> Any:
+            place = keywords.get(keyword, (verb.__kwdefaults__ or {}).get(keyword))
+            if place is None:
+                return verb(*args, **keywords)
+            if not isinstance(place, str | os.PathLike):
+                raise BadInput(f"{keyword} must be a path, not {type(place).__name__}")
+            chosen = (keywords["format"],) if keywords.get("format") in formats else formats
+            require_writable(place, binary=_TEXT_FORMATS.isdisjoint(chosen))
+            require_ending(place, chosen)
+            token = _outputs.set((*_outputs.get(), place))
+            try:
+                return verb(*args, **keywords)
+            finally:
+                _outputs.reset(token)
+
+        return cast(Verb, guarded)
+
+    return decorate
+
+
+def require_ending(place: Place, formats: tuple[str, ...]) -> None:
+    """Refuse a name that promises another format than the file will have."""
+    ending = Path(place).suffix[1:].lower()
+    if ending in formats or (ending in _PLAIN_TEXT and _TEXT_FORMATS.issuperset(formats)):
+        return
+    if ending in (*_WRITTEN_BY, *_PLAIN_TEXT, *_OTHER_ENDINGS):
+        verb = _WRITTEN_BY.get(ending, _WRITTEN_BY[formats[0]])
+        other = f"; `relucli {verb}` writes .{ending}" * (verb != _WRITTEN_BY[formats[0]])
+        raise BadInput(
+            f"will not write {' or '.join(formats).upper()} to {os.fspath(place)}; "
+            f"name it {Path(place).stem}.{formats[0]}{other}"
+        )
+
+
+def require_not_output(source: Place) -> None:
+    """Refuse to read a file that the running verb is to write."""
+    for place in _outputs.get():
+        read, written = _regular_file(source, sys.stdin), _regular_file(place, sys.stdout)
+        if read and written and os.path.samestat(read, written):
+            output = "standard output" if place == STANDARD else f"the output {os.fspath(place)}"
+            raise BadInput(
+                f"{output} is also an input ({name_of(source)}), which would be lost; "
+                "write to another file"
+            )
+
+
+def _regular_file(place: Place, standard: Any) -> os.stat_result | None:
+    """None for a terminal, a pipe or a device, which can be both read and written."""
+    with suppress(OSError, AttributeError):  # nothing is there, or the stream is closed
+        found = os.stat(standard.fileno() if place == STANDARD else place)
+        return found if stat.S_ISREG(found.st_mode) else None
+    return None
+
+
+def descriptor_of(place: Place) -> int | None:
+    """The open file descriptor that a path such as /dev/stdout or /dev/fd/3 stands for."""
+    path = os.path.abspath(place)
+    for _ in range(MOST_LINKS):
+        folder, name = os.path.split(path)
+        if name.isdecimal() and os.path.realpath(folder) == os.path.realpath("/dev/fd"):
+            return int(name)
+        if not os.path.islink(path):
+            break
+        path = os.path.join(folder, os.readlink(path))
+    return None
 
 
 def require_writable(place: Place, binary: bool = True) -> None:
@@ -104,15 +202,25 @@ def writing(place: Place, binary: bool = True) -> Iterator[BinaryIO]:
     """A stream to `place`. A file appears only once it is whole; devices are written directly."""
     require_writable(place, binary)
     if place == STANDARD:
-        with _explained("write", "to standard output"):
+        with _os_errors_as_bad_input("write", "to standard output"):
             sys.stdout.flush()
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
+    elif (descriptor := descriptor_of(place)) is not None:
+        # Opened again by name, a file that the shell appends to would be emptied or replaced.
+        with (
+            _os_errors_as_bad_input("write", place),
+            open(descriptor, "wb", closefd=False) as stream,
+        ):
+            yield stream
     elif os.path.exists(place) and not os.path.isfile(place):
-        with _explained("write", place), open(place, "wb") as stream:
+        with _os_errors_as_bad_input("write", place), open(place, "wb") as stream:
             yield stream
     else:
-        with _explained("write", place), _replacing(Path(os.path.realpath(place))) as draft:
+        with (
+            _os_errors_as_bad_input("write", place),
+            _replacing(Path(os.path.realpath(place))) as draft,
+        ):
             yield draft
 
 
@@ -138,7 +246,7 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _explained(verb: str, place: Place) -> Iterator[None]:
+def _os_errors_as_bad_input(verb: str, place: Place) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:

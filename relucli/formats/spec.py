@@ -6,38 +6,31 @@ import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
-from relucli.core.claim.parse import make_interval, tolerance
+from relucli.compiler.target import Target
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.parse import exact, make_interval, tolerance
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr, var
 from relucli.core.expression.parse import constant, parse
 from relucli.errors import BadInput
 from relucli.formats.files import Source, name_of, read_bytes
-from relucli.options import NORMS, SIDES, Options, require_choice
+from relucli.options import BUILD_SETTINGS, ClaimOptions, Options
 
 FORMAT = 1
 MOST_BYTES = 4 << 20
 NAME = re.compile(r"[^\W\d]\w*")
-CHOICES = {"norm": NORMS, "side": SIDES}
-FLAGS = ("clamp", "theorem")
-BUILD_KEYS = (
-    "eps",
-    "rel_eps",
-    "clamp",
-    *CHOICES,
-    *(f.name for f in fields(Options)),
-)
 
 
-def read_spec(source: Source) -> dict[str, Any]:
-    """The keyword arguments of `build` that a spec asks for.
+def read_spec(source: Source) -> Target:
+    """The outputs of a spec on its inputs' ranges, with the options of its [build] table.
 
     >>> spec = read_spec(b'inputs = {x = [0, 1]}\\noutputs = {y = "x^2"}\\nbuild = {eps = 0.1}')
-    >>> list(spec["targets"]), spec["eps"]
-    (['y'], Fraction(1, 10))
+    >>> spec.names, spec.claim_options.eps
+    (('y',), Fraction(1, 10))
     """
     data = read_bytes(source, MOST_BYTES)
     with _at(name_of(source)):
@@ -45,16 +38,22 @@ def read_spec(source: Source) -> dict[str, Any]:
         if (version := str(document.get("format", FORMAT))) != str(FORMAT):
             raise BadInput(f"format: this relucli reads format {FORMAT}, not {version:.40}")
         _require_known(document, ("format", "inputs", "values", "outputs", "build"))
-        domain = _inputs(_table(document, "inputs", 'x = "-1:1"'))
-        known = {name: var(name) for name in domain}
-        _add_values(known, _table(document, "values"), domain)
-        request = _options(_table(document, "build"))
+        values = _table(document, "values")
+        ranges = _inputs(_table(document, "inputs", 'x = "-1:1"'), values)
+        known = {name: var(name) for name in ranges}
+        _add_values(known, values, ranges)
+        given = _options(_table(document, "build"), known)
         outputs = _table(document, "outputs", 'y = "sin(x)"')
-        targets, own_eps = _outputs(outputs, known, domain, relative="rel_eps" in request)
+        targets, own_eps = _outputs(outputs, known, ranges, relative="rel_eps" in given)
     if own_eps:
-        shared = dict.fromkeys(targets, request["eps"]) if "eps" in request else {}
-        request["eps"] = shared | own_eps
-    return {"targets": targets, "domain": domain, **request}
+        given["eps"] = dict.fromkeys(targets, given.get("eps")) | own_eps
+    return Target(
+        tuple(targets.values()),
+        tuple(targets),
+        domain=Domain(tuple(ranges), tuple(ranges.values())),
+        claim_options=ClaimOptions().overridden_by(given),
+        options=Options().overridden_by(given),
+    )
 
 
 @contextmanager
@@ -87,7 +86,7 @@ def _require_known(table: Mapping[str, Any], keys: Collection[str]) -> None:
         if key not in keys:
             close = difflib.get_close_matches(key[:60].lower(), keys, 1)
             advice = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(keys)}"
-            if key.replace("-", "_") in BUILD_KEYS and not close:
+            if key.replace("-", "_") in BUILD_SETTINGS and not close:
                 advice = "put it under [build]"
             raise BadInput(f"unknown key {key[:60]!r}; {advice}")
 
@@ -106,20 +105,27 @@ def _require_name(name: str) -> None:
         raise BadInput("a name is letters, digits and _, and does not start with a digit")
 
 
-def _inputs(table: Mapping[str, Any]) -> dict[str, Interval]:
-    domain = {}
+def _number(value: Any) -> Any:
+    """A number or a constant expression. As text, the date 1979-05-27 would be a difference."""
+    if isinstance(value, bool) or not isinstance(value, str | int | Decimal):
+        raise BadInput(f"{value!s:.40} is not a number; put an expression in quotes")
+    return value if isinstance(value, int) else str(value)
+
+
+def _inputs(table: Mapping[str, Any], values: Collection[str]) -> dict[str, Interval]:
+    domain, declared = {}, {*table, *values}
     for name, ends in table.items():
         with _at("inputs", name):
             _require_name(name)
             if not isinstance(ends, str | list):
                 raise BadInput('give a range, such as "-pi:pi" or [0, 1]; constants go in [values]')
-            pair = ends if isinstance(ends, str) else [str(end) for end in ends]
-            domain[name] = make_interval(pair, "the range")
+            pair = ends if isinstance(ends, str) else [_number(end) for end in ends]
+            domain[name] = make_interval(pair, "the range", declared)
     return domain
 
 
 def _expression(given: Any, known: Mapping[str, Expr], inputs: Collection[str]) -> Expr:
-    expr = parse(given, known) if isinstance(given, str) else constant(given)
+    expr = parse(given, known) if isinstance(given, str) else constant(_number(given))
     if unknown := sorted(name for name in expr.variables if name not in inputs):
         close = difflib.get_close_matches(unknown[0][:60], known, 1)
         advice = (
@@ -153,35 +159,27 @@ def _outputs(
                 raise BadInput("this would be a constant output; put the tolerance under [build]")
             targets[name] = _expression(entry["expr"], known, inputs)
             if "eps" in entry:
-                own_eps[name] = tolerance(str(entry["eps"]), "eps", may_be_zero=relative)
+                own_eps[name] = _tolerance("eps", entry["eps"], known, relative)
         known.setdefault(name, targets[name])
     return targets, own_eps
 
 
-def _options(table: Mapping[str, Any]) -> dict[str, Any]:
+def _options(table: Mapping[str, Any], declared: Collection[str]) -> dict[str, Any]:
     given = {key.replace("-", "_"): value for key, value in table.items()}
     with _at("build"):
-        _require_known(given, BUILD_KEYS)
+        _require_known(given, BUILD_SETTINGS)
         if len(given) < len(table):
             raise BadInput("an option is given twice, with - and with _; keep one")
-    request = {}
     for key, value in given.items():
         with _at("build", key):
-            request[key] = _option(key, value, relative="rel_eps" in given)
-    return request
+            if key in ("eps", "rel_eps"):
+                given[key] = _tolerance(key, value, declared, key == "eps" and "rel_eps" in given)
+            else:
+                plain = float(value) if isinstance(value, Decimal) else value
+                given[key] = BUILD_SETTINGS[key].read(key, plain)
+    return given
 
 
-def _option(key: str, value: Any, relative: bool) -> Any:
-    if key in ("eps", "rel_eps"):
-        return tolerance(str(value), key, may_be_zero=relative and key == "eps")
-    if key in FLAGS:
-        if not isinstance(value, bool):
-            raise BadInput(f"write true or false, without quotes, not {value!r:.40}")
-    elif key in CHOICES:
-        require_choice(key, value, CHOICES[key])
-    else:
-        value = float(value) if isinstance(value, Decimal) else value
-        if key == "s" and not isinstance(value, float):
-            raise BadInput(f"write a number between 0 and 1, such as 0.5, not {value!r:.40}")
-        Options(**{key: value})
-    return value
+def _tolerance(key: str, value: Any, declared: Collection[str], may_be_zero: bool) -> Fraction:
+    exact(_number(value), key, declared)
+    return tolerance(_number(value), key, may_be_zero=may_be_zero)

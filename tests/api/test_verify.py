@@ -95,10 +95,10 @@ def test_the_largest_error_is_bracketed(inputs):
     x1, x2, x3 = np.c_[rows, np.zeros((len(rows), 3 - inputs))].T
     truth = np.sin(x1) + x2 * x1 - (inputs > 2) * np.exp(x3) / 4
     seen = np.abs(network(rows)[:, 0] - truth).max()
-    assert report["status"] == "proved"
+    assert report["status"] == "bounded"
     assert 0.99 * seen <= report["error_lower_bound"] <= report["error_bound"] <= 1.03 * seen
     assert seen <= report["error_bound"]
-    for share, status in ((0.9, "refuted"), (1.1, "proved")):
+    for share, status in ((0.9, "refuted"), (1.1, "bounded")):
         checked = relucli.verify(foreign(network), against=text, domain="-1:1", eps=share * seen)
         assert checked["status"] == status
 

@@ -27,11 +27,11 @@ max-width = 9
 def test_names_order_and_decimals_are_kept(data):
     spec = read_spec(data)
     first = parse("sin(v/10 + e)", {"e": var("e")})
-    assert spec["targets"] == {"first": first, "second": first + 1}
-    assert list(spec["domain"]) == ["v", "e"]
-    assert spec["domain"]["v"].hi.value == Fraction(1, 10)
-    assert spec["eps"] == {"first": Fraction(1, 100), "second": Fraction(1, 10_000)}
-    assert spec["max_width"] == 9
+    assert (spec.names, spec.expressions) == (("first", "second"), (first, first + 1))
+    assert spec.domain.names == ("v", "e")
+    assert spec.domain.spans[0].hi.value == Fraction(1, 10)
+    assert spec.claim_options.eps == {"first": Fraction(1, 100), "second": Fraction(1, 10_000)}
+    assert spec.options.max_width == 9
 
 
 @pytest.mark.parametrize(
@@ -52,6 +52,13 @@ def test_names_order_and_decimals_are_kept(data):
         ("first =", '"a\\u001bb" =', r'outputs."a\\u001bb": a name is'),
         ("eps = 1e-4", "esp = 1e-4", "outputs.second: unknown key 'esp'"),
         ("eps = 1e-4", "eps = 0", "outputs.second: eps must be positive"),
+        ("eps = 0.01", "eps = 1979-05-27", "build.eps: 1979-05-27 is not a number"),
+        ("eps = 1e-4", "eps = 1979-05-27", "outputs.second: 1979-05-27 is not a number"),
+        ("eps = 0.01", "eps = [1]", "build.eps: .* is not a number"),
+        ("[0, 0.1]", "[0, 1979-05-27]", "inputs.v: 1979-05-27 is not a number"),
+        ("[0, 0.1]", '"0:e"', r"inputs.v: .*write exp\(1\)"),
+        ("k = 0.1", "k = 0.1\npi = 3", "inputs.e: .*pi is declared"),
+        ("max-width = 9", "max_weight = true", "build.max_weight: .*must be a number"),
         ("[build]\n", "", r"outputs.eps: .*under \[build\]"),
         ("max-width = 9", "max_width = 1.5", "build.max_width: .*whole number"),
         ("max-width = 9", "maxwidth = 9", "build: unknown key 'maxwidth'; did you mean max_width"),
@@ -69,7 +76,7 @@ def test_every_template_builds_and_verifies(cli, tmp_path, name):
     (tmp_path / "spec.toml").write_text(cli("template", name).stdout)
     assert cli("build", "spec", "spec.toml", "--json").report["status"] == "proved"
     targets = cli("verify", "model.onnx", "--json").report["targets"]
-    assert [each["name"] for each in targets] == list(read_spec("spec.toml")["targets"])
+    assert [each["name"] for each in targets] == list(read_spec("spec.toml").names)
     assert all(each["error_bound"] <= each["eps"] for each in targets)
 
 

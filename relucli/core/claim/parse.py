@@ -1,7 +1,8 @@
 """From what a user asks for to a claim, with every mistake named."""
 
+import difflib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from fractions import Fraction
 from itertools import chain
 from typing import Any
@@ -12,19 +13,28 @@ from relucli.core.claim.domain import Domain
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr
 from relucli.core.expression.parse import constant
+from relucli.core.expression.shorthand import CONSTANTS
+from relucli.core.expression.tokens import tokens
 from relucli.errors import BadInput
 from relucli.options import NORMS, SIDES, require_choice
+from relucli.options import Number as Number
 
-Number = str | int | float | Fraction  # text may be any constant expression
 DomainLike = Domain | str | Sequence[Any] | Mapping[str, Any] | None
 DEFAULT_EPS = Fraction(1, 1000)
 NAMES_SHOWN = 8
 SMALLEST, LARGEST = 1e-100, 1e100  # of a tolerance, and of a domain's length and ends
 
 
-def exact(value: Number | Expr, option: str) -> Expr:
-    """A constant expression, or a message that names the option."""
+def exact(value: Number | Expr, option: str, declared: Collection[str] = ()) -> Expr:
+    """A constant expression, or a message that names the option.
+
+    The `declared` names, of inputs, hide the constants that are spelled the same.
+    """
     try:
+        if isinstance(value, str) and (hidden := {name for name in CONSTANTS if name in declared}):
+            for name in sorted(hidden & {token.text for token in tokens(value)}):
+                other = "exp(1)" if name == "e" else "acos(-1)"
+                raise BadInput(f"{name} is declared as a name; for the constant, write {other}")
         number = value if isinstance(value, Expr) else constant(value)
         if number.variables:
             raise BadInput("it must be a constant")
@@ -46,15 +56,15 @@ def tolerance(value: Number, option: str = "--eps", *, may_be_zero: bool = False
     return size
 
 
-def make_interval(ends: Any, option: str = "--domain") -> Interval:
+def make_interval(ends: Any, option: str = "--domain", declared: Collection[str] = ()) -> Interval:
     """From "lo:hi" or a pair."""
     if isinstance(ends, Interval):
         return ends
     parts = ends.split(":") if isinstance(ends, str) else ends
-    pair = list(parts) if isinstance(parts, Iterable) else []
+    pair = list(parts) if isinstance(parts, Iterable) and not isinstance(parts, bytes | set) else []
     if len(pair) != 2:
         raise BadInput(f"{option} {ends!r} is not a range; write LOW:HIGH, such as -1:1 or x=0:pi")
-    span = Interval(exact(pair[0], option), exact(pair[1], option))
+    span = Interval(exact(pair[0], option, declared), exact(pair[1], option, declared))
     lo, hi = span.inner
     if not lo < hi:
         raise BadInput(f"{option} {ends!r} is empty or a single point; write LOW:HIGH, lower first")
@@ -81,21 +91,25 @@ def name_list(names: Sequence[str]) -> str:
     return ", ".join(names[:NAMES_SHOWN]) + (", ..." if len(names) > NAMES_SHOWN else "")
 
 
-def domain_entries(domain: DomainLike) -> tuple[dict[str, Interval], Interval | None]:
+def domain_entries(
+    domain: DomainLike, inputs: Iterable[str] = ()
+) -> tuple[dict[str, Interval], Interval | None]:
     """The named ranges in their order, and the one without a name."""
     named: dict[str, Interval] = {}
     unnamed = None
-    for name, ends in _entries(domain):
+    entries = _entries(domain)
+    declared = {*inputs, *(name for name, _ in entries if name)}
+    for name, ends in entries:
         if name is None and unnamed is None:
-            unnamed = make_interval(ends)
+            unnamed = make_interval(ends, "--domain", declared)
         elif name is None:
             raise BadInput("--domain is given twice without a name; name them, as in x=-1:1")
-        elif not name.isidentifier():
+        elif not (isinstance(name, str) and name.isidentifier()):
             raise BadInput(f"--domain: {name!r} is not a variable's name; write it as x=-1:1")
         elif name in named:
             raise BadInput(f"--domain gives {name} twice; keep one")
         else:
-            named[name] = make_interval(ends, f"--domain {name}")
+            named[name] = make_interval(ends, f"--domain {name}", declared)
     return named, unnamed
 
 
@@ -104,6 +118,8 @@ def _entries(domain: DomainLike) -> list[tuple[str | None, Any]]:
         return list(zip(domain.names, domain.spans, strict=True))
     if isinstance(domain, Mapping):
         return list(domain.items())
+    if isinstance(domain, bytes | set) or not isinstance(domain, Iterable | None):
+        return [(None, domain)]
     items = [] if domain is None else [domain] if isinstance(domain, str) else list(domain)
     if not all(isinstance(item, str) for item in items) or (
         len(items) == 2 and not any(":" in item or "=" in item for item in items)
@@ -118,14 +134,29 @@ def make_domain(domain: DomainLike, variables: Iterable[str], default: str = "-1
     if isinstance(domain, Domain) and set(variables := list(variables)) <= set(domain.names):
         return domain
     spans, unnamed = domain_entries(domain)
-    rest = natural_order(set(variables) - set(spans))
-    if spans and rest and unnamed is None:
-        raise BadInput(
-            f"--domain gives no range for {name_list(rest)}; add --domain {rest[0]}=-1:1"
-        )
+    used = set(variables)
+    rest = natural_order(used - set(spans))
+    _require_ranges(rest, [name for name in spans if name not in used], bool(spans and not unnamed))
     shared = unnamed or make_interval(default)
     spans |= dict.fromkeys(rest or ([] if spans else ["x"]), shared)
     return Domain(tuple(spans), tuple(spans.values()))
+
+
+def _require_ranges(unlisted: Sequence[str], unused: Sequence[str], all_named: bool) -> None:
+    """A name that the target does not use, beside one that has no range, is likely a slip."""
+    lowered = {name.casefold(): name for name in unlisted}
+    slips = [(name, lowered[name.casefold()]) for name in unused if name.casefold() in lowered]
+    if all_named and unlisted and unused and not slips:
+        slips = [(unused[0], (difflib.get_close_matches(unused[0], unlisted, 1) or unlisted)[0])]
+    for typed, meant in slips:
+        raise BadInput(
+            f"--domain names {typed}, which the target does not use, and gives no range for "
+            f"{meant}; did you mean {meant} for {typed}?"
+        )
+    if all_named and unlisted:
+        raise BadInput(
+            f"--domain gives no range for {name_list(unlisted)}; add --domain {unlisted[0]}=-1:1"
+        )
 
 
 def input_names(count: int) -> tuple[str, ...]:
@@ -151,7 +182,7 @@ def domain_for_inputs(domain: DomainLike, names: Sequence[str]) -> Domain:
 
     Ranges with those names may come in any order. Other names rename the inputs, in order.
     """
-    spans, unnamed = domain_entries(domain)
+    spans, unnamed = domain_entries(domain, names)
     if set(spans) <= set(names) and (unnamed or len(spans) == len(names)):
         return Domain(tuple(names), tuple(spans.get(name) or unnamed for name in names))  # type: ignore[misc]
     if len(spans) == len(names) and unnamed is None:
@@ -161,6 +192,22 @@ def domain_for_inputs(domain: DomainLike, names: Sequence[str]) -> Domain:
         f"give one range for all, as in --domain -1:1, "
         f"or one for each, as in --domain {names[0]}=-1:1"
     )
+
+
+def moves_a_name(names: Sequence[str], others: Sequence[str]) -> bool:
+    """Whether pairing the two lists by position would pass a name to another column."""
+    return any(a != b and a in others for a, b in zip(names, others, strict=False))
+
+
+def model_domain(claim: Claim | None, inputs: int, asked: DomainLike) -> Domain | None:
+    """Where a model is taken: as asked, or else as its claim says. Stored names are kept."""
+    if asked is None:
+        return claim.domain if claim else None
+    names = claim.domain.names if claim else input_names(inputs)
+    domain = domain_for_inputs(asked, names)
+    if claim and domain.names != names:
+        raise BadInput(f"--domain must name the file's inputs ({name_list(names)}), or none")
+    return domain
 
 
 def make_claim(
