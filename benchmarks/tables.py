@@ -8,18 +8,19 @@ from benchmarks.harness import Table, cli, example_seconds, python
 
 # Tables are made in a child, since a child's peak memory counts its parent's size.
 MAKE = """
-import sys, numpy as np, pyarrow, pyarrow.csv
+import sys, numpy as np
+from relucli.formats.table import format_header, format_rows
 path, count, kind = sys.argv[1], int(sys.argv[2]), sys.argv[3]
-x = np.random.default_rng(0).uniform(-1, 1, count)
-columns = {"x": x, "y": np.cos(3 * x)}
-pyarrow.csv.write_csv(pyarrow.table({name: columns[name] for name in kind}), path)
+with open(path, "wb") as file:
+    file.write(format_header(kind))
+    for x in np.array_split(np.random.default_rng(0).uniform(-1, 1, count), 100):
+        file.write(format_rows(np.column_stack([x, np.cos(3 * x)])[:, : len(kind)]))
 """
 COPY = """
-import sys, pyarrow.csv as csv
-reader = csv.open_csv(sys.argv[1], csv.ReadOptions(use_threads=False))
-with csv.CSVWriter(sys.stdout.buffer, reader.schema) as writer:
-    for batch in reader:
-        writer.write(batch)
+import sys
+with open(sys.argv[1]) as file:
+    next(file)
+    sys.stdout.writelines(f"{float(line)}\\n" for line in file)
 """
 
 
@@ -31,9 +32,9 @@ def run():
 def _streaming(folder):
     table = Table(
         "Streaming rows through eval",
-        ["rows", "eval (s)", "pyarrow alone (s)", "share of its speed", "eval's memory (MB)"],
-        note="cos 3x at 1e-4, on 17-digit inputs. pyarrow alone reads the same file and writes it "
-        "again, on one thread. Both times include starting Python.",
+        ["rows", "eval (s)", "plain Python (s)", "times its speed", "eval's memory (MB)"],
+        note="cos 3x at 1e-4, on 17-digit inputs. Plain Python parses each line with `float` and "
+        "prints it again. Both times include starting Python.",
     )
     cli("build", "cos", "--a", 3, "--eps", "1e-4", "-o", model := folder / "cos.onnx")
     for count in (10**6, 10**7):

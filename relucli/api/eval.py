@@ -1,31 +1,40 @@
 """`eval`: run a file in onnxruntime on rows of inputs."""
 
-import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from relucli.api.columns import identifier, input_columns
-from relucli.api.subject import input_names_of, output_names_of
+from relucli.api.columns import Columns, input_columns
+from relucli.api.subject import output_names_of
 from relucli.arrays import Floats
 from relucli.core.claim.domain import Domain
 from relucli.errors import BadInput
-from relucli.formats.files import STANDARD, Place, Source, name_of, require_writable, writing
+from relucli.formats.files import STANDARD, Place, Source, require_writable, writing
 from relucli.formats.onnx.read import ModelFile, read_file
-from relucli.formats.table import Table, format_header, format_rows, stream_table
+from relucli.formats.table import (
+    TableSource,
+    format_header,
+    format_rows,
+    is_text,
+    stream_table,
+    table_name,
+)
+from relucli.formats.table_types import identifier
 from relucli.progress import announce
 
 
-def eval(model: Source, rows: ArrayLike | Source, *, extrapolate: bool = False) -> Floats:
+def eval(
+    model: Source, rows: TableSource, *, x: Columns = None, extrapolate: bool = False
+) -> Floats:
     """Outputs [N, outputs] for an array [N, inputs], or for a table in a file.
 
     For a model of one input a flat list will do. A row outside the file's domain raises BadInput,
-    unless `extrapolate` is set.
+    unless `extrapolate` is set. `x` picks the inputs' columns, by name or by number from 1.
     """
     file = read_file(model)
-    parts = _results(file, rows, extrapolate)
+    parts = _results(file, rows, x, extrapolate)
     return np.concatenate([np.empty((0, file.graph.outputs)), *parts])
 
 
@@ -33,6 +42,7 @@ def eval_stream(
     model: Source,
     rows: Source = STANDARD,
     *,
+    x: Columns = None,
     extrapolate: bool = False,
     header: bool = False,
     output: Place = STANDARD,
@@ -46,7 +56,7 @@ def eval_stream(
         if header:
             stream.write(format_header([identifier(name) for name in output_names_of(file)]))
         count = 0
-        for outputs in _results(file, rows, extrapolate):
+        for outputs in _results(file, rows, x, extrapolate):
             stream.write(format_rows(outputs))
             stream.flush()
             count += len(outputs)
@@ -54,16 +64,12 @@ def eval_stream(
                 announce(f"{count:,} rows")
 
 
-def _results(file: ModelFile, rows: ArrayLike | Source, extrapolate: bool) -> Iterator[Floats]:
+def _results(file: ModelFile, rows: TableSource, x: Columns, extrapolate: bool) -> Iterator[Floats]:
     """Outputs in parts. Those of the rows before a refused one are delivered."""
     claim = None if extrapolate else file.claim
     domain = claim.domain if claim and not claim.clamp else None
-    if isinstance(rows, str | bytes | os.PathLike):
-        names = input_names_of(file)
-        place, tables = f"{name_of(rows)}: ", stream_table(rows, partial(input_columns, names))
-    else:
-        place, tables = "", iter([_array(rows, file.graph.inputs)])
-    for table in tables:
+    pick = partial(input_columns, inputs=file.graph.inputs, claim=file.claim, x=x)
+    for table in stream_table(rows if is_text(rows) else _as_rows(rows, file.graph.inputs), pick):
         outputs = file.run(table.rows)
         refused = ~np.isfinite(outputs).all(axis=1)
         if domain:
@@ -74,7 +80,7 @@ def _results(file: ModelFile, rows: ArrayLike | Source, extrapolate: bool) -> It
         index = int(refused.argmax())
         yield outputs[:index]
         reason = _refusal(table.rows[index], domain, file.graph.dtype)
-        raise BadInput(f"{place}row {table.lines[index]}: {reason}")
+        raise BadInput(f"{table_name(rows)}: row {table.lines[index]}: {reason}")
 
 
 def _outside(rows: Floats, domain: Domain) -> np.ndarray:
@@ -93,15 +99,10 @@ def _refusal(row: Floats, domain: Domain | None, dtype: str) -> str:
     )
 
 
-def _array(rows: object, inputs: int) -> Table:
-    try:
-        numbers = np.asarray(rows, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise BadInput(f"the rows are not an array of numbers: {error}") from None
-    if numbers.ndim < 2 and (inputs == 1 or numbers.size in (0, inputs)):
-        numbers = numbers.reshape(-1, inputs)
-    if numbers.shape[1:] != (inputs,):
-        raise BadInput(f"the rows have shape {list(numbers.shape)}; the model takes [N, {inputs}]")
-    if len(faulty := np.argwhere(~np.isfinite(numbers))):
-        raise BadInput(f"row {faulty[0, 0] + 1}, column {faulty[0, 1] + 1} is not a finite number")
-    return Table(None, numbers, np.arange(1, len(numbers) + 1))
+def _as_rows(array: TableSource, inputs: int) -> TableSource:
+    """A flat list is a column for a model of one input, and a row for a model of several."""
+    with suppress(TypeError, ValueError):  # the table reader says what is wrong
+        cells = np.asanyarray(array)
+        if cells.ndim < 2 and (inputs == 1 or cells.size in (0, inputs)):
+            return cells.reshape(-1, inputs)
+    return array

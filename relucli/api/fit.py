@@ -1,11 +1,10 @@
 """`fit`: a one-hidden-layer network for a table of data."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from relucli.api.columns import Column, identifier
+from relucli.api.columns import Column, Columns, find_columns
 from relucli.api.estimate import box_around, in_dtype, require_moderate, run_network
 from relucli.api.result import Result, finish
 from relucli.arrays import Floats
@@ -14,11 +13,11 @@ from relucli.core.claim.parse import Number, input_names, tolerance
 from relucli.errors import BadInput
 from relucli.formats.files import Place, Source, name_of, require_writable
 from relucli.formats.table import read_table
-from relucli.formats.table_layout import Header
+from relucli.formats.table_types import Header, identifier
 from relucli.learning.fit import MOST_INPUTS, MOST_NEURONS, fit_network
 from relucli.learning.rows import rms
 from relucli.learning.shallow import outputs_of
-from relucli.options import DTYPES, comma_list, require_choice, require_count
+from relucli.options import DTYPES, require_choice, require_count
 
 FEWEST_ROWS = 5  # with fewer, a fifth cannot be held back
 
@@ -27,7 +26,7 @@ def fit(
     data: Source,
     *,
     target: Column | None = None,
-    inputs: str | Sequence[Column] | None = None,
+    inputs: Columns = None,
     max_norm: Number | None = None,
     max_neurons: int = 128,
     validation: float = 0.2,
@@ -92,7 +91,7 @@ def _require_sound(
 
 
 def _read(
-    data: Source, target: Column | None, inputs: str | Sequence[Column] | None
+    data: Source, target: Column | None, inputs: Columns
 ) -> tuple[Floats, Floats, tuple[str, ...] | None]:
     """The input columns, the target column, and their headings with the target's last."""
 
@@ -100,8 +99,7 @@ def _read(
         last = header.count - 1 if target is None else header.find(target, "--target")
         others = [index for index in range(header.count) if index != last]
         if inputs is not None:
-            listed = comma_list(inputs)
-            others = list(dict.fromkeys(header.find(column, "--inputs") for column in listed))
+            others = list(dict.fromkeys(find_columns(header, inputs, "--inputs")))
         if last in others:
             raise BadInput(f"{header.describe(last)} is the target, so leave it out of --inputs")
         if not 1 <= len(others) <= MOST_INPUTS:

@@ -1,11 +1,11 @@
 """`prune`: a smaller one-hidden-layer network that stays close to a given one."""
 
 import math
-from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
 
+from relucli.api.columns import Columns, input_columns
 from relucli.api.describe import Report
 from relucli.api.estimate import (
     box_around,
@@ -28,6 +28,8 @@ from relucli.core.claim.parse import (
 from relucli.core.network import Layer, Network
 from relucli.errors import BadInput
 from relucli.formats.files import STANDARD, Place, Source, name_of, require_writable
+from relucli.formats.table import read_table
+from relucli.formats.table_types import Header
 from relucli.learning.measure import MOST_DRAWS, Measure, draw_within, draws_for
 from relucli.learning.points import FEWEST_ROWS, Points
 from relucli.learning.prune import MOST_KEPT, prune_to_count, prune_to_error
@@ -47,6 +49,7 @@ def prune(
     eps: Number | None = None,
     domain: DomainLike = None,
     data: Source | None = None,
+    x: Columns = None,
     method: str = "auto",
     dtype: str = "auto",
     seed: int = 0,
@@ -60,6 +63,8 @@ def prune(
     limit = None if eps is None else tolerance(eps)
     if domain is not None and data is not None:
         raise BadInput("--domain and --data both say where the model is used; give one")
+    if x and data is None:
+        raise BadInput("--x picks columns of --data; give that too")
     if model == data == STANDARD:
         raise BadInput("the model and --data cannot both be standard input; name a file for one")
     if output is not None:
@@ -70,7 +75,7 @@ def prune(
     dtype = source.network.dtype if dtype == "auto" else dtype
 
     rng = np.random.default_rng(seed)
-    box, points, facts = _points(source, domain, data, neurons or USUAL_NEURONS, rng)
+    box, points, facts = _points(source, domain, data, x, neurons or USUAL_NEURONS, rng)
     if not np.abs(truth := outputs_of(original, points.test)).max() < np.finfo(dtype).max:
         raise BadInput(f"the model overflows {dtype} on these inputs; check --domain or --data")
     if method == "sample" and original.hidden:
@@ -122,12 +127,17 @@ def _require_sound(
 
 
 def _points(
-    model: Model, domain: DomainLike, data: Source | None, neurons: int, rng: np.random.Generator
+    model: Model,
+    domain: DomainLike,
+    data: Source | None,
+    x: Columns,
+    neurons: int,
+    rng: np.random.Generator,
 ) -> tuple[Domain, Points, Report]:
     """Where the model is used: at the rows of `data`, in `domain`, or in the domain it stores."""
     names = inputs_of(model)
     if data is not None:
-        rows, columns = _read_inputs(data, names, model.network.outputs)
+        rows, columns = _read_inputs(data, x, model)
         return box_around(rows, names), Points.among(rows, neurons, rng), {"columns": columns}
     if domain is not None:
         box = domain_for_inputs(domain, names)
@@ -141,21 +151,18 @@ def _points(
     return box, Points.in_box(box, neurons, rng), {}
 
 
-def _read_inputs(data: Source, names: Sequence[str], outputs: int) -> tuple[Floats, list[str]]:
+def _read_inputs(data: Source, x: Columns, model: Model) -> tuple[Floats, list[str]]:
     """The input columns as `eval` finds them, except that a column for each output may follow."""
-    from relucli.api.columns import input_columns
-    from relucli.formats.table import read_table
-    from relucli.formats.table_layout import Header
-
-    count = len(names)
+    count = model.network.inputs
 
     def pick(header: Header) -> list[int]:
         try:
-            return input_columns(names, header)
+            return input_columns(header, count, model.claim, x)
         except BadInput:
-            if header.count != count + outputs:
+            if x or header.count != count + model.network.outputs:
                 raise
-        return input_columns(names, Header(count, header.names and header.names[:count]))
+        inputs = Header(count, header.names_at(range(count)), header.title)
+        return input_columns(inputs, count, model.claim)
 
     table = read_table(data, pick)
     if len(table.rows) < FEWEST_ROWS:

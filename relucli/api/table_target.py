@@ -1,23 +1,23 @@
 """A table of samples as a target: its rows, joined by straight lines."""
 
-from collections.abc import Sequence
+import re
 from functools import partial
 
 import numpy as np
 
-from relucli.api.columns import Column, identifier
+from relucli.api.columns import Column, Columns, find_columns
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import make_interval, output_names
 from relucli.core.expression.node import Expr, apply, const, var
 from relucli.core.expression.polyline import Polyline
 from relucli.errors import BadInput
 from relucli.formats.files import Source, about, name_of
-from relucli.formats.table import Table, read_table
-from relucli.formats.table_layout import Header
+from relucli.formats.table import read_table
+from relucli.formats.table_types import Header, Table, identifier
 
 
 def table_targets(
-    source: Source, x: Column | None = None, y: Column | Sequence[Column] = ()
+    source: Source, x: Column | None = None, y: Columns = ()
 ) -> tuple[dict[str, Expr], Domain]:
     """A polyline for each output column, and the range of the input column.
 
@@ -25,7 +25,7 @@ def table_targets(
     >>> list(targets), domain.names, domain.outer.tolist()
     (['volts'], ('Temp_C',), [[0.0], [20.0]])
     """
-    table = read_table(source, partial(_pick, x, [y] if isinstance(y, str | int) else y))
+    table = read_table(source, partial(_pick, x, y))
     with about(name_of(source)):
         inputs, *columns = _distinct_rows(table).T
         variable, *names = _names(table)
@@ -35,23 +35,29 @@ def table_targets(
         return dict(zip(names, curves, strict=True)), domain
 
 
-def _pick(x: Column | None, y: Sequence[Column], header: Header) -> list[int]:
+def _pick(x: Column | None, y: Columns, header: Header) -> list[int]:
     """The input's column, then the outputs'. The input is the column named x, or else the first."""
     if header.count < 2:
         raise BadInput("it has one column; a table needs an input and at least one output")
-    listed = ([each] if header.index(str(each)) is not None else str(each).split(",") for each in y)
-    outputs = list(dict.fromkeys(header.find(name, "--y") for names in listed for name in names))
+    outputs = list(dict.fromkeys(find_columns(header, y, "--y")))
     free = [index for index in range(header.count) if index not in outputs]
     if x is not None:
         column = header.find(x, "--x")
     else:
-        named = header.index("x")
+        named = _column_named_x(header)
         column = named if named is not None and named in free else [*free, 0][0]
     if column in outputs:
         raise BadInput(f"{header.describe(column)} is the input, so leave it out of --y")
     if header.names and not header.names[column] and x is None:
         raise BadInput("the first column has no name in the header; pick the input with --x")
     return [column, *(outputs or (index for index in free if index != column))]
+
+
+def _column_named_x(header: Header) -> int | None:
+    """With a unit, x is the input only beside y: in "t (s), x (m)" it is an output."""
+    plain = [name.casefold() for name in header.names or ()]
+    has_y = any(re.match(r"y\b", name) for name in plain)
+    return header.index("x") if "x" in plain or has_y else None
 
 
 def _distinct_rows(table: Table) -> np.ndarray:

@@ -24,6 +24,7 @@ from relucli.options import DTYPES
 @eps_option("Keep as few neurons as give this RMS error on every output.")
 @domain_option("One range for all inputs, or a named one for each.  [default: the file's]")
 @click.option("--data", metavar="FILE", help="A table of typical inputs, in place of --domain.")
+@click.option("--x", multiple=True, metavar="A,B", help="The inputs' columns in --data, in order.")
 @click.option(
     "--method",
     type=choice(("auto", "sample")),

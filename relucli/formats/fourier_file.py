@@ -8,7 +8,7 @@ from relucli.core.expression.fourier import MAX_FREQUENCY, FourierSum
 from relucli.errors import BadInput
 from relucli.formats.files import Source, about, name_of
 from relucli.formats.table import read_table
-from relucli.formats.table_layout import Header
+from relucli.formats.table_types import Header
 
 MAX_TERMS = 200_000
 MAX_INPUTS = 1000

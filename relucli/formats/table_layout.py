@@ -1,185 +1,179 @@
-"""How a table is laid out, judged from its first lines: delimiter, titles, header, columns."""
+"""How a text table is laid out, judged from its lines down to the first row of data.
 
-import csv
+    Calibration, run 2      titles
+    T,R                     the header, with a cell for each column
+    °C,kΩ                   a row of units
+    -20,105.38              the first row of data, which also shows the delimiter
+
+All but the last are optional. No later line has a say, so the first row can be answered at once.
+A line that looks like data is never taken for a title or a header: it is left to be read as a row,
+and refused by cell.
+"""
+
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from relucli.errors import BadInput
+from relucli.formats.table_header import HeaderSearch, is_units, names_in
+from relucli.formats.table_lines import SPACES, LineQueue, Record, bad_quotes, is_blank
+from relucli.formats.table_numbers import is_like_number, is_number
+from relucli.formats.table_types import Header, Pick, excerpt
 
-SPACES = " "  # as a delimiter, any run of white space
 DELIMITERS = (";", "\t", ",", SPACES)  # a comma may be a decimal mark, so it is tried late
-
-NUMBER = re.compile(r"[-+−]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+−]?[0-9]+)?")
-_MEANT_AS_NUMBER = re.compile(
-    r"[-+−－$€£(]?[.,]?\d.*|[-+]?(nan|inf|infinity)|#?n/?a|null|#.*[!?]", re.I
-)
-_NO_CELLS = re.compile(r'[\s,;"]*|\s*#(\s.*)?')
+MAX_TITLE_LINES = 1000
 
 
 @dataclass(frozen=True)
-class Line:
-    number: int
-    text: str
-
-    @property
-    def skipped(self) -> bool:
-        """Whether all cells are empty, or it is a comment: "# " and anything."""
-        return _NO_CELLS.fullmatch(self.text) is not None
-
-    def cells(self, delimiter: str) -> list[str]:
-        """Its cells, less any empty ones at the end."""
-        text = " ".join(self.text.split()) if delimiter == SPACES else self.text
-        try:
-            [cells] = csv.reader([text], delimiter=delimiter, skipinitialspace=True)
-        except csv.Error as error:
-            raise BadInput(f"row {self.number} cannot be split into cells: {error}") from None
-        cells = [cell.strip() for cell in cells]
-        while cells and not cells[-1]:
-            cells.pop()
-        return cells
-
-
-@dataclass(frozen=True)
-class Header:
-    """The columns of a table."""
-
-    count: int
-    names: tuple[str, ...] | None = None
-
-    def index(self, name: str) -> int | None:
-        """The column with this name; letter case counts only where it tells two apart."""
-        for key in (str, str.casefold):
-            found = [i for i, own in enumerate(self.names or ()) if key(own) == key(name)]
-            if len(found) > 1:
-                raise BadInput(f"columns {found[0] + 1} and {found[1] + 1} are both named {name!r}")
-            if found:
-                return found[0]
-        return None
-
-    def find(self, column: str | int, option: str) -> int:
-        """The column that a user gave by its name, or by its number from 1."""
-        text = str(column).strip()
-        if (index := self.index(text)) is not None:
-            return index
-        if re.fullmatch(r"[0-9]{1,9}", text) and 1 <= int(text) <= self.count:
-            return int(text) - 1
-        named = f"one of {', '.join(map(shown, self.names[:12]))}, or " if self.names else ""
-        raise BadInput(
-            f"{option} {shown(text)} is not a column; give {named}a number from 1 to {self.count}"
-        )
-
-    def describe(self, index: int) -> str:
-        name = self.names[index] if self.names else ""
-        return f"column {index + 1}" + (f" ({shown(name)})" if name else "")
-
-
-@dataclass(frozen=True)
-class Layout:
+class TableLayout:
     delimiter: str
     header: Header
-    margin: int  # empty columns on the left
     first_row: int  # the number of the line at which the data start
+    margin: int = 0  # columns on the left that are no part of the table: empty, or row names
+    has_row_names: bool = False
 
 
-def shown(text: str) -> str:
-    """A user's text, short and harmless, for a message."""
-    return repr(text if len(text) <= 40 else text[:40] + "...")
-
-
-def data_delimiter(line: Line) -> str | None:
-    """The delimiter that makes a row of data of this line, if any does."""
-    if line.skipped:
-        return None
-    line = Line(line.number, line.text.strip(" "))
-    splits = {delimiter: line.cells(delimiter) for delimiter in DELIMITERS}
-    for delimiter, cells in splits.items():
-        numbers = sum(map(_is_number, cells))
-        padding = delimiter == "\t" and any(cell.endswith(",") for cell in cells)
-        if numbers == sum(map(bool, cells)) and delimiter in line.text and not padding:
-            return delimiter
-    for delimiter, cells in splits.items():
-        if sum(map(_is_number, cells[:2] if delimiter == SPACES else cells)) >= 2:
-            return delimiter  # with text in some columns
-    return "," if _is_number(line.text.strip().strip('"')) else None
-
-
-def find_layout(above: Sequence[Line], first: Line, delimiter: str) -> Layout:
-    """The layout of a table whose first row of numbers is `first`.
-
-    The line above it is the header if it has a cell for each column, and lines above that are
-    titles. A line that may be a damaged row is never taken for either.
-    """
-    cells = first.cells(delimiter)
-    text = [line for line in above if not line.skipped]
-    if len(cells) == 1 and text:
-        delimiter = _delimiter_of_short_row(text[-1], delimiter)
-    damaged = [line for line in text if _may_be_data(line, delimiter, len(cells), line is text[-1])]
-    if damaged:
-        first, text = damaged[0], text[: text.index(damaged[0])]
-    names = _names(text, above, delimiter, len(cells))
-    if names and (rival := _rival_header(text, delimiter, len(names))):
-        raise BadInput(
-            f"rows {rival.number} and {text[-1].number} both look like a header: the second "
-            f"begins with {shown(names[0])}, which is not a number; "
-            'remove one, or put "# " in front of it'
-        )
-    count = max(len(cells), len(names))
-    if names and len(names) < count:
-        raise BadInput(
-            f"the header in row {text[-1].number} has {len(names)} cells, but row {first.number} "
-            f"has {count}; name every column, and separate decimal commas with semicolons"
-        )
-    margin = next(i for i in range(count) if any(row[i] for row in (cells, names) if i < len(row)))
-    return Layout(
-        delimiter, Header(count - margin, tuple(names[margin:]) or None), margin, first.number
-    )
-
-
-def _is_number(cell: str) -> bool:
-    return NUMBER.fullmatch(cell) is not None
-
-
-def _delimiter_of_short_row(header: Line, delimiter: str) -> str:
-    """A lone number has no delimiter; it may still be a short row under a wider header."""
-    return next((each for each in (";", "\t") if len(header.cells(each)) > 1), delimiter)
-
-
-def _may_be_data(line: Line, delimiter: str, count: int, is_last: bool) -> bool:
-    cells = line.cells(delimiter)
-    first = next(filter(None, cells), "")
-    if len(cells) != count:
-        return _is_number(first) and delimiter != SPACES
-    words = first.split() if count == 1 else cells
-    return bool(_MEANT_AS_NUMBER.fullmatch(first)) or (is_last and any(map(_is_number, words)))
-
-
-def _names(text: Sequence[Line], above: Sequence[Line], delimiter: str, count: int) -> list[str]:
-    """The header's cells; none if the last line of text is a title."""
-    if not text:  # numpy.savetxt writes its header as a comment
-        comment = Line(0, above[-1].text.partition("#")[2] if above else "")
-        cells = [] if comment.skipped else comment.cells(delimiter)
-        return cells if len(cells) == count and not any(map(_is_number, cells)) else []
-    line = Line(text[-1].number, text[-1].text.removeprefix("#"))
-    cells = line.cells(delimiter)
-    if len(cells) == count or (delimiter != SPACES and sum(map(bool, cells)) > 1):
-        return cells
-    aligned = re.split(r"\s{2,}|\t|\s*[,;]\s*", line.text.strip())
-    return aligned if len(aligned) == count and all(aligned) else []
-
-
-def _rival_header(text: Sequence[Line], delimiter: str, count: int) -> Line | None:
-    """A line in the same paragraph as the last that is as much like a header."""
-    for distance, line in enumerate(reversed(text[:-1]), 1):
-        if line.number + distance != text[-1].number:
+def find_layout(lines: LineQueue, pick: Pick) -> TableLayout | None:
+    """The layout, or None for a file with no cells. `lines` is left at the first row of data."""
+    records: list[Record] = []
+    layout = None
+    mixed: list[tuple[int, str]] = []  # records with both text and numbers, and their delimiters
+    for record in _records(lines):
+        delimiters = _delimiters_of(record, records)
+        for delimiter in delimiters:
+            if all(map(is_number, filter(None, record.cells(delimiter)))):
+                layout = _layout_from(records, record, delimiter, pick)
+                break
+        else:
+            layout = _layout_among_text(records, record, delimiters, pick)
+            mixed += [(len(records), delimiter) for delimiter in delimiters[:1]]
+        records.append(record)
+        if layout:
             break
-        cells = line.cells(delimiter)
-        prose = (
-            any(map(_is_number, cells))
-            or delimiter == SPACES
-            or (", " in line.text and ", " not in text[-1].text)
-            or (count == 1 and " " in line.text.strip())
+    if not layout and mixed:  # take the likeliest row, so that the refusal names its cell
+        at, delimiter = next((each for each in mixed if each[1] != SPACES), mixed[-1])
+        layout = _layout_from(records[:at], records[at], delimiter, pick)
+    if layout:
+        rows = (record for record in records if record.number >= layout.first_row)
+        lines.put_back([line for record in rows for line in record.text.split("\n")])
+    elif written := [record for record in records if not record.is_blank]:
+        example = written[min(1, len(written) - 1)]
+        raise BadInput(
+            f"found no row of numbers up to row {lines.number - 1} (row {example.number} is "
+            f"{excerpt(example.text)}); write plain numbers between commas, semicolons, tabs or "
+            "spaces"
         )
-        if len(cells) == count and all(cells[-2:]) and not prose:
-            return line
-    return None
+    elif lines.wait():
+        raise BadInput(f"its first {MAX_TITLE_LINES:,} rows are empty or comments; remove some")
+    return layout
+
+
+def _records(lines: LineQueue) -> Iterator[Record]:
+    for text in lines:
+        number = lines.number - 1
+        while not is_blank(text) and _has_open_quote(text):
+            if lines.number > number + MAX_TITLE_LINES or not lines.wait():
+                raise bad_quotes(number)
+            text += "\n" + next(lines)
+        yield Record(number, text)
+        if lines.number > MAX_TITLE_LINES + 1:
+            return
+
+
+def _has_open_quote(text: str) -> bool:
+    before = "[,;\t]" if re.search("[,;\t]", text) else " "
+    return text.count('"') % 2 == 1 and re.search(f'(^|{before}) *"', text) is not None
+
+
+def _delimiters_of(record: Record, above: Sequence[Record]) -> list[str]:
+    """The delimiters that would give this record a cell like a number, the likeliest first."""
+    if record.is_blank:
+        return []
+    text = record.text.strip(" ")
+    previous = next((each for each in reversed(above) if not each.is_blank), Record(0, ""))
+    found = []
+    for delimiter in DELIMITERS:
+        cells, headings = record.cells(delimiter), previous.cells(delimiter)
+        is_padding = delimiter == "\t" and any(cell.endswith(",") for cell in cells)
+        if is_padding or not any(map(is_like_number, cells)):
+            continue
+        is_short_row = delimiter in ";\t" and len(cells) == 1 and is_number(cells[0])
+        if (
+            len(headings) > 1
+            and delimiter != SPACES
+            and (len(cells) == len(headings) or is_short_row)
+        ):
+            return [delimiter]
+        if delimiter in text:
+            found.append(delimiter)
+    return found or [","] * any(map(is_like_number, record.cells(",")))
+
+
+def _layout_among_text(
+    above: Sequence[Record], row: Record, delimiters: Sequence[str], pick: Pick
+) -> TableLayout | None:
+    """A record with some text is a row of data if it has a number in every column that is used."""
+    layouts = []
+    for delimiter in delimiters:
+        cells = row.cells(delimiter)
+        if not any(map(is_number, cells)):
+            continue
+        with suppress(BadInput):
+            layout = _layout_from(above, row, delimiter, pick)
+            places = [layout.margin + index for index in pick(layout.header)]
+            if all(place < len(cells) and is_number(cells[place]) for place in places):
+                layouts.append(layout)
+    return min(layouts, key=lambda layout: not layout.header.names, default=None)
+
+
+def _layout_from(above: Sequence[Record], row: Record, delimiter: str, pick: Pick) -> TableLayout:
+    """The layout of a table in which `row` is data, and so perhaps are the last records above."""
+    cells = row.cells(delimiter)
+    text = [record for record in above if not record.is_blank]
+    start = _start_of_data(text, delimiter, len(cells))
+    first = [*text, row][start].number
+    if start and _has_row_names(text[start - 1], row, delimiter):
+        header = Header(len(cells) - 1, tuple(text[start - 1].cells(delimiter)))
+        return TableLayout(delimiter, header, first, margin=1, has_row_names=True)
+    preamble = [record for record in above if record.number < first]
+    header, margin = HeaderSearch(row, delimiter, pick).find(preamble)
+    return TableLayout(delimiter, header, first, margin)
+
+
+def _start_of_data(text: Sequence[Record], delimiter: str, count: int) -> int:
+    """The index of the first of these records that is a row of data, though a faulty one."""
+    start = len(text)
+    for index in reversed(range(len(text))):
+        cells = text[index].cells(delimiter)
+        first = next(filter(None, cells), "")
+        is_last = index == start - 1
+        words = first.split() if count == 1 else cells
+        if index and is_units(text[index], delimiter):
+            continue
+        if len(cells) == count:
+            is_data = is_like_number(first) or (is_last and any(map(is_number, words)))
+        elif delimiter == SPACES:
+            is_data = 2 * sum(map(is_like_number, cells)) > len(cells)
+        else:
+            is_data = is_number(first)
+        if is_last and index and len(cells) != count and not is_data:
+            # Under a header, a line of another length is a row too; but a title has any length.
+            is_under_header = len(text[index - 1].cells(delimiter)) >= max(count, 2)
+            is_header = len(names_in(text[index], delimiter, count)) >= count
+            has_number = any(map(is_number, cells))
+            is_data = is_under_header and (has_number or not (is_header or delimiter == SPACES))
+        if is_data:
+            start = index
+    return start
+
+
+def _has_row_names(header: Record, row: Record, delimiter: str) -> bool:
+    """R's write.table quotes its names, and puts no heading over the names of the rows."""
+    names, cells = header.cells(delimiter), row.cells(delimiter)
+    return (
+        len(names) == len(cells) - 1
+        and header.text == delimiter.join(f'"{name}"' for name in names)
+        and row.text.startswith('"')
+        and row.text.count('"') < 2 * len(cells)
+    )

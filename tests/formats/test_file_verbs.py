@@ -81,7 +81,7 @@ def test_inspect_describes_other_models_and_damaged_claims():
 
 
 @pytest.mark.parametrize(
-    "rows", ["3,1\n1,2\n", "B;A\n1;3\n2;1\n", "p q\n3 1\n1 2\n", "id,a,b\nu,3,1\nv,1,2\n"]
+    "rows", ["3,1\n1,2\n", "B;A\n1;3\n2;1\n", "b a\n1 3\n2 1\n", "id,a,b\nu,3,1\nv,1,2\n"]
 )
 def test_eval_finds_its_columns(rows):
     assert relucli.eval(difference(), rows.encode()).tolist() == [[2], [0]]
@@ -94,7 +94,7 @@ def test_eval_finds_its_columns(rows):
         (b"b,c\n1,1\n", "out of its place"),
         (b"a,b\n1,1\n\n1,3\n", r"row 4: b = 3\.0 is outside"),
         ([[1, np.nan]], "column 2"),
-        ([[1, 2, 3]], "shape"),
+        ([[1, 2, 3]], "3 column"),
     ],
 )
 def test_eval_refuses(rows, message):
