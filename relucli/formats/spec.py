@@ -16,6 +16,7 @@ from relucli.core.claim.parse import exact, make_interval, tolerance
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr, var
 from relucli.core.expression.parse import constant, parse
+from relucli.core.expression.shorthand import CONSTANTS
 from relucli.errors import BadInput
 from relucli.formats.files import Source, name_of, read_bytes
 from relucli.options import BUILD_SETTINGS, ClaimOptions, Options
@@ -127,7 +128,7 @@ def _inputs(table: Mapping[str, Any], values: Collection[str]) -> dict[str, Inte
 def _expression(given: Any, known: Mapping[str, Expr], inputs: Collection[str]) -> Expr:
     expr = parse(given, known) if isinstance(given, str) else constant(_number(given))
     if unknown := sorted(name for name in expr.variables if name not in inputs):
-        close = difflib.get_close_matches(unknown[0][:60], known, 1)
+        close = difflib.get_close_matches(unknown[0][:60], set(known) - {unknown[0]}, 1)
         advice = (
             f"did you mean {close[0]}?" if close else "define it above, in [inputs] or [values]"
         )
@@ -136,12 +137,15 @@ def _expression(given: Any, known: Mapping[str, Expr], inputs: Collection[str]) 
 
 
 def _add_values(known: dict[str, Expr], table: Mapping[str, Any], inputs: Collection[str]) -> None:
+    # Above the line that defines it, a value called e must not be taken for the constant.
+    pending = {name: var(name) for name in CONSTANTS if name in table}
     for name, given in table.items():
+        pending.pop(name, None)
         with _at("values", name):
             _require_name(name)
             if name in inputs:
                 raise BadInput("an input has this name; choose another")
-            known[name] = _expression(given, known, inputs)
+            known[name] = _expression(given, known | pending if pending else known, inputs)
 
 
 def _outputs(
