@@ -95,6 +95,8 @@ class Choice(Setting):
     choices: tuple[str, ...]
 
     def read(self, option: str, value: Any) -> str:
+        if isinstance(value, str):  # letter case does not count, as on the command line
+            value = {each.lower(): each for each in self.choices}.get(value.lower(), value)
         require_choice(option, value, self.choices)
         return str(value)
 

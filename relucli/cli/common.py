@@ -124,9 +124,11 @@ def choice(values: tuple[str, ...]) -> click.Choice[str]:
 
 
 def output_place(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
-    """Refuses a name that is a slip. Any name for standard output becomes "-"."""
+    """Refuses an option in place of a name. Any name for standard output becomes "-"."""
     if name and name != STANDARD and name.startswith(("-", "=")):
-        raise click.BadParameter(f"{name!r} looks like a slip; for such a file, write ./{name}")
+        raise click.BadParameter(
+            f"{name!r} looks like part of an option; for a file of that name, write ./{name}"
+        )
     return STANDARD if name and descriptor_of(name) == 1 else name
 
 

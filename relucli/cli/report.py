@@ -85,9 +85,9 @@ def _claim_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
         sharing: dict[str, list[str]] = {}
         for name, (lo, hi) in rest.pop("domain").items():
             sharing.setdefault(f"[{lo:.10g}, {hi:.10g}]", []).append(name)
-        ranges = [f"{_listed(names)} in {ends}" for ends, names in sharing.items()]
+        ranges = [f"{_join_some(names)} in {ends}" for ends, names in sharing.items()]
         clamp = "; clamped outside it" if rest.pop("clamp", False) else ""
-        yield "domain", _listed(ranges, "; ") + clamp
+        yield "domain", _join_some(ranges, "; ") + clamp
 
 
 def _error_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -134,7 +134,7 @@ def _size_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "parameters", f"{rest.pop('params'):,}{largest}"
 
 
-def _listed(items: list[str], separator: str = ", ") -> str:
+def _join_some(items: list[str], separator: str = ", ") -> str:
     long = len(items) > MOST_ITEMS
     return separator.join([*items[: MOST_ITEMS - 2], "...", items[-1]] if long else items)
 
@@ -144,7 +144,7 @@ def _plain(value: Any) -> str:
         given = ((key, item) for key, item in value.items() if item is not None)
         return ", ".join(f"{str(key).replace('_', ' ')} {_plain(item)}" for key, item in given)
     if isinstance(value, list | tuple):
-        return f"[{_listed([_plain(item) for item in value])}]"
+        return f"[{_join_some([_plain(item) for item in value])}]"
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:.6g}" if isinstance(value, float) else str(value)

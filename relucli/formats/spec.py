@@ -70,14 +70,18 @@ def _at(*place: str) -> Iterator[None]:
 
 def _document(data: bytes) -> dict[str, Any]:
     try:
-        return tomllib.loads(data.decode("utf-8-sig"), parse_float=Decimal)
+        text = data.decode("utf-8-sig")
+        return tomllib.loads(text, parse_float=Decimal)
     except UnicodeDecodeError as error:
         raise BadInput(f"byte {error.start} is not UTF-8 text; save the spec as UTF-8") from None
     except RecursionError:
         raise BadInput("it is nested too deeply to be a spec") from None
     except (ValueError, ArithmeticError) as error:
+        # repr shows what cannot be seen, such as a no-break space.
+        number = re.search(r"at line (\d+)", str(error))
+        line = ", in " + repr(text.split("\n")[int(number[1]) - 1][:80]) if number else ""
         raise BadInput(
-            f"this is not TOML: {error}; put expressions and ranges in straight quotes, "
+            f"this is not TOML: {error}{line}; put expressions and ranges in straight quotes, "
             'as in y = "sin(x)"'
         ) from None
 

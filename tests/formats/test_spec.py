@@ -44,6 +44,7 @@ def test_names_order_and_decimals_are_kept(data):
         ("[0, 0.1]", "3", "inputs.v: give a range"),
         ("k = 0.1", 'k = "both"', "values.k: both is not defined"),
         ("k = 0.1", 'k = "PI"\nPI = 3', "values.k: PI is not defined; define it above"),
+        ("k = 0.1", "k =\xa00.1", r"not TOML.*line 6.*k =\\xa00.1"),
         ("k = 0.1", "k = true", "values.k: True is not a number"),
         ("k = 0.1", "k = nan", "values.k: .*not a real number"),
         ("k = 0.1", "v = 0.1", "values.v: an input has this name"),
