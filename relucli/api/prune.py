@@ -1,8 +1,5 @@
 """`prune`: a smaller one-hidden-layer network that stays close to a given one."""
 
-import math
-from fractions import Fraction
-
 import numpy as np
 
 from relucli.api.columns import Columns, input_columns
@@ -30,15 +27,14 @@ from relucli.errors import BadInput
 from relucli.formats.files import STANDARD, Place, Source, name_of, require_writable
 from relucli.formats.table import read_table
 from relucli.formats.table_types import Header
-from relucli.learning.measure import MOST_DRAWS, Measure, draw_within, draws_for
 from relucli.learning.points import FEWEST_ROWS, Points
-from relucli.learning.prune import MOST_KEPT, prune_to_count, prune_to_error
+from relucli.learning.prune import MOST_KEPT, prune_network
 from relucli.learning.rows import rms
+from relucli.learning.sampling import MOST_DRAWS, sample_network
 from relucli.learning.shallow import outputs_of
 from relucli.options import DTYPES, require_choice, require_count
 
 METHODS = ("auto", "sample")
-AIMS = (1, 0.7, 0.4)  # shares of eps: few validation rows may promise more than the test rows show
 USUAL_NEURONS = 64  # sets the number of training points when only --eps is known
 
 
@@ -78,19 +74,16 @@ def prune(
     box, points, facts = _points(source, domain, data, x, neurons or USUAL_NEURONS, rng)
     if not np.abs(truth := outputs_of(original, points.test)).max() < np.finfo(dtype).max:
         raise BadInput(f"the model overflows {dtype} on these inputs; check --domain or --data")
+
+    def test_error(network: Network) -> float:
+        return worst_rms(run_network(network, points.test) - truth)
+
     if method == "sample" and original.hidden:
-        small, drawn = _sampled(original, points, neurons, limit, rng)
-        facts |= drawn
-    elif original.neurons <= (neurons or 0):
-        small = original
-    elif limit is not None:
-        for share in AIMS:
-            small = prune_to_error(original, points, share * float(limit), dtype)
-            misses = run_network(small.astype(dtype), points.test) - truth
-            if small is original or worst_rms(misses) <= limit:
-                break
+        sample = sample_network(original, points, neurons, limit, rng)
+        small = sample.network
+        facts |= {"expected_error": sample.expected_error, "draws": sample.draws}
     else:
-        small = prune_to_count(original, points, neurons or 0, dtype)
+        small = prune_network(original, points, neurons, limit, dtype, test_error)
     small = small.astype(dtype)
 
     misses = run_network(small, points.test) - truth
@@ -171,23 +164,3 @@ def _read_inputs(data: Source, x: Columns, model: Model) -> tuple[Floats, list[s
             f"{FEWEST_ROWS} to hold some back; add rows, or give --domain instead"
         )
     return table.rows, list(table.names or map(str, range(1, count + 1)))
-
-
-def _sampled(
-    original: Network,
-    points: Points,
-    neurons: int | None,
-    eps: Fraction | None,
-    rng: np.random.Generator,
-) -> tuple[Network, Report]:
-    """The plain Monte-Carlo scheme: no refit, and with `neurons` given, no second try."""
-    measure = Measure.of_network(original, points.training)
-    rows = points.validation
-    values = outputs_of(original, rows)
-    single = measure.single_error(rows, values)
-    if eps is None:
-        small, count = measure.draw(neurons or 1, rng), neurons or 1
-    else:
-        count = draws_for(single, float(eps))
-        small, count = draw_within(measure, count, rows, values, float(eps), rng)
-    return small, {"expected_error": single / math.sqrt(count), "draws": count}

@@ -1,4 +1,4 @@
-"""Gradient descent on the positions of neurons: what fitting and pruning share."""
+"""Gradient descent on the hidden neurons' weights, for both fitting and pruning."""
 
 from collections.abc import Callable
 
@@ -21,11 +21,11 @@ def descend(
         return start
     units = sizes * np.sqrt(first)
 
-    def scaled(shift: Floats) -> tuple[float, Floats]:
+    def scaled_loss(shift: Floats) -> tuple[float, Floats]:
         loss, gradient = loss_and_gradient(start + shift * units)
         return loss / first, gradient * units / first
 
-    found = minimize(scaled, 0 * start, jac=True, method="L-BFGS-B", options={"maxfun": steps})
+    found = minimize(scaled_loss, 0 * start, jac=True, method="L-BFGS-B", options={"maxfun": steps})
     return start + found.x * units
 
 
@@ -39,7 +39,7 @@ def step_sizes(rows: Floats, neurons: Floats, strength: Floats) -> Floats:
     return np.repeat(curvature**-0.5, neurons.shape[1])
 
 
-def pull(rows: Floats, values: Floats, excess: Floats, outer: Floats) -> Floats:
+def neuron_gradient(rows: Floats, values: Floats, excess: Floats, outer: Floats) -> Floats:
     """The gradient of Σ excess²/2n in the neurons, with excess = values·outer − targets.
 
     `values` are the activations, and are overwritten.

@@ -16,18 +16,18 @@ import numpy as np
 from scipy.optimize import nnls
 
 from relucli.arrays import Floats
-from relucli.learning.oracle import best_neurons, companions
+from relucli.learning.oracle import best_neurons, tail_neurons
 from relucli.learning.rows import covariance, predict
 from relucli.learning.selection import drop_greedily
 from relucli.learning.slide import slide
 
-SLIDE_ROWS = 2**14  # a slide sees only this many; all rows decide whether it is kept
-NEGLIGIBLE = 1e-10  # of a loss, where the targets have variance 1
+SLIDE_ROWS = 2**14  # step 3 uses at most this many rows; its result is judged on all
+NEGLIGIBLE = 1e-10  # a loss this small counts as zero; the targets have variance 1
 
 
 @dataclass(frozen=True)
 class Iterate:
-    """c + Σ weights[j]·σ(neurons[j]·(z, 1)), and how it stands on its training rows."""
+    """c + Σ weights[j]·σ(neurons[j]·(z, 1)), with its training loss and duality gap."""
 
     neurons: Floats
     weights: Floats
@@ -48,7 +48,7 @@ class Iterate:
 
 
 @dataclass(frozen=True)
-class Problem:
+class BallProblem:
     rows: Floats  # (z, 1)
     targets: Floats  # of variance about 1
     radius: float  # of a ball that holds every z
@@ -58,7 +58,7 @@ class Problem:
 
 
 def solve(
-    problem: Problem, start: Iterate, rounds: int, tolerance: float, rng: np.random.Generator
+    problem: BallProblem, start: Iterate, rounds: int, tolerance: float, rng: np.random.Generator
 ) -> Iterate:
     """Improve on `start` until the gap, or with sliding the gain, is <= tolerance·loss."""
     current = _refit(problem, start.neurons)
@@ -81,14 +81,14 @@ def solve(
 
 
 def _advance(
-    problem: Problem, current: Iterate, found: Floats, rng: np.random.Generator
+    problem: BallProblem, current: Iterate, found: Floats, rng: np.random.Generator
 ) -> Iterate:
     """Steps 2 and 3."""
     offered = [current.neurons, found]
     if not problem.sliding:
         return _refit(problem, np.vstack(offered))
     if len(current.weights):
-        offered.append(companions(problem.rows, current.neurons, current.weights, rng))
+        offered.append(tail_neurons(problem.rows, current.neurons, current.weights, rng))
     better = _refit(problem, np.vstack(offered))
     if not len(better.weights):
         return better
@@ -96,12 +96,12 @@ def _advance(
     moved = slide(
         problem.rows[some], problem.targets[some], better.neurons, better.weights, problem.max_norm
     )
-    # A kink beyond every row may come back to the ball: that only changes the constant.
+    # Moving a kink from beyond every row to the ball's edge only changes the constant.
     moved[:, -1] = np.clip(moved[:, -1], -problem.radius, problem.radius)
     return min(better, _refit(problem, moved), key=lambda iterate: iterate.loss)
 
 
-def _refit(problem: Problem, neurons: Floats) -> Iterate:
+def _refit(problem: BallProblem, neurons: Floats) -> Iterate:
     """The best output weights for these neurons, of which at most `max_neurons` stay."""
     moments = covariance(problem.rows, neurons, problem.targets[:, None])
     weights = least_squares_in_ball(moments, problem.max_norm)

@@ -8,7 +8,6 @@ L² for any law of the inputs (Maurey's argument; Barron 1993)
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,26 +20,23 @@ from relucli.core.expression.node import Expr, var
 from relucli.core.expression.text import to_text
 from relucli.core.network import Layer, Network
 from relucli.errors import BadInput
-from relucli.learning.points import cautious_error
-from relucli.learning.ridge_sum import Part, split_parts
+from relucli.learning.interpolation import cells_for, interpolate_expression, ray_spline
+from relucli.learning.ridge_sum import Summand, split_summands
 from relucli.learning.rows import batches, rms
-from relucli.learning.shallow import outputs_of, shallow_network
-from relucli.learning.spline import Spline
-from relucli.learning.tracing import cells_for, ray_spline, trace_expression
+from relucli.learning.shallow import shallow_network
+from relucli.learning.spline import LinearSpline
 from relucli.progress import announce
 
-MOST_DRAWS = 2**62
 MOST_ATOMS = 2**23
-ATTEMPTS = 24
 STRATA = 2048  # neurons at even quantiles of |μ|, which stand for it in the expected error
-INSIDE = 1 - 2.0**-40  # keeps a ridge's range within the domain in spite of rounding
+REACH_SHARE = 1 - 2.0**-40  # keeps a ridge's range within the domain in spite of rounding
 
 
 @dataclass(frozen=True)
 class Measure:
     """f(x) = offset + Σ_i weight[:, i]·σ(sign[i]·r + shift[i]) with r = ridges(x)[ridge[i]].
 
-    Atom i is drawn with probability chance[i].
+    Atom i is drawn with probability probability[i].
     """
 
     ridges: Layer
@@ -49,10 +45,10 @@ class Measure:
     shift: Floats
     weight: Floats  # a row for each output
     offset: Floats
-    chance: Floats
+    probability: Floats
 
     @classmethod
-    def of_splines(cls, ridges: Layer, splines: Sequence[Spline]) -> Measure:
+    def of_splines(cls, ridges: Layer, splines: Sequence[LinearSpline]) -> Measure:
         """Σ splines[k](ridges(x)[k]), drawn in proportion to |μ|."""
         sign, shift, weight = map(np.concatenate, zip(*(s.atoms for s in splines), strict=True))
         ridge = np.repeat(np.arange(len(splines)), [len(s.knots) + 2 for s in splines])
@@ -62,11 +58,13 @@ class Measure:
     def of_network(cls, network: Network, rows: Floats) -> Measure:
         """A network's own neurons, drawn in proportion to |a|·‖φ‖, which is the best such law."""
         hidden, output = network.layers
-        chance = _shares(
+        probability = _shares(
             np.linalg.norm(output.weight, axis=0) * np.sqrt(_mean_squares(hidden, rows))
         )
         each = np.arange(hidden.size)
-        return cls(hidden, each, np.ones(len(each)), 0.0 * each, output.weight, output.bias, chance)
+        return cls(
+            hidden, each, np.ones(len(each)), 0.0 * each, output.weight, output.bias, probability
+        )
 
     @property
     def mass(self) -> float:
@@ -74,10 +72,10 @@ class Measure:
 
     def draw(self, count: int, rng: np.random.Generator) -> Network:
         """The mean of `count` independent draws. A neuron drawn twice is stored once."""
-        if not self.chance.any():
+        if not self.probability.any():
             return self._network(np.arange(0), np.zeros(0))
-        times = rng.multinomial(count, self.chance)
-        atoms = np.flatnonzero(times * self.chance)
+        times = rng.multinomial(count, self.probability)
+        atoms = np.flatnonzero(times * self.probability)
         return self._network(atoms, times[atoms] / count)
 
     def _network(self, atoms: Ints, shares: Floats) -> Network:
@@ -89,15 +87,15 @@ class Measure:
         return Layer(sign[:, None] * self.ridges.weight[ridge], bias)
 
     def _output(self, atoms: Ints, shares: Floats) -> Layer:
-        return Layer(self.weight[:, atoms] * (shares / self.chance[atoms]), self.offset)
+        return Layer(self.weight[:, atoms] * (shares / self.probability[atoms]), self.offset)
 
     def single_error(self, rows: Floats, values: Floats) -> float:
         """The RMS error of one draw, for the worst output; m draws have 1/√m of it.
 
         `values` are f at the rows, which stand for the law of the inputs.
         """
-        atoms = np.flatnonzero(self.chance)
-        shares = self.chance[atoms]
+        atoms = np.flatnonzero(self.probability)
+        shares = self.probability[atoms]
         if len(atoms) > STRATA:
             atoms = atoms[np.searchsorted(np.cumsum(shares), (np.arange(STRATA) + 0.5) / STRATA)]
             shares = np.full(STRATA, 1 / STRATA)
@@ -132,15 +130,17 @@ def target_measure(f: Expr, domain: Domain) -> Measure:
         reach = np.abs(directions) @ half
         splines = _ray_splines(f.value, directions @ centre, reach)
     else:
-        parts = split_parts(f, domain.names)
-        directions = np.array([part.basis[0] for part in parts])
-        reach = INSIDE * np.abs(directions) @ half
-        splines = [_part_spline(part, centre, r) for part, r in zip(parts, reach, strict=True)]
+        summands = split_summands(f, domain.names)
+        directions = np.array([summand.basis[0] for summand in summands])
+        reach = REACH_SHARE * np.abs(directions) @ half
+        splines = [
+            _summand_spline(summand, centre, r) for summand, r in zip(summands, reach, strict=True)
+        ]
     weight = directions / reach[:, None]
     return Measure.of_splines(Layer(weight, -weight @ centre), splines)
 
 
-def _ray_splines(f: FourierSum, starts: Floats, reach: Floats) -> list[Spline]:
+def _ray_splines(f: FourierSum, starts: Floats, reach: Floats) -> list[LinearSpline]:
     cells = [cells_for(ray, r) for ray, r in zip(f.rays, reach, strict=True)]
     if sum(cells) > MOST_ATOMS:
         raise BadInput(
@@ -151,37 +151,19 @@ def _ray_splines(f: FourierSum, starts: Floats, reach: Floats) -> list[Spline]:
     return list(map(ray_spline, f.rays, means, starts, reach, cells))
 
 
-def _part_spline(part: Part, centre: Floats, reach: float) -> Spline:
-    text = to_text(part.expr, 60)
-    if len(part.basis) > 1:
+def _summand_spline(summand: Summand, centre: Floats, reach: float) -> LinearSpline:
+    text = to_text(summand.expr, 60)
+    if len(summand.basis) > 1:
         raise BadInput(
             f"--method sample needs a sum of ridges g(w·x), but {text} varies in "
-            f"{len(part.basis)} directions; use --method auto"
+            f"{len(summand.basis)} directions; use --method auto"
         )
     announce(f"tracing {text}")
-    with part.explained():
-        traced = trace_expression(part.along(centre, reach * part.basis), 1.0)
-    if not traced.settled:
+    with summand.naming_in_errors():
+        interpolation = interpolate_expression(summand.along(centre, reach * summand.basis), 1.0)
+    if not interpolation.has_converged:
         raise BadInput(
             f"--method sample needs a finite F1 norm, but that of {text} grows with every "
             "refinement, as it does at an infinite slope; use --method auto"
         )
-    return traced.spline
-
-
-def draws_for(error: float, eps: float) -> int:
-    """How many draws have the expected RMS error eps, if one draw has `error`."""
-    return max(1, math.ceil(min(error / eps, 2.0**31) ** 2))
-
-
-def draw_within(
-    measure: Measure, count: int, rows: Floats, values: Floats, eps: float, rng: np.random.Generator
-) -> tuple[Network, int]:
-    """A draw that is within eps at the rows, and its count, which grows a little with each miss."""
-    for _ in range(ATTEMPTS):
-        announce(f"drawing {count:,} neurons")
-        network = measure.draw(count, rng)
-        if cautious_error(outputs_of(network, rows) - values) <= eps:
-            break
-        count = min(math.ceil(1.1 * count), MOST_DRAWS)
-    return network, count
+    return interpolation.spline

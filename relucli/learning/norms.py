@@ -12,10 +12,10 @@ from relucli.core.expression.text import to_text
 from relucli.core.network import Network
 from relucli.errors import BadInput, Undecided
 from relucli.guess.floats import evaluate
-from relucli.learning.ridge_sum import Part, coordinates, split_parts
+from relucli.learning.interpolation import Interpolation, interpolate_expression, interpolate_ray
+from relucli.learning.ridge_sum import Summand, coordinates, split_summands
 from relucli.learning.shallow import network_spline, norm_from_weights
-from relucli.learning.tracing import Traced, trace_expression, trace_ray
-from relucli.learning.waves import AGREE, GRIDS, Waves, extension_bound
+from relucli.learning.waves import GRID_AGREEMENT, GRIDS, Waves, extension_bound
 from relucli.progress import announce
 
 EXACT, UPPER, LOWER, ESTIMATE = "exact", "upper bound", "lower bound", "estimate"
@@ -54,39 +54,45 @@ def fourier_figures(f: FourierSum, radius: float, s: float | None) -> list[Figur
     ]
     if np.isfinite(sobolev := waves.sobolev_bound(radius, f.inputs, s)):
         figures.append(Figure("sobolev_bound", sobolev, UPPER, 1e-9))
-    traced = trace_ray(f.rays[0], f.mean, radius) if len(f.rays) == 1 else None
-    return (_ridge_figures(traced) if traced else []) + figures
+    interpolation = interpolate_ray(f.rays[0], f.mean, radius) if len(f.rays) == 1 else None
+    return (_ridge_figures(interpolation) if interpolation else []) + figures
 
 
 def expression_figures(f: Expr, names: Sequence[str], radius: float) -> list[Figure]:
-    parts = split_parts(f, names)
-    ridges = [_traced(part, radius) for part in parts if len(part.basis) == 1]
-    if len(parts) == len(ridges) == 1:
+    summands = split_summands(f, names)
+    ridges = [
+        _interpolate_ridge(summand, radius) for summand in summands if len(summand.basis) == 1
+    ]
+    if len(summands) == len(ridges) == 1:
         return _ridge_figures(ridges[0])
-    if not all(ridge.settled for ridge in ridges):
+    if not all(ridge.has_converged for ridge in ridges):
         raise Undecided(
             "no bound was found: the norm of one of the target's ridges grows with every "
             "refinement, as it does at an infinite slope"
         )
     total = sum(ridge.spline.norm for ridge in ridges)
-    if len(ridges) == len(parts):
+    if len(ridges) == len(summands):
         return [Figure("ridge_bound", total, UPPER, max(ridge.accuracy for ridge in ridges))]
-    total += sum(_extended(part, radius) for part in parts if len(part.basis) > 1)
-    return [Figure("ridge_bound", total, ESTIMATE, round(AGREE - 1, 6))]
+    total += sum(
+        _extension_estimate(summand, radius) for summand in summands if len(summand.basis) > 1
+    )
+    return [Figure("ridge_bound", total, ESTIMATE, round(GRID_AGREEMENT - 1, 6))]
 
 
-def _traced(part: Part, radius: float) -> Traced:
-    announce(f"tracing {to_text(part.expr, 40)}")
-    if len(part.names) == 1:
-        return trace_expression(part.expr, radius)
-    with part.explained():
-        return trace_expression(part.along(np.zeros(len(part.names)), part.basis), radius)
+def _interpolate_ridge(summand: Summand, radius: float) -> Interpolation:
+    announce(f"tracing {to_text(summand.expr, 40)}")
+    if len(summand.names) == 1:
+        return interpolate_expression(summand.expr, radius)
+    with summand.naming_in_errors():
+        return interpolate_expression(
+            summand.along(np.zeros(len(summand.names)), summand.basis), radius
+        )
 
 
-def _ridge_figures(traced: Traced) -> list[Figure]:
-    spline, accuracy = traced.spline, traced.accuracy
-    if not traced.settled:
-        return [Figure("f1_lower_bound", traced.at_least, LOWER, None)]
+def _ridge_figures(interpolation: Interpolation) -> list[Figure]:
+    spline, accuracy = interpolation.spline, interpolation.accuracy
+    if not interpolation.has_converged:
+        return [Figure("f1_lower_bound", interpolation.lower_bound, LOWER, None)]
     return [
         Figure("f1_norm", spline.norm, EXACT, accuracy),
         Figure("measure_bound", spline.mass, UPPER, accuracy),
@@ -94,14 +100,14 @@ def _ridge_figures(traced: Traced) -> list[Figure]:
     ]
 
 
-def _extended(part: Part, radius: float) -> float:
-    count, text = len(part.basis), to_text(part.expr, 60)
+def _extension_estimate(summand: Summand, radius: float) -> float:
+    count, text = len(summand.basis), to_text(summand.expr, 60)
     if count not in GRIDS:
         raise BadInput(
             f"{text} varies in {count} directions, and the limit for one term is {max(GRIDS)}; "
             "write it as a sum of ridges, or `relucli fit` samples of it to estimate its norm"
         )
-    g = part.along(np.zeros(len(part.names)), part.basis)
+    g = summand.along(np.zeros(len(summand.names)), summand.basis)
 
     def values(points: Floats) -> Floats:
         return evaluate([g], dict(zip(coordinates(count), points.T, strict=True)))[0]

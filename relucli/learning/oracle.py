@@ -9,39 +9,43 @@ Throughout, rows are (z, 1) and the residual e has mean zero.
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.learning.rows import activations, batches, principal_directions, unit
+from relucli.learning.rows import activations, batches, normalise, principal_directions
 
 STARTS = 24
 ASCENT_STEPS = 16
-ASCENT_ROWS = 8192  # the ascent sees only this many; every row has a say in the bias
-DIRECTIONS = 4  # the best distinct summits, each tried both ways round
-COMPANIONS = 12
-ALIKE = 0.99  # the cosine above which two summits count as one
+ASCENT_ROWS = 8192  # the ascent uses at most this many rows; the bias is chosen on all
+DIRECTIONS = 4  # how many of the best distinct local maxima are tried, each with both signs
+TAIL_NEURONS = 12
+SAME_DIRECTION = 0.99  # the cosine above which two directions count as one
 
 
 def best_neurons(
-    rows: Floats, residual: Floats, held: Floats, rng: np.random.Generator
+    rows: Floats, residual: Floats, current: Floats, rng: np.random.Generator
 ) -> tuple[Floats, float]:
     """Promising neurons (w, b), and the largest |⟨e, φ⟩| among them."""
     directions: Floats = np.ones((1, 1))
     if rows.shape[1] > 2:
         some = rng.permutation(len(rows))[:ASCENT_ROWS]
-        directions = _summits(rows[some], residual[some] - residual[some].mean(), held, rng)
+        directions = _ascend_to_directions(
+            rows[some], residual[some] - residual[some].mean(), current, rng
+        )
     neurons, scores = zip(*(best_kinks(rows, residual, w) for w in directions), strict=True)
     return np.vstack(neurons), max(scores)
 
 
-def companions(rows: Floats, held: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
-    """Hinges spread along the principal direction of the held neurons, each facing outwards.
+def tail_neurons(
+    rows: Floats, current: Floats, weights: Floats, rng: np.random.Generator
+) -> Floats:
+    """Hinges spread along the principal direction of the current neurons, each facing outwards.
 
     A ridge needs kinks in its tails too. Few rows lie there, so no ascent would find them.
     """
-    direction = principal_directions(held, weights)[1][0]
+    direction = principal_directions(current, weights)[1][0]
     along = rows[:, :-1] @ direction
-    shares = (np.arange(COMPANIONS) + rng.random()) / COMPANIONS
+    shares = (np.arange(TAIL_NEURONS) + rng.random()) / TAIL_NEURONS
     kinks = along.min() + shares * np.ptp(along)
     facing = np.where(kinks < 0, -1.0, 1.0)[:, None]
-    return facing * np.column_stack([np.tile(direction, (COMPANIONS, 1)), -kinks])
+    return facing * np.column_stack([np.tile(direction, (TAIL_NEURONS, 1)), -kinks])
 
 
 def best_kinks(rows: Floats, residual: Floats, direction: Floats) -> tuple[Floats, float]:
@@ -65,9 +69,11 @@ def best_kinks(rows: Floats, residual: Floats, direction: Floats) -> tuple[Float
     return neurons, float(max(abs(rising[up]), abs(falling[down]))) / len(rows)
 
 
-def _summits(rows: Floats, residual: Floats, held: Floats, rng: np.random.Generator) -> Floats:
+def _ascend_to_directions(
+    rows: Floats, residual: Floats, current: Floats, rng: np.random.Generator
+) -> Floats:
     """Climb |⟨e, φ⟩| from every start at once, each with a step length of its own."""
-    neurons = _starts(rows, residual, held, rng)
+    neurons = _starts(rows, residual, current, rng)
     height, slope = _correlation(rows, residual, neurons)
     step = np.full(len(neurons), 0.5)
     for _ in range(ASCENT_STEPS):
@@ -75,29 +81,29 @@ def _summits(rows: Floats, residual: Floats, held: Floats, rng: np.random.Genera
         slope_on_sphere = slope.copy()
         slope_on_sphere[:, :-1] -= height[:, None] * neurons[:, :-1]
         length = np.maximum(np.linalg.norm(slope_on_sphere, axis=1), np.finfo(float).tiny)
-        trial = unit(neurons + step[:, None] * (slope_on_sphere / length[:, None]))
+        trial = normalise(neurons + step[:, None] * (slope_on_sphere / length[:, None]))
         new_height, new_slope = _correlation(rows, residual, trial)
         up = new_height > height
         neurons[up], height[up], slope[up] = trial[up], new_height[up], new_slope[up]
         step *= np.where(up, 1.2, 0.4)
     directions = neurons[np.argsort(-height, kind="stable"), :-1]
-    repeated = np.tril(np.abs(directions @ directions.T) > ALIKE, -1).any(axis=1)
+    repeated = np.tril(np.abs(directions @ directions.T) > SAME_DIRECTION, -1).any(axis=1)
     return directions[~repeated][:DIRECTIONS]
 
 
-def _starts(rows: Floats, residual: Floats, held: Floats, rng: np.random.Generator) -> Floats:
-    """The residual's slope and strongest curvatures, neighbours of held neurons, and chance."""
+def _starts(rows: Floats, residual: Floats, current: Floats, rng: np.random.Generator) -> Floats:
+    """Starts along the residual's slope and main curvatures, near current neurons, and random."""
     inputs = rows[:, :-1]
     directions = rng.normal(size=(STARTS, inputs.shape[1])) / np.sqrt(inputs.shape[1])
     curvature = directions[:4].T
     for _ in range(8):  # subspace iteration on Σ e·z·zᵀ
         curvature = np.linalg.qr(inputs.T @ (residual[:, None] * (inputs @ curvature)))[0]
     guesses = [curvature.T, -curvature.T, (residual @ inputs)[None]]
-    near = held[rng.permutation(len(held))[: STARTS // 3], :-1]
+    near = current[rng.permutation(len(current))[: STARTS // 3], :-1]
     guided = _unit_rows(np.vstack([*guesses, near]))
     directions[: len(guided)] = guided + 0.05 * directions[: len(guided)]
     through = inputs[rng.integers(len(rows), size=STARTS)]
-    return unit(np.column_stack([directions, -(directions * through).sum(axis=1)]))
+    return normalise(np.column_stack([directions, -(directions * through).sum(axis=1)]))
 
 
 def _correlation(rows: Floats, residual: Floats, neurons: Floats) -> tuple[Floats, Floats]:

@@ -1,4 +1,7 @@
-"""Sequences of fits to the training rows, each started from the one before."""
+"""Regularisation paths: fits under a growing bound on the norm, each started from the last.
+
+One fit of a path is a stage.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,21 +10,21 @@ from functools import cached_property
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.learning.frank_wolfe import NEGLIGIBLE, Iterate, Problem, solve
-from relucli.learning.rows import rms, unit
+from relucli.learning.frank_wolfe import NEGLIGIBLE, BallProblem, Iterate, solve
+from relucli.learning.rows import normalise, rms
 from relucli.progress import announce
 
 # Norms and errors are in units of the target's standard deviation.
 NORMS = tuple(0.25 * 1.5**stage for stage in range(32))
-WORTHWHILE = 2e-4  # a smaller gain in validation does not pay for a larger network
-PATIENCE = 3  # stages without a gain; twice as many before the first, or with few rows
-ROUNDS = {True: 2, False: 40}  # of a stage, by whether neurons slide; plain rounds are cheap
-TOLERANCE = 1e-2
+LEAST_GAIN = 2e-4  # a smaller gain in validation does not pay for a larger network
+PATIENCE = 3  # failed stages before the search ends; doubled before any gain, or with few rows
+ROUNDS = {True: 2, False: 40}  # of Frank–Wolfe in a stage, with and without sliding
+TOLERANCE = 1e-2  # a stage ends at a duality gap of this share of its loss
 
 
 @dataclass(frozen=True)
-class Path:
-    problem: Problem
+class RegularisationPath:
+    problem: BallProblem
     rows: Floats  # for validation
     targets: Floats
     rng: np.random.Generator
@@ -31,72 +34,73 @@ class Path:
         return pooled_error([self], [fit])
 
     @cached_property
-    def _trend(self) -> Floats:
-        """Linear regression, as a neuron that is on in the whole ball. Each stage is offered it."""
+    def _linear_neuron(self) -> Floats:
+        """Linear regression, as a neuron that is on in the whole ball. Every stage may use it."""
         slope = np.linalg.lstsq(self.problem.rows, self.problem.targets)[0][None]
-        trend = unit(slope[np.linalg.norm(slope[:, :-1], axis=1) > NEGLIGIBLE])
-        trend[:, -1] = self.problem.radius
-        return trend
+        neuron = normalise(slope[np.linalg.norm(slope[:, :-1], axis=1) > NEGLIGIBLE])
+        neuron[:, -1] = self.problem.radius
+        return neuron
 
     def stage(self, start: Iterate, norm: float, neurons: int | None = None) -> Iterate:
         announce(f"fitting with {len(start.weights)} neurons")
         most = neurons or self.problem.max_neurons
         problem = replace(self.problem, max_norm=norm, max_neurons=most)
-        offered = replace(start, neurons=np.vstack([self._trend, start.neurons]))
+        offered = replace(start, neurons=np.vstack([self._linear_neuron, start.neurons]))
         return solve(problem, offered, ROUNDS[problem.sliding], TOLERANCE, self.rng)
 
     def constant(self) -> Iterate:
         return self.stage(Iterate.zero(self.problem.rows.shape[1]), 0.0)
 
-    def exhausted(self, current: Iterate) -> bool:
+    def is_finished(self, current: Iterate) -> bool:
         return current.loss < NEGLIGIBLE or len(current.weights) == self.problem.max_neurons
 
     def approach(self, limit: float) -> Iterate:
         """The fit at a given norm. Coming from below finds better neurons than a cold start."""
         current = self.constant()
         for norm in NORMS:
-            if norm >= limit or self.exhausted(current):
+            if norm >= limit or self.is_finished(current):
                 break
             current = self.stage(current, norm)
         return self.stage(current, limit)
 
-    def thinned(self, start: Iterate, norm: float) -> Iterate:
+    def reduce_neurons(self, start: Iterate, norm: float) -> Iterate:
         """The fit within this norm that does as well in validation with the fewest neurons."""
         best = current = start
         least = self.error(start)
         while len(current.weights) > 1:
             current = self.stage(current, norm, int(len(current.weights) / 1.3))
             error = self.error(current)
-            if error <= least + WORTHWHILE:
+            if error <= least + LEAST_GAIN:
                 best, least = current, min(least, error)
             elif error > 1.25 * least:
                 break
         return best
 
 
-def pooled_error(paths: Sequence[Path], fits: Sequence[Iterate]) -> float:
+def pooled_error(paths: Sequence[RegularisationPath], fits: Sequence[Iterate]) -> float:
     """The RMS error of each fit on its own path's validation rows, all taken together."""
     pairs = zip(paths, fits, strict=True)
     return rms(np.concatenate([fit(path.rows) - path.targets for path, fit in pairs]))
 
 
-def best_norm(paths: Sequence[Path]) -> list[Iterate]:
+def best_norm(paths: Sequence[RegularisationPath]) -> list[Iterate]:
     """A fit on each path, at the one norm that does best in validation."""
     best = fits = [path.constant() for path in paths]
-    least, strikes = pooled_error(paths, best), 0
+    least, failures = pooled_error(paths, best), 0
     for norm in NORMS:
         fits = [path.stage(fit, norm) for path, fit in zip(paths, fits, strict=True)]
         error = pooled_error(paths, fits)
-        if error < least - WORTHWHILE:
-            best, least, strikes = fits, error, 0
+        if error < least - LEAST_GAIN:
+            best, least, failures = fits, error, 0
         else:
-            # A wiggly target gains nothing until the norm is large: only a changed fit counts.
-            strikes += (
+            # An oscillating target gains nothing until the norm is large, so a stage fails only if
+            # its fit has changed markedly, or can change no more.
+            failures += (
                 error > 1.05 * least
                 or fits[0].loss <= 0.9 * best[0].loss
                 or len(fits[0].weights) > len(best[0].weights) + 32
-                or paths[0].exhausted(fits[0])
+                or paths[0].is_finished(fits[0])
             )
-        if strikes >= PATIENCE * (1 if len(best[0].weights) and len(paths) == 1 else 2):
+        if failures >= PATIENCE * (1 if len(best[0].weights) and len(paths) == 1 else 2):
             break
     return best

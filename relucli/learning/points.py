@@ -1,4 +1,4 @@
-"""Points at which a known function is copied: some to learn from, to choose by, and to measure."""
+"""Training, validation and test points, for approximating a function known everywhere."""
 
 from __future__ import annotations
 
@@ -52,13 +52,13 @@ def _training_count(inputs: int, neurons: int) -> int:
     return max(wanted, TRAINING[0])
 
 
-def cautious_error(misses: Floats) -> float:
+def rms_with_margin(misses: Floats) -> float:
     """The worst column's RMS, raised by three standard errors so that fresh points seldom top it.
 
-    >>> cautious_error(np.array([[2.0, 1], [-2, 1]]))
+    >>> rms_with_margin(np.array([[2.0, 1], [-2, 1]]))
     2.0
     """
     size = rms(misses) or 1.0
     squares = (misses / size) ** 2
-    doubt = 3 * squares.std(axis=0) / np.sqrt(len(misses))
-    return size * float(np.sqrt((squares.mean(axis=0) + doubt).max()))
+    margin = 3 * squares.std(axis=0) / np.sqrt(len(misses))
+    return size * float(np.sqrt((squares.mean(axis=0) + margin).max()))

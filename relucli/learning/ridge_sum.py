@@ -1,4 +1,4 @@
-"""An expression as a sum of parts g(Vᵀx), each with as few directions as we can find.
+"""An expression as a sum of terms g(Vᵀx), each with as few directions as we can find.
 
 If VᵀV = I, then (w, b) ↦ (Vw, b) maps g's neurons to f's, and ‖f‖ = ‖g‖ in any dimension.
 """
@@ -21,13 +21,13 @@ PARALLEL = 1e-12  # directions closer than this are one
 
 
 @dataclass(frozen=True)
-class Part:
+class Summand:
     expr: Expr
     names: Sequence[str]
-    basis: Floats  # orthonormal rows; the part depends on x only through basis·x
+    basis: Floats  # orthonormal rows; the summand depends on x only through basis·x
 
     def along(self, origin: Floats, steps: Floats) -> Expr:
-        """The part at x = origin + Σ t_k·steps[k], over variables t (or t1, t2, ...)."""
+        """The summand at x = origin + Σ t_k·steps[k], over variables t (or t1, t2, ...)."""
         ts = [var(name) for name in coordinates(len(steps))]
         places = zip(self.names, origin.tolist(), steps.T.tolist(), strict=True)
         moved = {
@@ -38,7 +38,7 @@ class Part:
         return substitute([self.expr], moved)[0]
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def naming_in_errors(self) -> Iterator[None]:
         """Complaints about `along` speak of t, so say which of the user's terms that is."""
         try:
             yield
@@ -56,49 +56,51 @@ def coordinates(count: int) -> list[str]:
     return ["t"] if count == 1 else [f"t{k + 1}" for k in range(count)]
 
 
-def split_parts(f: Expr, names: Sequence[str]) -> list[Part]:
-    """Parts that add up to f. Those with one direction are ridges, and no two share it.
+def split_summands(f: Expr, names: Sequence[str]) -> list[Summand]:
+    """Summands that add up to f. Those with one direction are ridges, and no two share it.
 
     >>> from relucli.core.expression.parse import parse
-    >>> parts = split_parts(parse("sin(x + pi*y) + (x/pi + y)^2 + x*exp(z)"), "xyz")
-    >>> [len(part.basis) for part in parts]
+    >>> f = parse("sin(x + pi*y) + (x/pi + y)^2 + x*exp(z)")
+    >>> [len(each.basis) for each in split_summands(f, "xyz")]
     [1, 2]
     """
-    finder = _Directions(names)
+    finder = _GradientFinder(names)
     if len(whole := finder.basis(f)) <= 1:
-        return [Part(f, names, whole if len(whole) else np.eye(1, len(names)))]
+        return [Summand(f, names, whole if len(whole) else np.eye(1, len(names)))]
     affine: list[Expr] = []
     groups: dict[bytes, list[Expr]] = {}
     for term in finder.terms(f):
         if finder.gradient(term) is None:
-            groups.setdefault(_key(finder.basis(term)), []).append(term)
+            groups.setdefault(_subspace_key(finder.basis(term)), []).append(term)
         else:
             affine.append(term)
-    # The affine terms cost least together, and a constant may join any part.
+    # The affine terms have the least norm when added up, and a constant may join any summand.
     rest = linear((1, term) for term in affine)
     basis = finder.basis(rest)
-    groups.setdefault(_key(basis) if len(basis) or not groups else min(groups), []).append(rest)
+    groups.setdefault(_subspace_key(basis) if len(basis) or not groups else min(groups), []).append(
+        rest
+    )
     sums = [linear((1, term) for term in terms) for terms in groups.values()]
     bases = [finder.basis(each) for each in sums]
     return [
-        Part(each, names, basis if len(basis) else np.eye(1, len(names)))
+        Summand(each, names, basis if len(basis) else np.eye(1, len(names)))
         for each, basis in zip(sums, bases, strict=True)
     ]
 
 
-def _key(basis: Floats) -> bytes:
+def _subspace_key(basis: Floats) -> bytes:
     """The same for two bases of one subspace: the projection of a fixed vector onto it."""
     probe = np.sin(np.arange(1, basis.shape[1] + 1) ** 2)
     return (np.round(basis.T @ (basis @ probe), 10) + 0.0).tobytes()
 
 
-class _Directions:
+class _GradientFinder:
     def __init__(self, names: Sequence[str]) -> None:
         self.index = {name: i for i, name in enumerate(names)}
         self.known: dict[Expr, Floats | None] = {}
 
     def gradient(self, expr: Expr) -> Floats | None:
-        """Of an affine expression; None for any other."""
+        """The gradient of an affine expression; None for any other."""
         return fold([expr], self._gradient, self.known)[0]
 
     def _gradient(self, node: Expr, args: list[Floats | None]) -> Floats | None:
@@ -132,7 +134,7 @@ class _Directions:
                 inner = [term for term in inner if self.known[term] is None]
             stack += [term for term in inner if term not in seen]
             seen.update(inner)
-        return _orthonormal(np.array(slopes))
+        return _orthonormal_basis(np.array(slopes))
 
     def terms(self, f: Expr) -> Iterator[Expr]:
         """Terms that add up to f, with products and maxima rewritten as ridges if possible."""
@@ -147,12 +149,12 @@ class _Directions:
                 stack += [(factor * weight, term) for weight, term in reversed(terms)]
             elif (scaled := as_multiple(node)) is not None:
                 stack.append((factor * scaled[0], scaled[1]))
-            elif (rewritten := self._rewritten(node)) is not None:
+            elif (rewritten := self._rewrite_as_ridges(node)) is not None:
                 stack.append((factor, rewritten))
             else:
                 yield factor * node
 
-    def _rewritten(self, node: Expr) -> Expr | None:
+    def _rewrite_as_ridges(self, node: Expr) -> Expr | None:
         if node.op not in ("mul", "max", "min"):
             return None
         a, b = node.args
@@ -169,7 +171,7 @@ class _Directions:
         return ((a + ratio * b) ** 2 - (a - ratio * b) ** 2) / (4 * ratio)
 
 
-def _orthonormal(vectors: Floats) -> Floats:
+def _orthonormal_basis(vectors: Floats) -> Floats:
     size = np.abs(vectors).max(axis=1, keepdims=True)
     vectors = vectors[size[:, 0] > 0] / size[size[:, 0] > 0]
     if not len(vectors):
@@ -177,8 +179,10 @@ def _orthonormal(vectors: Floats) -> Floats:
     _, singular, basis = np.linalg.svd(vectors, full_matrices=False)
     rank = int((singular > PARALLEL * singular[0]).sum())
     # One direction is kept as written, so that an axis stays exactly an axis.
-    return basis[:rank] if rank > 1 else _positive(vectors[:1] / np.linalg.norm(vectors[0]))
+    return (
+        basis[:rank] if rank > 1 else _with_positive_lead(vectors[:1] / np.linalg.norm(vectors[0]))
+    )
 
 
-def _positive(row: Floats) -> Floats:
+def _with_positive_lead(row: Floats) -> Floats:
     return row * np.sign(row[row != 0][0])

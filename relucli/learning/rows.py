@@ -36,14 +36,14 @@ class Scaling:
         standard = (rows[:, self.varies] - self.centre) / self.spread
         return np.column_stack([standard, np.ones(len(rows))])
 
-    def folded(self, neurons: Floats) -> Layer:
+    def to_raw_layer(self, neurons: Floats) -> Layer:
         """The layer on raw rows that equals these neurons (w, b) on standardised ones."""
         weight = np.zeros((len(neurons), len(self.varies)))
         weight[:, self.varies] = neurons[:, :-1] / self.spread
         return Layer(weight, neurons[:, -1] - weight[:, self.varies] @ self.centre)
 
-    def unfolded(self, layer: Layer, row: Floats) -> Floats:
-        """The inverse of `folded`; `row` gives the values of the constant columns."""
+    def to_standard_neurons(self, layer: Layer, row: Floats) -> Floats:
+        """The inverse of `to_raw_layer`; `row` gives the values of the constant columns."""
         middle = row.copy()
         middle[self.varies] = self.centre
         return np.column_stack([layer.weight[:, self.varies] * self.spread, layer(middle)])
@@ -102,7 +102,7 @@ def rms(values: Floats) -> float:
     return size * float(np.sqrt(np.mean((values / size) ** 2))) if size else 0.0
 
 
-def unit(neurons: Floats) -> Floats:
+def normalise(neurons: Floats) -> Floats:
     """The neurons (w, b) rescaled to ‖w‖ = 1."""
     return neurons / np.linalg.norm(neurons[:, :-1], axis=1, keepdims=True)
 

@@ -19,19 +19,19 @@ def add_greedily(moments: Floats, features: int, count: int) -> Ints:
     array([2, 0])
     """
     variance = np.diag(moments)[:features]
-    left, link = variance.copy(), moments[:features, features:].copy()
+    left, correlation = variance.copy(), moments[:features, features:].copy()
     factor = np.zeros((min(count, features), len(moments)))
     chosen: list[int] = []
     for step in range(len(factor)):
         usable = left > DEPENDENT * np.abs(variance)
-        gain = np.where(usable, (link**2).sum(axis=1), 0) / np.where(usable, left, 1)
+        gain = np.where(usable, (correlation**2).sum(axis=1), 0) / np.where(usable, left, 1)
         best = int(gain.argmax())
         if not gain[best] > DEPENDENT**2 * np.trace(moments[features:, features:]):
             break
         factor[step] = (moments[best] - factor[:step, best] @ factor[:step]) / np.sqrt(left[best])
         left -= factor[step, :features] ** 2
         left[best] = 0
-        link -= np.outer(factor[step, :features], factor[step, features:])
+        correlation -= np.outer(factor[step, :features], factor[step, features:])
         chosen.append(best)
     return np.array(chosen, dtype=int)
 
@@ -44,7 +44,7 @@ def drop_greedily(moments: Floats, features: int, count: int) -> Ints:
     >>> drop_greedily(np.array([[1.0, 0, 1], [0, 1, 2], [1, 2, 5]]), 2, 1)
     array([1])
     """
-    inverse, weights = _solved(moments, features)
+    inverse, weights = _solve_normal_equations(moments, features)
     kept = np.ones(features, dtype=bool)
     for _ in range(features - count):
         pivots = np.where(kept, np.diag(inverse), 1)
@@ -56,7 +56,7 @@ def drop_greedily(moments: Floats, features: int, count: int) -> Ints:
     return np.flatnonzero(kept)
 
 
-def _solved(moments: Floats, features: int) -> tuple[Floats, Floats]:
+def _solve_normal_equations(moments: Floats, features: int) -> tuple[Floats, Floats]:
     """G⁻¹ and the best weights, with G just clear of singular."""
     gram = moments[:features, :features]
     inverse = np.linalg.inv(gram + DEPENDENT * np.trace(gram) * np.eye(features))

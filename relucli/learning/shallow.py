@@ -5,7 +5,7 @@ import numpy as np
 from relucli.arrays import Floats
 from relucli.core.network import Layer, Network
 from relucli.learning.rows import batches
-from relucli.learning.spline import Spline
+from relucli.learning.spline import LinearSpline
 
 
 def shallow_network(hidden: Layer, output: Layer) -> Network:
@@ -43,14 +43,14 @@ def norm_from_weights(network: Network, radius: float) -> Floats:
     return kinked + np.maximum(np.linalg.norm(slope, axis=1), np.abs(constant) / radius)
 
 
-def network_spline(network: Network, radius: float) -> Spline:
+def network_spline(network: Network, radius: float) -> LinearSpline:
     """The function of a network with one input and one output, on [−R, R]."""
     last, value = network.layers[-1], float(network(np.zeros((1, 1)))[0, 0])
     if not network.hidden:
-        return Spline(radius, value, float(last.weight[0, 0]), np.zeros(1), np.zeros(1))
+        return LinearSpline(radius, value, float(last.weight[0, 0]), np.zeros(1), np.zeros(1))
     w, b, a = network.hidden[0].weight[:, 0], network.hidden[0].bias, last.weight[0]
     left_of_zero = (b > 0) | ((b == 0) & (w < 0))
     kinked = np.abs(b) < radius * np.abs(w)
     knots, place = np.unique(np.r_[0, -b[kinked] / w[kinked]], return_inverse=True)
     jumps = np.bincount(place, np.r_[0, (a * np.abs(w))[kinked]]).astype(float)
-    return Spline(radius, value, float((a * w) @ left_of_zero), knots, jumps)
+    return LinearSpline(radius, value, float((a * w) @ left_of_zero), knots, jumps)

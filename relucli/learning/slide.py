@@ -8,8 +8,8 @@ L-BFGS runs in coordinates that cover the ball and nothing else:
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.learning.descent import descend, pull, step_sizes
-from relucli.learning.rows import activations, unit
+from relucli.learning.descent import descend, neuron_gradient, step_sizes
+from relucli.learning.rows import activations, normalise
 
 STEPS = 100
 
@@ -30,7 +30,7 @@ def slide(
         values = activations(rows, moved.astype(rows.dtype))
         excess = values @ outer.astype(rows.dtype) - targets
         excess -= excess.mean()
-        gradient = pull(rows, values, excess[:, None], outer[:, None])
+        gradient = neuron_gradient(rows, values, excess[:, None], outer[:, None])
         by_weight = (gradient * moved).sum(axis=1)  # ∂F/∂log(outer), as σ is homogeneous
         by_total = -2 * by_weight.sum() / total
         gradient[:, :-1] += (by_weight / length**2 + by_total)[:, None] * moved[:, :-1]
@@ -40,4 +40,4 @@ def slide(
     start = np.append(neurons * length[:, None], np.sqrt(max(0.0, 1 - norm / radius)))
     sizes = step_sizes(rows, neurons, radius * length)
     sizes = np.append(sizes, sizes.min())
-    return unit(descend(loss_and_gradient, start, sizes, STEPS)[:-1].reshape(neurons.shape))
+    return normalise(descend(loss_and_gradient, start, sizes, STEPS)[:-1].reshape(neurons.shape))

@@ -14,10 +14,10 @@ from relucli.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Spline:
+class LinearSpline:
     """A piecewise linear f on [−R, R]: its value and left slope at 0, and the atoms of f″.
 
-    >>> hat = Spline.through(np.array([-1.0, 0, 1]), np.array([0.0, 1, 0]))
+    >>> hat = LinearSpline.through(np.array([-1.0, 0, 1]), np.array([0.0, 1, 0]))
     >>> hat.norm, hat.mass, hat.classical_bound
     (3.0, 3.0, 5.0)
     """
@@ -29,7 +29,7 @@ class Spline:
     jumps: Floats  # of the slope
 
     @classmethod
-    def through(cls, x: Floats, y: Floats) -> Spline:
+    def through(cls, x: Floats, y: Floats) -> LinearSpline:
         """The interpolant at increasing x from −R to R, of which 0 is one."""
         slopes, middle = np.diff(y) / np.diff(x), int(np.searchsorted(x, 0))
         return cls(

@@ -9,61 +9,61 @@ from dataclasses import replace
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.learning.frank_wolfe import Iterate, Problem, solve
-from relucli.learning.rows import activations, batches, principal_directions, unit
+from relucli.learning.frank_wolfe import BallProblem, Iterate, solve
+from relucli.learning.rows import activations, batches, normalise, principal_directions
 
 RANKS = (1, 2, 3, 4)
-CONCENTRATED = 0.6  # the least share of a fit's norm that a promising subspace holds
-TURNS = 4
+LEAST_CONCENTRATION = 0.6  # the least share of a fit's norm that a promising subspace holds
+ALTERNATIONS = 4
 
 
 def promising_bases(fit: Iterate) -> list[Floats]:
     """Subspaces, smallest first, along which most of the fit's neurons lie."""
     shares, directions = principal_directions(fit.neurons, fit.weights)
     ranks = (r for r in RANKS if r < len(fit.weights) and 2 * r <= directions.shape[1])
-    return [directions[:r] for r in ranks if shares[:r].sum() >= CONCENTRATED]
+    return [directions[:r] for r in ranks if shares[:r].sum() >= LEAST_CONCENTRATION]
 
 
-def projected(points: Floats, basis: Floats) -> Floats:
+def project(points: Floats, basis: Floats) -> Floats:
     """Rows (z, 1) as (Vz, 1), or neurons (w, b) as (Vw, b)."""
     return np.column_stack([points[:, :-1] @ basis.T, points[:, -1]])
 
 
-def lowered(fit: Iterate, basis: Floats) -> Iterate:
-    """A start for g: the neurons that lean towards the subspace, pressed into it."""
-    neurons = projected(fit.neurons, basis)
+def restrict(fit: Iterate, basis: Floats) -> Iterate:
+    """A start for g: the neurons within 60° of the subspace, projected onto it."""
+    neurons = project(fit.neurons, basis)
     leaning = np.linalg.norm(neurons[:, :-1], axis=1) > 0.5
-    return Iterate(unit(neurons[leaning]), fit.weights[leaning])
+    return Iterate(normalise(neurons[leaning]), fit.weights[leaning])
 
 
-def lifted(g: Iterate, basis: Floats) -> Iterate:
+def lift(g: Iterate, basis: Floats) -> Iterate:
     """g(Vz), as a function of z."""
-    return replace(g, neurons=projected(g.neurons, basis.T))
+    return replace(g, neurons=project(g.neurons, basis.T))
 
 
-def within(problem: Problem, basis: Floats) -> Problem:
-    return replace(problem, rows=projected(problem.rows, basis))
+def subspace_problem(problem: BallProblem, basis: Floats) -> BallProblem:
+    return replace(problem, rows=project(problem.rows, basis))
 
 
 def alternate(
-    problem: Problem, basis: Floats, g: Iterate, rng: np.random.Generator
+    problem: BallProblem, basis: Floats, g: Iterate, rng: np.random.Generator
 ) -> tuple[Floats, Iterate]:
     """Improve g by Frank–Wolfe and V by Gauss–Newton, in turns."""
-    g = solve(within(problem, basis), g, 1, 0, rng)
-    for _ in range(TURNS):
-        turned = _turned(problem, basis, g)
-        trial = solve(within(problem, turned), g, 1, 0, rng)
+    g = solve(subspace_problem(problem, basis), g, 1, 0, rng)
+    for _ in range(ALTERNATIONS):
+        rotated = _rotate_basis(problem, basis, g)
+        trial = solve(subspace_problem(problem, rotated), g, 1, 0, rng)
         if not trial.loss < g.loss:
             break
-        basis, g = turned, trial
+        basis, g = rotated, trial
     return basis, g
 
 
-def _turned(problem: Problem, basis: Floats, g: Iterate) -> Floats:
+def _rotate_basis(problem: BallProblem, basis: Floats, g: Iterate) -> Floats:
     """V + δV made orthonormal, where δV ⟂ V best explains the residual as ∇g(Vz)·δV·z."""
     normal, right = np.zeros((basis.size, basis.size)), np.zeros(basis.size)
     for part in batches(len(problem.rows), max(basis.size // 16, len(g.weights))):
-        low = projected(problem.rows[part], basis)
+        low = project(problem.rows[part], basis)
         slope = (activations(low, g.neurons) > 0) @ (g.weights[:, None] * g.neurons[:, :-1])
         across = problem.rows[part, :-1] - low[:, :-1] @ basis
         change = (slope[:, :, None] * across[:, None, :]).reshape(len(low), -1)

@@ -16,8 +16,8 @@ from relucli.arrays import Floats
 from relucli.core.expression.fourier import FourierSum
 
 GRIDS = {2: (192, 384), 3: (48, 80)}  # points along each axis, coarse and fine, by dimension
-MARGINS = (1.25, 1.75, 2.5)  # radii, in units of R, at which an extension has faded to zero
-AGREE = 1.05  # the fine grid's figure may exceed the coarse one's by this factor
+WINDOW_RADII = (1.25, 1.75, 2.5)  # radii, in units of R, at which an extension has faded to zero
+GRID_AGREEMENT = 1.05  # the fine grid's figure may exceed the coarse one's by this factor
 
 
 @dataclass(frozen=True)
@@ -77,17 +77,19 @@ def extension_bound(g: Callable[[Floats], Floats], inputs: int, radius: float) -
     g takes points in rows. None if the sum over frequencies does not settle, as at a kink.
     """
     found = []
-    for margin in MARGINS:
-        if np.isnan(_faded(g, inputs, radius, margin, 12).amplitude).any():
+    for margin in WINDOW_RADII:
+        if np.isnan(_windowed_waves(g, inputs, radius, margin, 12).amplitude).any():
             break  # g has no value that far out
-        coarse, fine = (_faded(g, inputs, radius, margin, n).bound(radius) for n in GRIDS[inputs])
-        if fine <= AGREE * coarse:
+        coarse, fine = (
+            _windowed_waves(g, inputs, radius, margin, n).bound(radius) for n in GRIDS[inputs]
+        )
+        if fine <= GRID_AGREEMENT * coarse:
             found.append(max(coarse, fine))
     return min(found, default=None)
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def _faded(
+def _windowed_waves(
     g: Callable[[Floats], Floats], inputs: int, radius: float, margin: float, n: int
 ) -> Waves:
     axis = 2 * margin * radius * np.fft.fftfreq(n)  # 0 comes first, so the phases are about 0

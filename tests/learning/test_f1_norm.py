@@ -9,7 +9,7 @@ from relucli.core.expression.fourier import FourierSum
 from relucli.core.network import Layer, Network
 from relucli.errors import BadInput, Undecided
 from relucli.formats.onnx.write import serialize
-from relucli.learning.spline import Spline
+from relucli.learning.spline import LinearSpline
 from relucli.learning.waves import Waves, extension_bound
 
 
@@ -37,7 +37,7 @@ def test_exact_norm_equals_a_linear_program():
     strict = 0
     for _ in range(80):
         x, y = random_polyline(rng)
-        spline = Spline.through(x, y)
+        spline = LinearSpline.through(x, y)
         assert spline.norm == pytest.approx(least_mass(x, y), rel=1e-6)
         assert spline.norm - 1e-9 <= spline.mass <= spline.classical_bound
         strict += spline.variation + 1e-3 < spline.norm < spline.mass - 1e-3
@@ -48,7 +48,7 @@ def test_the_explicit_measure_gives_the_function_back():
     rng = np.random.default_rng(1)
     for _ in range(20):
         x, y = random_polyline(rng)
-        spline = Spline.through(x, y)
+        spline = LinearSpline.through(x, y)
         w, b, a = spline.atoms
         np.testing.assert_allclose(np.maximum(np.outer(x, w) + b, 0) @ a, y, atol=1e-9)
         assert np.abs(b).max() <= spline.radius

@@ -17,54 +17,55 @@ from relucli.errors import BadInput
 from relucli.guess.floats import function_of
 from relucli.guess.kinks import kinks
 from relucli.kernel import enclose
-from relucli.learning.spline import Spline
+from relucli.learning.spline import LinearSpline
 
 CELLS = 4096  # of the first grid
 CELLS_PER_PANEL = 8
 CELLS_PER_WAVE = 16
 MOST_CELLS = 2**21
-UNSEEN = 1e-7  # a bump lower than this share of f's size may lie between the first points
+SMALLEST_BUMP = 1e-7  # a bump lower than this share of f's size may lie between the first points
 SPLIT = 0.4472  # where a cell is split: off its middle, which a wave could alias
-PROBES = 4
-SAFETY = 6  # what is left to gain, over what one more split gains, even at the slow rate of |x|^1.3
-SHORTEST = 2.0**-40  # cell, as a share of the radius
-ACCURACY = 1e-6  # the best that we state
-SETTLED = 1e-3  # the worst with which a figure still counts as converged
+PROBES = 4  # the most passes that test every cell
+# The norm's remaining error over its change in one more split; enough even for |x|^1.3.
+SAFETY = 6
+SHORTEST = 2.0**-40  # the shortest cell, as a share of the radius
+ACCURACY = 1e-6  # the best relative accuracy that is ever reported
+CONVERGED = 1e-3  # the worst relative accuracy that still counts as converged
 
 Function = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
-class Traced:
-    spline: Spline
+class Interpolation:
+    spline: LinearSpline
     accuracy: float  # relative, judged by one more refinement
-    at_least: float  # an interpolant's norm, less what rounding may have added
+    lower_bound: float  # an interpolant's norm, less what rounding may have added
 
     @property
-    def settled(self) -> bool:
-        """If not, only `at_least` holds, and f's norm may well be infinite."""
-        return self.accuracy <= SETTLED
+    def has_converged(self) -> bool:
+        """If it has not, only `lower_bound` holds, and f's norm may well be infinite."""
+        return self.accuracy <= CONVERGED
 
 
-def trace_expression(f: Expr, radius: float) -> Traced:
+def interpolate_expression(f: Expr, radius: float) -> Interpolation:
     """Raises BadInput where f has a pole, a jump or no value on [−R, R]."""
     function = function_of(f)
     even = _grid(radius, CELLS)
     values = function(even)
     size = float(np.abs(values[np.isfinite(values)]).max(initial=0)) or 1.0
-    # The enclosure's panels are dense wherever f is lively, so no spike is stepped over.
-    edges = enclose(f, Interval.between(-radius, radius), UNSEEN * size, UNSEEN).edges
+    # The enclosure's panels are dense wherever f varies fast, so no spike is stepped over.
+    edges = enclose(f, Interval.between(-radius, radius), SMALLEST_BUMP * size, SMALLEST_BUMP).edges
     x = np.union1d(kinks(f, -radius, radius), [-radius, 0.0, radius])
     for more in (even, subdivided(edges, CELLS_PER_PANEL)):
-        x = _joined(x, more)
-    return _refined(function, x)
+        x = _merge_points(x, more)
+    return _refine(function, x)
 
 
-def ray_spline(ray: Ray, mean: float, start: float, reach: float, cells: int) -> Spline:
+def ray_spline(ray: Ray, mean: float, start: float, reach: float, cells: int) -> LinearSpline:
     """The interpolant on [−1, 1] of mean + the ray's terms, at direction·x = start + reach·t."""
     t = np.linspace(-1, 1, 2 * (cells // 2) + 1)
     t[cells // 2] = 0
-    return Spline.through(t, mean + FourierSum(ray.n, ray.cos, ray.sin)(start + reach * t))
+    return LinearSpline.through(t, mean + FourierSum(ray.n, ray.cos, ray.sin)(start + reach * t))
 
 
 def cells_for(ray: Ray, reach: float) -> int:
@@ -72,14 +73,14 @@ def cells_for(ray: Ray, reach: float) -> int:
     return int(2 * reach * CELLS_PER_WAVE * float(ray.n.max())) + 256
 
 
-def trace_ray(ray: Ray, mean: float, radius: float) -> Traced | None:
-    """mean + the ray's terms, along its unit direction; None if they wave too often."""
+def interpolate_ray(ray: Ray, mean: float, radius: float) -> Interpolation | None:
+    """mean + the ray's terms, along its unit direction; None if they oscillate too fast."""
     length = float(np.linalg.norm(ray.direction.astype(float)))
     cells = cells_for(ray, length * radius)
     if cells * np.sqrt(len(ray.n)) > 4 * MOST_CELLS or cells > MOST_CELLS / 16:
         return None
     waves = FourierSum(ray.n, ray.cos, ray.sin)
-    return _refined(lambda t: mean + waves(length * t), _grid(radius, max(cells, CELLS)))
+    return _refine(lambda t: mean + waves(length * t), _grid(radius, max(cells, CELLS)))
 
 
 def _grid(radius: float, cells: int) -> Floats:
@@ -90,7 +91,7 @@ def _grid(radius: float, cells: int) -> Floats:
     return np.r_[-right[::-1], 0, right]
 
 
-def _joined(x: Floats, more: Floats) -> Floats:
+def _merge_points(x: Floats, more: Floats) -> Floats:
     """x with those of `more` that are well inside one of its cells: a sliver's slope is noise."""
     cell = np.clip(np.searchsorted(x, more), 1, len(x) - 1)
     share = (more - x[cell - 1]) / (x[cell] - x[cell - 1])
@@ -99,25 +100,27 @@ def _joined(x: Floats, more: Floats) -> Floats:
     return np.union1d(x, more[clearance > np.maximum(wanted, SHORTEST * x[-1])])
 
 
-def _refined(function: Function, x: Floats) -> Traced:
-    """Split the turning cells for as long as that helps; then probe every cell, and see."""
+def _refine(function: Function, x: Floats) -> Interpolation:
+    """Split cells where the slope turns while that helps; judge the accuracy by splitting all."""
     y = function(x)
     if not np.abs(y).max() < 1e150:
         raise BadInput("the target is too large on this ball; try a smaller --radius")
-    noise, at_least = _noise(function, x[-1], y), 0.0
+    noise, lower_bound = _noise(function, x[-1], y), 0.0
     for _ in range(PROBES):
         is_open = np.ones(len(x) - 1, dtype=bool)
-        while len(x) < MOST_CELLS and len(cells := np.flatnonzero(_turning(x, y) & is_open)):
-            doubt = 4 * noise * float(np.sum(1 / np.diff(x)))
-            at_least = max(at_least, Spline.through(x, y).norm - doubt)
+        while len(x) < MOST_CELLS and len(cells := np.flatnonzero(_turning_cells(x, y) & is_open)):
+            rounding_bound = 4 * noise * float(np.sum(1 / np.diff(x)))
+            lower_bound = max(lower_bound, LinearSpline.through(x, y).norm - rounding_bound)
             points, values, useful = _probe(function, x, y, cells, noise)
             is_open[cells[~useful]] = False
             at = cells[useful] + 1
             x, y = np.insert(x, at, points[useful]), np.insert(y, at, values[useful])
             is_open = np.insert(is_open, at, True)
-        spline, cells = Spline.through(x, y), np.arange(len(x) - 1)
+        spline, cells = LinearSpline.through(x, y), np.arange(len(x) - 1)
         points, values, useful = _probe(function, x, y, cells, noise)
-        finer = Spline.through(np.insert(x, cells + 1, points), np.insert(y, cells + 1, values))
+        finer = LinearSpline.through(
+            np.insert(x, cells + 1, points), np.insert(y, cells + 1, values)
+        )
         change = max(abs(finer.norm - spline.norm), abs(finer.variation - spline.variation))
         change += abs(finer.slope - spline.slope)
         accuracy = max(ACCURACY, SAFETY * change / (finer.norm or 1))
@@ -125,11 +128,11 @@ def _refined(function: Function, x: Floats) -> Traced:
             break
         at = cells[useful] + 1
         x, y = np.insert(x, at, points[useful]), np.insert(y, at, values[useful])
-    return Traced(spline, accuracy, at_least)
+    return Interpolation(spline, accuracy, lower_bound)
 
 
 def _noise(function: Function, radius: float, y: Floats) -> float:
-    """The rounding in f's values: its bend over steps too short for f itself to bend."""
+    """The rounding in f's values: second differences over steps too short to show f″."""
     inner, step = _grid(radius, CELLS)[1:-1], 2.0**-34 * radius
     bends = function(inner - step) + function(inner + step) - 2 * function(inner)
     return max(2 * float(np.quantile(np.abs(bends), 0.99)), 2.0**-50 * float(np.abs(y).max()))
@@ -143,11 +146,11 @@ def _probe(
     points = x[cells] + SPLIT * width
     values = function(points)
     bend = np.abs(values - y[cells] - (points - x[cells]) / width * rise)
-    slip = 2.0**-50 * np.abs(points * rise / width)  # from rounding the argument
-    return points, values, (bend > noise + slip) & (width > SHORTEST * x[-1])
+    argument_rounding = 2.0**-50 * np.abs(points * rise / width)  # from rounding the argument
+    return points, values, (bend > noise + argument_rounding) & (width > SHORTEST * x[-1])
 
 
-def _turning(x: Floats, y: Floats) -> Flags:
+def _turning_cells(x: Floats, y: Floats) -> Flags:
     """The cells at which the slope turns, those at the ends and at 0, and their neighbours."""
     rise = np.sign(np.diff(np.diff(y) / np.diff(x)))
     turns = np.r_[True, rise[:-1] != rise[1:], True] | (x[1:] == 0)
