@@ -17,12 +17,15 @@ _SYMBOL = (
     r"(\^?-?\d|[²³])?"
 )
 _IN_BRACKETS = r"[(\[](?!\W*\d[\d.,]*[)\]]).*[)\]]"  # but not a number, as accountants write -20
-_UNIT = re.compile(rf"[-–—]?|{_IN_BRACKETS}|(1/)?{_SYMBOL}([/*·. ]{_SYMBOL})*")
+_NO_UNIT = "-–—"
+_UNIT = re.compile(rf"[{_NO_UNIT}]?|{_IN_BRACKETS}|(1/)?{_SYMBOL}([/*·. ]{_SYMBOL})*")
 
 
 def is_units(record: Record, delimiter: str) -> bool:
     """Whether each cell is a unit's symbol, words in brackets, a dash or empty."""
-    return all(map(_UNIT.fullmatch, record.cells(delimiter)))
+    cells = record.cells(delimiter)
+    may_be_missing_value = len(cells) == 1 and cells[0] in _NO_UNIT
+    return all(map(_UNIT.fullmatch, cells)) and not may_be_missing_value
 
 
 def names_in(record: Record, delimiter: str, count: int) -> list[str]:

@@ -116,8 +116,9 @@ class _RowReader:
             )
         cells = cells[layout.margin :]
         if len(cells) > count:
+            other = "the table" if number == layout.first_row else f"row {layout.first_row}"
             raise BadInput(
-                f"row {number} has {len(cells)} cells, but row {layout.first_row} has {count} (its "
+                f"row {number} has {len(cells)} cells, but {other} has {count} (its "
                 f"column {count + 1} is empty); give every row the same columns"
             )
         if len(cells) < count and layout.delimiter == SPACES:  # any of the cells may be missing
