@@ -11,6 +11,7 @@ from relucli.errors import BadInput, Undecided
 from relucli.guess.break_points import is_listable
 from relucli.kernel.certificate import with_certificate
 from relucli.kernel.one_input.prove import prove_one_input
+from relucli.kernel.rounding import require_short_sums
 from relucli.kernel.verdict import Ranges, Verdict
 
 QUICK_PIECES = 2**15  # more are not listed merely to tighten the ranges that the blocks give
@@ -27,6 +28,11 @@ def prove(network: Network, claim: Claim, *, thorough: bool = False) -> Verdict:
             f"the network has {network.inputs} input(s) and {network.outputs} output(s), but the "
             f"claim has {len(claim.domain.names)} and {len(claim.outputs)}"
         )
+    if thorough and network.inputs > 1:  # with one input, the enclosure of the target refuses it
+        from relucli.kernel.blocks.subdivision import no_value_refusal
+
+        if refusal := no_value_refusal(claim.targets, claim.domain):
+            raise refusal
     best = None
     for verdict in _verdicts(network, claim):
         if verdict.proved:
@@ -57,6 +63,7 @@ def _verdicts(network: Network, claim: Claim) -> Iterator[Verdict]:
 
 
 def _verdict(network: Network, claim: Claim) -> Verdict:
+    require_short_sums(network)
     if claim.clamp:
         from relucli.kernel.clamp import saturates
 

@@ -1,21 +1,57 @@
-"""What IEEE round-to-nearest arithmetic can do to one affine map, and outward rounding of ours."""
+"""What IEEE round-to-nearest arithmetic can do to one affine map, and outward rounding of ours.
+
+Our own arithmetic is float64, and has one rule for underflow: an operation loses at most one
+smallest normal number. `up` adds that for all the operations before it, so a product passes through
+`up`, or has UNDERFLOW added, before it is multiplied again. Only the proof by blocks cannot do
+that, as it keeps rounded coefficients. It takes no number above LARGEST_MAGNITUDE, and so an
+underflow in a coefficient costs it at most UNDERFLOW·LARGEST_MAGNITUDE.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.core.arithmetic.directed import TINY
 from relucli.core.fused import Fused
-from relucli.core.network import Layer
+from relucli.core.network import Layer, Network
+from relucli.errors import Undecided
 
 UNIT_ROUNDOFF = {"float32": 2.0**-24, "float64": 2.0**-53}
 SMALLEST_NORMAL = {"float32": 2.0**-126, "float64": 2.0**-1022}
 LARGEST = {"float32": float(np.finfo(np.float32).max), "float64": float(np.finfo(np.float64).max)}
 
+MOST_OPERATIONS = 2**22  # in a row, before `up`
+MOST_SUMMANDS = MOST_OPERATIONS // 4  # of inputs, of a layer's neurons, and of blocks
+UNDERFLOW = MOST_OPERATIONS * TINY
+LARGEST_MAGNITUDE = 2.0**500
+
+
+def require_short_sums(network: Network, blocks: int = 0) -> None:
+    """Raises Undecided unless a proof for this network stays within what `up` covers."""
+    if max(network.inputs, network.width, blocks) > MOST_SUMMANDS:
+        raise Undecided(
+            f"the proofs take at most {MOST_SUMMANDS:,} inputs, blocks, or neurons in one layer"
+        )
+
+
+def require_moderate(*numbers: Floats | float) -> None:
+    """Raises Undecided if any is above LARGEST_MAGNITUDE, or is NaN."""
+    if not all(np.all(np.abs(each) <= LARGEST_MAGNITUDE) for each in numbers):
+        raise Undecided(f"the proof by blocks takes no number above {LARGEST_MAGNITUDE:.0e}")
+
 
 def up(size: Any) -> Any:
-    """An upper bound on a non-negative quantity that up to 2^22 float64 sums and products gave."""
-    return size * (1 + 2.0**-30) + 2.0**-900
+    """An upper bound on a non-negative quantity that MOST_OPERATIONS sums and products gave."""
+    return size * (1 + 2 * MOST_OPERATIONS * UNIT_ROUNDOFF["float64"]) + UNDERFLOW
+
+
+def dot_up(left: Floats, right: Floats) -> Any:
+    """An upper bound on left @ right, for non-negative vectors of any length."""
+    total = left @ right
+    for _ in range(1 + len(left) // MOST_OPERATIONS):
+        total = up(total)
+    return total
 
 
 def below(value: Any, margin: Any = 0.0) -> Any:

@@ -63,8 +63,8 @@ FALSE = [
 ]
 
 
-def holds(target, output, lines, by_limit=()):
-    return same_function(program(*lines), [expr(output)], [expr(target)], by_limit)
+def holds(target, output, lines, checked=()):
+    return same_function(program(*lines), [expr(output)], [expr(target)], checked)
 
 
 @pytest.mark.parametrize("case", TRUE, ids=lambda case: case[0])
@@ -80,8 +80,8 @@ def test_what_is_false_or_undefined_is_refused(case):
 def test_a_limit_at_an_argument_that_is_always_zero_proves_nothing():
     # For x < 0 the second value is 1, by its limit. Formally the product with x - |x| is 0.
     lines = ["relu(t)@x", "(t+t^2)/t@v0", "abs(t)@x", "t^2@v1+x-v2", "t^2@v1-x+v2"]
-    assert not holds("0", "v3-v4", lines, by_limit=[1])
-    assert holds(*TRUE[5], by_limit=[0])
+    assert not holds("0", "v3-v4", lines, checked=[1])
+    assert holds(*TRUE[5], checked=[0])
 
 
 @pytest.mark.parametrize(

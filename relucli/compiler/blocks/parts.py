@@ -1,6 +1,6 @@
 """What the assembler must know about each block's network before it lays them out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,7 +36,7 @@ class Part:
         return len(self.tapped.hidden)
 
     @property
-    def reads(self) -> dict[int, float]:
+    def reads(self) -> Mapping[int, float]:
         return self.argument.weights if self.depth or self.slope else {}
 
     @property

@@ -38,13 +38,12 @@ def same_function(
     steps: Sequence[Step],
     outputs: Sequence[Expr],
     targets: Sequence[Expr],
-    by_limit: Collection[int] = (),
+    checked: Collection[int] = (),
 ) -> bool:
-    """True only if each target is defined, and equals its output, wherever all steps are defined.
+    """True only if each target has a value, and equals its output, wherever all steps have values
+    as they are written, with no limit taken and nothing clipped.
 
-    `by_limit` lists the steps that may be defined only as a limit, like sin(T)/T at 0, or by
-    clipping a root's argument at an end of its range. Formal algebra says nothing there, so the
-    targets must have the same divisors and roots.
+    The steps in `checked` must also have such values wherever the targets have theirs.
 
     >>> from relucli.core.expression.node import var
     >>> x, y = var("x"), var("y")
@@ -52,14 +51,14 @@ def same_function(
     >>> same_function(squares, [(block_value(0) - block_value(1)) / 4], [x * y])
     True
     """
-    return constant_differences(steps, outputs, targets, by_limit) == [0] * len(targets)
+    return constant_differences(steps, outputs, targets, checked) == [0] * len(targets)
 
 
 def constant_differences(
     steps: Sequence[Step],
     outputs: Sequence[Expr],
     targets: Sequence[Expr],
-    by_limit: Collection[int] = (),
+    checked: Collection[int] = (),
 ) -> list[Fraction] | None:
     """output − target for each, if all are proved to be rational constants."""
     # Fingerprints only suggest which spellings to compare. Free ones for |a| never vanish by
@@ -67,7 +66,7 @@ def constant_differences(
     folds = any(node.op == "abs" for node in walk(step.function for step in steps))
     for tied in (False, True) if folds else (False,):
         with suppress(Unprovable, BadInput):
-            rests = _differences(steps, outputs, targets, set(by_limit), _Algebra(tied))
+            rests = _differences(steps, outputs, targets, set(checked), _Algebra(tied))
             if len(outputs) == len(targets) and not any(rest.keys() - {()} for rest in rests):
                 return [rest.get((), Fraction(0)) for rest in rests]
     return None
@@ -77,7 +76,7 @@ def _differences(
     steps: Sequence[Step],
     outputs: Sequence[Expr],
     targets: Sequence[Expr],
-    by_limit: set[int],
+    checked: set[int],
     algebra: "_Algebra",
 ) -> list[Polynomial]:
     # The targets go first, so that theirs are the spellings that the steps are brought to.
@@ -89,7 +88,7 @@ def _differences(
         [value] = fold([step.function], algebra.visit, {T: algebra.value(argument)})
         algebra.known[block_value(index)] = value
         conditions = algebra.take_conditions()
-        if index in by_limit and not conditions <= needed:
+        if index in checked and not conditions <= needed:
             raise Unprovable
         shown |= conditions
     if not all(c in shown or (c[0] == "power" and ("log", c[1]) in shown) for c in needed):

@@ -1,8 +1,10 @@
 """Affine expressions of a program, in floats."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
+import numpy as np
 from flint import arb
 
 from relucli.core.arithmetic.arb_tools import precise, to_ball
@@ -10,8 +12,8 @@ from relucli.core.arithmetic.balls import bounds_over
 from relucli.core.arithmetic.bounds import Undefined
 from relucli.core.expression.node import Expr, walk
 from relucli.errors import Undecided
+from relucli.kernel.rounding import require_moderate
 
-LARGEST = 2.0**500  # of a number in the proof by blocks, so that underflow costs at most 1/LARGEST
 _CONSTANT = -1  # the key of the constant term
 
 
@@ -23,12 +25,12 @@ class WrongHints(Undecided):
 class Line(NamedTuple):
     """constant + Σ weights[i]·(value i), where a program's values are its inputs, then its steps.
 
-    Each number is the exact one rounded, once that has moved by at most `doubt`.
+    Each number is the rounded middle of a ball, of at most this radius, that holds the exact one.
     """
 
-    weights: dict[int, float]
+    weights: Mapping[int, float]
     constant: float
-    doubt: float
+    radius: float
 
 
 @precise()
@@ -36,8 +38,9 @@ def line_of(expr: Expr, numbers: Mapping[str, int]) -> Line:
     """The line that an expression spells, in the values that have these numbers.
 
     >>> from relucli.core.expression.node import PI, var
-    >>> line_of(PI * (var("x") + 2), {"x": 0})[:2]
-    ({0: 3.141592653589793}, 6.283185307179586)
+    >>> line = line_of(PI * (var("x") + 2), {"x": 0})
+    >>> line.weights[0], line.constant
+    (3.141592653589793, 6.283185307179586)
     """
     if not all(name in numbers for name in expr.variables):
         raise WrongHints("a value is read before it is computed")
@@ -46,15 +49,17 @@ def line_of(expr: Expr, numbers: Mapping[str, int]) -> Line:
         if node.op == "var":
             lines[node] = {numbers[node.value]: arb(1)}
         elif node.variables:
-            lines[node] = _combined(node, [lines[arg] for arg in node.args])
+            lines[node] = _combine(node, [lines[arg] for arg in node.args])
         else:
             lines[node] = {_CONSTANT: _ball(node)}
-    weights = {index: _rounded(ball) for index, ball in lines[expr].items()}
+    weights = {index: float(ball) for index, ball in lines[expr].items()}
+    require_moderate(np.array(list(weights.values())))
     constant = weights.pop(_CONSTANT, 0.0)
-    return Line(weights, constant, 2 * max(float(ball.rad()) for ball in lines[expr].values()))
+    radius = 2 * max(float(ball.rad()) for ball in lines[expr].values())
+    return Line(MappingProxyType(weights), constant, radius)
 
 
-def _combined(node: Expr, args: list[dict[int, arb]]) -> dict[int, arb]:
+def _combine(node: Expr, args: list[dict[int, arb]]) -> dict[int, arb]:
     total: dict[int, arb] = {}
     varying = [bool(arg.variables) for arg in node.args]
     if node.op == "sum":
@@ -77,10 +82,3 @@ def _ball(constant: Expr) -> arb:
         return bounds_over([constant], {})[0].ball
     except Undefined:
         raise WrongHints("a coefficient has no real value") from None
-
-
-def _rounded(ball: arb) -> float:
-    number = float(ball)
-    if not abs(number) <= LARGEST:
-        raise Undecided(f"the proof by blocks takes no coefficient above {LARGEST:.0e}")
-    return number

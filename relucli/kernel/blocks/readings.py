@@ -32,25 +32,26 @@ class Readings:
     def __init__(self, steps: Sequence[Step], domain: Domain) -> None:
         self.steps, self.domain = steps, domain
         self._used: set[int] = set()
-        self._distrusted: set[str] = set()  # values for which formal algebra may not hold
+        self._excluded: set[str] = set()  # values for which formal algebra may not hold
         readings = [step.reading for step in steps if step.reading not in (None, step.argument)]
         self._bounds = _ranges([each for each in readings if each], domain)
 
-    def distrust(self, index: int) -> None:
-        self._distrusted.add(block_value(index).value)
+    def exclude(self, index: int) -> None:
+        """Use no reading that rests on this step, which needs a limit or clipping."""
+        self._excluded.add(block_value(index).value)
 
-    def tightened(self, index: int, own: Bounds, refine: bool = False) -> Bounds:
+    def argument_range(self, index: int, own: Bounds, refine: bool = False) -> Bounds:
         """The range of a step's argument, given the one that follows from the earlier steps."""
         step = self.steps[index]
-        if step.argument.variables & self._distrusted:
-            self.distrust(index)
+        if step.argument.variables & self._excluded:
+            self.exclude(index)
             return own
         if step.reading not in self._bounds:
             return own
         bounds = own.meet(self._bounds[step.reading])
         if refine:
             bounds = bounds.meet(
-                Bounds(*map(arb, Boxes([step.reading], self.domain).refined().ranges[0]))
+                Bounds(*map(arb, Boxes([step.reading], self.domain).refine().ranges[0]))
             )
         if not bounds.lo <= bounds.hi:
             raise WrongHints("a block's reading is not its argument")
@@ -63,7 +64,7 @@ class Readings:
     def verify(self) -> None:
         used = [self.steps[index] for index in sorted(self._used)]
         steps = [
-            Step(const(0), step.argument) if block_value(k).value in self._distrusted else step
+            Step(const(0), step.argument) if block_value(k).value in self._excluded else step
             for k, step in enumerate(self.steps[: max(self._used, default=-1) + 1])
         ]
         readings = [step.reading for step in used if step.reading]

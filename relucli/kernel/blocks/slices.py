@@ -10,8 +10,7 @@ from relucli.core.claim.hints import Block
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr
 from relucli.core.network import Layer, Network, Tapped
-from relucli.guess.break_points import subdivided
-from relucli.guess.floats import function_of
+from relucli.guess.slack import sampled_error
 from relucli.kernel.blocks.lines import WrongHints
 from relucli.kernel.one_input.enclosure import enclose
 from relucli.kernel.one_input.prove import profile, slack_for
@@ -56,8 +55,8 @@ class Slicer:
         """A block without neurons has no entry: it is a line of the true argument."""
         entry = entry or Entry(Layer(np.empty((0, 1)), np.empty(0)), np.empty(0), 0.0, 0.0)
         is_noise = entry.rounding > 0.9 * entry.error
-        error = float(_rounded_up(entry.error, NOISE_BITS if is_noise else ERROR_BITS))
-        entry = Entry(entry.layer, _rounded_up(entry.noise, NOISE_BITS), error, entry.rounding)
+        error = float(_round_up(entry.error, NOISE_BITS if is_noise else ERROR_BITS))
+        entry = Entry(entry.layer, _round_up(entry.noise, NOISE_BITS), error, entry.rounding)
         hidden = [entry.layer, *self._later_layers(block)]
         arrays = [entry.noise, *(each for layer in hidden for each in (layer.weight, layer.bias))]
         numbers = (block.taps, block.offset, block.slope, error, *(a.tobytes() for a in arrays))
@@ -93,10 +92,10 @@ class Slicer:
         slack = _slack(block.step.function, traced) / 4**self.detail
         bound = profile(traced, enclose(block.step.function, span, slack)).uniform
         # What the argument's error causes is rounding in the same share as that error is.
-        slip = float(
+        shift = float(
             np.max(entry.noise / np.abs(entry.layer.weight[:, 0]).max(initial=0), initial=0)
         )
-        share = (entry.rounding + slip) / (entry.error + slip) if entry.error else 0.0
+        share = (entry.rounding + shift) / (entry.error + shift) if entry.error else 0.0
         rounding = bound.rounding + min(share, 1) * float((traced.stray - traced.rounding).max())
         ends = zip(traced.run_ranges.low[1:], traced.run_ranges.high[1:], strict=True)
         *sums, (low, high) = ((float(low[-1]), float(high[-1])) for low, high in ends)
@@ -111,7 +110,7 @@ class Slicer:
         )
 
 
-def _rounded_up(size: Floats | float, bits: int) -> Floats:
+def _round_up(size: Floats | float, bits: int) -> Floats:
     fraction, exponent = np.frexp(size)
     return np.ldexp(np.ceil(fraction * 2**bits), exponent - bits)
 
@@ -129,9 +128,8 @@ def _with_slope(block: Block, hidden: list[Layer], origin: float) -> Tapped:
 
 def _slack(function: Expr, traced: Trace) -> float:
     """A small share of the block's own error, so that the outputs' bounds lose that share too."""
-    x = subdivided(traced.x, max(2, 64 // len(traced.x)))
-    seen = np.interp(x, traced.x, traced.y[:, 0]) - function_of(function)(x)
-    sizes = [np.nan_to_num(np.abs(seen)).max(), traced.stray.max(), np.abs(traced.y).max() * 1e-13]
+    seen = sampled_error(function, traced.x, traced.y[:, 0])
+    sizes = [seen, traced.stray.max(), np.abs(traced.y).max() * 1e-13]
     if not all(map(math.isfinite, sizes)):
         raise WrongHints("a block overflows")
     return slack_for(4 * float(max(sizes)))

@@ -1,6 +1,5 @@
 """Checking that hints name real neurons, each once, and in an order in which values exist."""
 
-import math
 from dataclasses import dataclass, field
 
 from relucli.core.claim.hints import Block, Hints
@@ -45,8 +44,5 @@ def stages_of(network: Network, hints: Hints, program: Program) -> list[Stage]:
 
 def _require_shape(block: Block, index: int) -> None:
     sizes = [len(layer) for layer in block.neurons]
-    numbers = [block.offset, block.slope, *(tap for layer in block.taps for tap in layer)]
     if 0 in sizes or sizes != [len(layer) for layer in block.taps]:
         raise WrongHints(f"block {index + 1} has an empty layer, or not a tap for each neuron")
-    if not all(map(math.isfinite, numbers)):
-        raise WrongHints(f"block {index + 1} holds a number that is not finite")

@@ -1,37 +1,88 @@
-"""The ranges of a program's true arguments and values, for the compiler and the proof alike."""
+"""A program of steps, proved to have values on a domain, with the range of each of them."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
+from types import MappingProxyType
 
 import numpy as np
 from flint import arb
 
+from relucli.arrays import subdivided
 from relucli.core.arithmetic.arb_tools import precise, to_fraction
 from relucli.core.arithmetic.balls import bounds_over
 from relucli.core.arithmetic.bounds import EVERYTHING, Bounds, Undefined, hull, node_bounds
 from relucli.core.arithmetic.ranges import box_range
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.hints import Step, T, block_value
+from relucli.core.expression.functions import FUNCTIONS
 from relucli.core.expression.interval import Interval
-from relucli.core.expression.node import Expr, fold, substitute, var, walk
+from relucli.core.expression.node import Expr, const, fold, substitute, var, walk
+from relucli.core.expression.text import to_text
 from relucli.errors import BadInput
-from relucli.guess.break_points import subdivided
-from relucli.guess.floats import function_of
-from relucli.kernel.blocks.lines import LARGEST, Line, WrongHints, line_of
+from relucli.guess.slack import slack_for_range
+from relucli.kernel.blocks.algebra import constant_differences
+from relucli.kernel.blocks.clipping import inner_range, may_need_clipping
+from relucli.kernel.blocks.limits import has_value_on_dense_set
+from relucli.kernel.blocks.lines import Line, WrongHints, line_of
 from relucli.kernel.blocks.products import Products
 from relucli.kernel.blocks.readings import Readings, bounds_of, input_bounds
-from relucli.kernel.blocks.subdivision import refusal
+from relucli.kernel.blocks.subdivision import no_value_refusal, refusal
 from relucli.kernel.one_input.enclosure import enclose
+from relucli.kernel.rounding import LARGEST_MAGNITUDE
 from relucli.progress import announce
 
-RANGE_SLACK = 2.0**-10  # of a function's range: how much a proved range may overstate it
 CELLS = 4096  # on which a function is shown to need no limit
 
 
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Only `program_of` makes one. Its values are numbered: the inputs, then the steps.
+
+    Every step has a value as it is written, except on a set with no interior and, if `is_clipped`,
+    beside an end of the domain that is no float. The compiler and the proof share this object, so
+    nothing in it can be changed.
+    """
+
+    steps: tuple[Step, ...]
+    domain: Domain
+    arguments: tuple[Line, ...]
+    spans: tuple[Interval, ...]  # of the arguments
+    ranges: tuple[tuple[float, float], ...]  # of the values
+    by_limit: frozenset[int]  # the steps that may need a limit or clipping
+    is_clipped: bool
+    _numbers: Mapping[str, int]
+    _bounds: Mapping[Expr, Bounds]
+
+    @property
+    def inputs(self) -> int:
+        return len(self.domain.names)
+
+    def line(self, expr: Expr) -> Line:
+        return line_of(expr, self._numbers)
+
+    @precise()
+    def ranges_of(self, outputs: Sequence[Expr]) -> list[tuple[float, float]]:
+        """Bounds on affine expressions of the values."""
+        products, known = Products(self.steps), dict(self._bounds)
+        for output in outputs:
+            self.line(output)  # raises unless it is one
+        return [_enclose(each, products.factored(each), products, known).floats for each in outputs]
+
+    def differences(
+        self, outputs: Sequence[Expr], targets: Sequence[Expr]
+    ) -> list[Fraction] | None:
+        """output − target for each, if all are proved to be rational constants."""
+        return _differences(self, outputs, targets)
+
+
 @lru_cache(maxsize=16)
-def program_of(steps: tuple[Step, ...], domain: Domain) -> "Program":
-    """The steps with their ranges. Raises BadInput if a step is not defined on the domain.
+@precise()
+def program_of(steps: tuple[Step, ...], domain: Domain) -> Program:
+    """The steps with their ranges. Raises BadInput if a step is not proved to have a value.
 
     >>> from relucli.core.expression.node import call
     >>> x, y, unit = var("x"), var("y"), Interval.between(0, 1)
@@ -40,91 +91,118 @@ def program_of(steps: tuple[Step, ...], domain: Domain) -> "Program":
     >>> [span.outer for span in program_of(steps, Domain(("x", "y"), (unit, unit))).spans]
     [(0.0, 2.0), (-1.0, 1.0), (0.0, 1.0)]
     """
-    return Program(steps, domain)
+    found = _Analysis(steps, domain)
+    for index, step in enumerate(steps):
+        announce(f"finding the range of block {index + 1:,} of {len(steps):,}")
+        found.add(index, step)
+    found.readings.verify()
+    return Program(
+        steps,
+        domain,
+        tuple(found.arguments),
+        tuple(found.spans),
+        tuple(found.ranges),
+        frozenset(found.by_limit),
+        found.is_clipped,
+        MappingProxyType(found.numbers),
+        MappingProxyType(found.bounds),
+    )
 
 
-class Program:
-    """Steps that are proved to be defined on a domain. Values are numbered: inputs, then steps."""
+class _Analysis:
+    """A `Program` so far. Each step is examined with what is proved of those before it."""
 
-    @precise()
     def __init__(self, steps: Sequence[Step], domain: Domain) -> None:
         self.steps, self.domain, self.inputs = steps, domain, len(domain.names)
         self.arguments: list[Line] = []
-        self.spans: list[Interval] = []  # of the arguments
-        self.ranges = [span.outer for span in domain.spans]  # of the values
-        self.by_limit: list[int] = []  # the steps that may hold a removable 0/0
-        self._numbers = {name: index for index, name in enumerate(domain.names)}
-        self._bounds = input_bounds(domain)
-        self._products, self._readings = Products(steps), Readings(steps, domain)
-        for index, step in enumerate(steps):
-            announce(f"finding the range of block {index + 1:,} of {len(steps):,}")
-            self._add(index, step)
-        self._readings.verify()
+        self.spans: list[Interval] = []
+        self.ranges = [span.outer for span in domain.spans]
+        self.by_limit: set[int] = set()
+        self.is_clipped = False
+        self.numbers = {name: index for index, name in enumerate(domain.names)}
+        self.bounds = input_bounds(domain)
+        self.products, self.readings = Products(steps), Readings(steps, domain)
 
-    def line(self, expr: Expr) -> Line:
-        return line_of(expr, self._numbers)
-
-    @precise()
-    def range_of(self, expr: Expr) -> tuple[float, float]:
-        """Bounds on an affine expression of the values."""
-        self.line(expr)
-        return self._enclosed(expr, self._products.factored(expr)).floats
-
-    def _add(self, index: int, step: Step) -> None:
+    def add(self, index: int, step: Step) -> None:
         value = block_value(index)
-        if step.function.variables - T.variables or value.value in self._numbers:
+        if step.function.variables - T.variables or value.value in self.numbers:
             raise WrongHints("a block's function has a variable of its own")
-        self.arguments.append(self.line(step.argument))
-        own = self._enclosed(step.argument, self._products.arguments[index])
+        self.arguments.append(line_of(step.argument, self.numbers))
+        own = _enclose(step.argument, self.products.arguments[index], self.products, self.bounds)
         try:
-            span = self._span(step.argument, self._readings.tightened(index, own))
+            span = self._span(step.argument, self.readings.argument_range(index, own))
             bounds, by_limit = _image(step.function, span)
         except BadInput:
-            span, bounds, by_limit = self._second_look(index, step, own)
+            span, bounds, by_limit = self._on_refined_range(index, step, own)
         if by_limit:
-            self._readings.distrust(index)
+            self._require_no_interior(index, step, span)
+            self.readings.exclude(index)
+            self.by_limit.add(index)
         self.spans.append(span)
         self.ranges.append(bounds.floats)
-        self.by_limit += [index] * by_limit
-        self._numbers[value.value], self._bounds[value] = self.inputs + index, bounds
+        self.numbers[value.value], self.bounds[value] = self.inputs + index, bounds
 
-    def _second_look(self, index: int, step: Step, own: Bounds) -> tuple[Interval, Bounds, bool]:
-        """The function is not defined on the argument's range, but that may be overstated."""
+    def _on_refined_range(
+        self, index: int, step: Step, own: Bounds
+    ) -> tuple[Interval, Bounds, bool]:
+        """The function is not defined on the argument's range, but that may be too wide."""
         try:
-            span = self._span(step.argument, self._readings.tightened(index, own, refine=True))
+            span = self._span(step.argument, self.readings.argument_range(index, own, refine=True))
             return span, *_image(step.function, span)
         except BadInput as error:
             [term] = substitute([step.function], {T: step.reading or step.argument})
             is_readable = term.variables and term.variables <= set(self.domain.names)
             raise (is_readable and refusal(term, self.domain)) or error from None
 
-    def _enclosed(self, expr: Expr, factored: Expr) -> Bounds:
-        for node in walk([expr, factored], self._bounds.__contains__):
-            if node not in self._bounds:
-                try:
-                    bounds = node_bounds(node, [self._bounds[arg] for arg in node.args])
-                except Undefined:  # a constant from a square, such as sqrt(sin(pi))
-                    bounds = EVERYTHING
-                difference = self._products.differences.get(node)
-                if difference and all(name in self._numbers for name in difference.variables):
-                    bounds = bounds.meet(fold([difference], node_bounds, self._bounds)[0])
-                self._bounds[node] = bounds
-        return self._bounds[expr].meet(self._bounds[factored])
+    def _require_no_interior(self, index: int, step: Step, span: Interval) -> None:
+        """Raises BadInput unless the inputs that need a limit or clipping are proved to be few."""
+        function, domain = step.function, self.domain
+        may_clip, may_divide = may_need_clipping(function, span, span), _may_divide(function, span)
+        if not (may_clip or may_divide):
+            return
+        argument = self._over_inputs(index)
+        if may_clip:
+            inner = inner_range(argument, domain)
+            may_clip = not inner or may_need_clipping(function, span, inner)
+            self.is_clipped |= any(each.inner != each.outer for each in domain.spans)
+        if may_clip or (may_divide and not has_value_on_dense_set(function, argument, domain)):
+            [term] = substitute([function], {T: argument})
+            raise no_value_refusal([term], domain) or BadInput(
+                f"{to_text(term, 80)} is not proved to have a value on all but isolated points and "
+                "surfaces; "
+                + ("write a root as sqrt(max(..., 0)), or " if may_clip else "")
+                + "choose a --domain on which it has a value everywhere"
+            )
+
+    def _over_inputs(self, index: int) -> Expr:
+        """A step's argument as an expression of the inputs. Only earlier steps are relied on."""
+        step = self.steps[index]
+        if step.reading and step.reading.variables <= set(self.domain.names):
+            earlier = self.steps[:index]
+            if _differences(self, [step.argument], [step.reading], earlier) == [0]:
+                return step.reading
+        values: dict[Expr, Expr] = {}
+        for k in _steps_read(self.steps[:index], step.argument):
+            [argument] = substitute([self.products.arguments[k]], values)
+            [values[block_value(k)]] = substitute([self.steps[k].function], {T: argument})
+        return substitute([self.products.arguments[index]], values)[0]
 
     def _span(self, argument: Expr, bounds: Bounds) -> Interval:
         lo, hi = bounds.floats
-        if not -LARGEST <= lo <= hi <= LARGEST:
-            raise BadInput(f"a term of the target passes {LARGEST:.0e}; try a smaller --domain")
-        if lo == hi:  # a span needs room for a cell
+        if not -LARGEST_MAGNITUDE <= lo <= hi <= LARGEST_MAGNITUDE:
+            raise BadInput(
+                f"a term of the target passes {LARGEST_MAGNITUDE:.0e}; try a smaller --domain"
+            )
+        if lo == hi:  # a span must hold at least one cell
             return Interval.between(lo, hi + max(abs(hi), 1) * 2.0**-40)
         if arb(lo) == bounds.lo and arb(hi) == bounds.hi:
             return Interval.between(lo, hi)
-        return self._exact_span(argument) or Interval.between(*map(_short, bounds, (lo, hi)))
+        return self._exact_span(argument) or Interval.between(*map(_short_end, bounds, (lo, hi)))
 
     def _exact_span(self, argument: Expr) -> Interval | None:
         """The values at two corners of the domain, if the argument reads only inputs."""
-        line = self.line(argument)
-        reads = [i < self.inputs and abs(w) > line.doubt for i, w in line.weights.items()]
+        line = line_of(argument, self.numbers)
+        reads = [i < self.inputs and abs(w) > line.radius for i, w in line.weights.items()]
         if not (reads and all(reads)):
             return None
         lows, highs = {}, {}
@@ -134,9 +212,62 @@ class Program:
         return Interval(*(substitute([argument], corner)[0] for corner in (lows, highs)))
 
 
-def _short(end: arb, rounded: float) -> Fraction | float:
+def _differences(
+    program: Program | _Analysis,
+    outputs: Sequence[Expr],
+    targets: Sequence[Expr],
+    steps: Sequence[Step] | None = None,
+) -> list[Fraction] | None:
+    """By all of the program's steps, or by these first ones.
+
+    An identity on a dense set holds everywhere, by continuity. That argument does not reach past a
+    jump, or to inputs where a root is clipped. With either, each output is compared by itself, and
+    the steps that it reads must have values as written wherever its own target has one.
+    """
+    steps = program.steps if steps is None else steps
+    nodes = walk([*targets, *(step.function for step in steps)])
+    if not (program.by_limit and (program.is_clipped or any(map(_jumps, nodes)))):
+        return constant_differences(steps, outputs, targets)
+    differences = []
+    for output, target in zip(outputs, targets, strict=True):
+        read = set(_steps_read(steps, output))
+        own = [step if k in read else Step(const(0), const(0)) for k, step in enumerate(steps)]
+        differences += constant_differences(own, [output], [target], program.by_limit) or []
+    return differences if len(differences) == len(targets) else None
+
+
+def _jumps(node: Expr) -> bool:
+    return node.op in FUNCTIONS and FUNCTIONS[node.op].jumps
+
+
+def _steps_read(steps: Sequence[Step], expr: Expr) -> list[int]:
+    """The steps that an expression reads, directly or through others, in order."""
+    names, read = set(expr.variables), []
+    for k in reversed(range(len(steps))):
+        if block_value(k).value in names:
+            names |= steps[k].argument.variables
+            read.append(k)
+    return read[::-1]
+
+
+def _enclose(expr: Expr, factored: Expr, products: Products, known: dict[Expr, Bounds]) -> Bounds:
+    """Bounds from both spellings. `known` has those of the values, and gains those of each node."""
+    for node in walk([expr, factored], known.__contains__):
+        if node not in known:
+            try:
+                bounds = node_bounds(node, [known[arg] for arg in node.args])
+            except Undefined:  # a constant from a square, such as sqrt(sin(pi))
+                bounds = EVERYTHING
+            difference = products.differences.get(node)
+            if difference and all(var(name) in known for name in difference.variables):
+                bounds = bounds.meet(fold([difference], node_bounds, known)[0])
+            known[node] = bounds
+    return known[expr].meet(known[factored])
+
+
+def _short_end(end: arb, rounded: float) -> Fraction | float:
     """The end itself, unless it is so small that its fraction would be huge."""
-    return to_fraction(end) if abs(rounded) > 1 / LARGEST else rounded
+    return to_fraction(end) if abs(rounded) > 1 / LARGEST_MAGNITUDE else rounded
 
 
 @lru_cache(maxsize=1024)
@@ -149,7 +280,7 @@ def _image(function: Expr, span: Interval) -> tuple[Bounds, bool]:
         bounds, by_limit = EVERYTHING, True
     uses = fold([function], lambda node, args: 1 if node == T else min(sum(args), 2))[0]
     if by_limit or uses > 1:  # intervals are exact only if T is used once
-        enclosure = enclose(function, span, _slack(function, span))
+        enclosure = enclose(function, span, slack_for_range(function, *span.inner))
         bounds = bounds.meet(hull(*map(arb, enclosure.range)))
     if by_limit:
         x = subdivided(enclosure.edges, max(2, CELLS // len(enclosure.edges)))
@@ -157,11 +288,12 @@ def _image(function: Expr, span: Interval) -> tuple[Bounds, bool]:
     return bounds, by_limit
 
 
-@np.errstate(all="ignore")
-def _slack(function: Expr, span: Interval) -> float:
-    """A power of two that is small beside the range of the function."""
-    share = np.r_[0, 1, np.arange(1, 64) * (np.sqrt(5) - 1) / 2 % 1]  # no period divides these
-    values = function_of(function)(np.array(np.interp(share, [0, 1], span.inner)))
-    values = values[np.isfinite(values)]
-    extent = max(np.ptp(values), 1e-9 * np.abs(values).max()) if len(values) else 0.0
-    return float(np.ldexp(RANGE_SLACK, np.frexp(extent)[1] - 1))
+def _may_divide(function: Expr, span: Interval) -> bool:
+    """Whether a divisor may be 0. If not, only roots are at stake, and they need no limit:
+
+    a continuous radicand that is non-negative at all but finitely many t is so at every t.
+    """
+    with suppress(Undefined):
+        bounds_over([function], {T.value: bounds_of(span)}, sliver=math.inf)
+        return any(map(_jumps, walk([function])))
+    return True

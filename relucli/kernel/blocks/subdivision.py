@@ -1,5 +1,6 @@
 """Ranges of expressions of several inputs, by interval evaluation on many boxes."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ from flint import arb
 from relucli.arrays import Floats
 from relucli.core.arithmetic.arb_tools import precise
 from relucli.core.arithmetic.balls import bounds_over
-from relucli.core.arithmetic.bounds import Bounds, Undefined
+from relucli.core.arithmetic.bounds import Bounds, Undefined, hull
 from relucli.core.arithmetic.lines import box_lines
 from relucli.core.arithmetic.ranges import box_range
 from relucli.core.claim.domain import Domain
@@ -34,6 +35,7 @@ class Boxes:
         count = len(self.names)
         cuts = int(GRID ** (1 / count) + 1e-9) if 0 < count <= MOST_GRID_INPUTS else 1
         ends = np.array([spans[name].outer for name in self.names]).reshape(count, 2)
+        self.inner = np.array([spans[name].inner for name in self.names]).reshape(count, 2)
         edges = np.clip(np.linspace(ends[:, 0], ends[:, 1], cuts + 1), *ends.T)
         cells = np.arange(cuts**count)[:, None] // cuts ** np.arange(count) % cuts
         self.lo, self.hi = (np.take_along_axis(edges, cells + k, axis=0) for k in (0, 1))
@@ -60,7 +62,7 @@ class Boxes:
     def ranges(self) -> list[tuple[float, float]]:
         return list(zip(self.low.min(0).tolist(), self.high.max(0).tolist(), strict=True))
 
-    def refined(self) -> "Boxes":
+    def refine(self) -> "Boxes":
         """Halve the boxes that set the ends of the first root's range, over and over."""
         for _ in range(min(ROUNDS_PER_INPUT * len(self.names), MOST_ROUNDS)):
             ends = (self.low[:, 0], -self.high[:, 0])
@@ -78,6 +80,11 @@ class Boxes:
             )
         return self
 
+    def undefined_middles(self) -> list[list[float]]:
+        """The middles of a few boxes on which the first root is not proved to have a value."""
+        middles = (self.lo / 2 + self.hi / 2)[np.isinf(self.low[:, 0])]
+        return np.clip(middles[:: 1 + len(middles) // SPLIT], *self.inner.T).tolist()
+
     def place(self, box: int) -> str:
         """Such as " near x = 0, y = 1"; nothing if the box is too large to tell."""
         lo, hi = self.lo[box], self.hi[box]
@@ -91,7 +98,7 @@ class Boxes:
 @precise()
 def refusal(term: Expr, domain: Domain) -> BadInput | None:
     """Says where a term is not proved to have a real value, if there is such a place."""
-    boxes = Boxes([term], domain).refined()
+    boxes = Boxes([term], domain).refine()
     box = int(boxes.low[:, 0].argmin())
     ends = map(Bounds, map(arb, boxes.lo[box].tolist()), map(arb, boxes.hi[box].tolist()))
     try:
@@ -105,8 +112,52 @@ def refusal(term: Expr, domain: Domain) -> BadInput | None:
     return None
 
 
+@precise()
+def no_value_refusal(targets: Sequence[Expr], domain: Domain) -> BadInput | None:
+    """Says where a target is proved to have no value on a whole box, if such a box is found."""
+    targets = [each for each in targets if each.variables <= set(domain.names)]
+    whole = dict(zip(domain.names, domain.outer.T, strict=True))
+    for target, (low, _) in zip(targets, box_range(targets, whole), strict=True):
+        if not (target.variables and np.isnan(low)):
+            continue
+        boxes = Boxes([target], domain)
+        grid = boxes.undefined_middles()
+        for middle in [*grid, *boxes.refine().undefined_middles()] if len(grid) else ():
+            balls = map(arb, middle, (boxes.widths * 2.0**-80).tolist())
+            box = dict(zip(boxes.names, map(hull, balls), strict=True))
+            try:
+                bounds_over([target], box)
+            except Undefined as trouble:
+                if trouble.certain or (trouble.is_pole and _is_zero(trouble.margin, box)):
+                    place = ", ".join(f"{n} = {x:z.9g}" for n, x in zip(box, middle, strict=True))
+                    return BadInput(
+                        f"{to_text(trouble.term, 80)} has no real value at and around {place}; "
+                        "choose a --domain on which it has a value everywhere"
+                    )
+    return None
+
+
+def _is_zero(expr: Expr, box: dict[str, Bounds]) -> bool:
+    return all(end.is_zero() for end in bounds_over([expr], box)[0])
+
+
+def range_within(expr: Expr, domain: Domain, avoiding: float | None = None) -> tuple[float, float]:
+    """Bounds, which are infinite unless the expression is proved to have a value everywhere.
+
+    The domain is subdivided further only if they are infinite, or hold the number to be avoided.
+    """
+    if not expr.variables:
+        [(low, high)] = box_range([expr], {})
+        return (float(low), float(high)) if low <= high else (-math.inf, math.inf)
+    boxes = Boxes([expr], domain)
+    [(lo, hi)] = boxes.ranges
+    if not math.isfinite(hi - lo) or (avoiding is not None and lo <= avoiding <= hi):
+        [(lo, hi)] = boxes.refine().ranges
+    return lo, hi
+
+
 def least_size(target: Expr, domain: Domain) -> tuple[float, str]:
     """A lower bound on |target|, and about where it is reached."""
-    boxes = Boxes([Expr("abs", [target])], domain).refined()
+    boxes = Boxes([Expr("abs", [target])], domain).refine()
     box = int(boxes.low[:, 0].argmin())
     return max(float(boxes.low[box, 0]), 0.0), boxes.place(box)

@@ -19,7 +19,7 @@ from relucli.kernel.blocks.slices import Entry, Slice, Slicer
 from relucli.kernel.blocks.stages import Stage, stages_of
 from relucli.kernel.blocks.steps import Program
 from relucli.kernel.blocks.wires import UNIT, Form, Symbols, combination
-from relucli.kernel.rounding import above, below, input_error, step_error, up
+from relucli.kernel.rounding import UNDERFLOW, above, below, input_error, step_error, up
 from relucli.kernel.signs import sharpened
 from relucli.kernel.verdict import ErrorBound, Ranges
 from relucli.progress import announce
@@ -49,9 +49,9 @@ class Walk:
 
     def _enter_inputs(self) -> tuple[Floats, Floats]:
         lo, hi = self.program.domain.outer
-        slip = input_error(np.maximum(-lo, hi), self.network.dtype)
-        low, high = np.maximum(below(lo, slip), np.where(lo >= 0, 0, -np.inf)), above(hi, slip)
-        for i, error in enumerate(slip.tolist()):
+        moved = input_error(np.maximum(-lo, hi), self.network.dtype)
+        low, high = np.maximum(below(lo, moved), np.where(lo >= 0, 0, -np.inf)), above(hi, moved)
+        for i, error in enumerate(moved.tolist()):
             self.symbols.set(i, float(low[i]), float(high[i]))
             self.wires[i] = Form({i: 1.0})
             self.symbols.measure(self.wires[i])
@@ -110,7 +110,7 @@ class Walk:
         for i in range(layer.size):
             if i not in stage.owners:
                 forms[i] = self._read(layer.weight[i], float(layer.bias[i]))
-                forms[i].blur(float(rounding[i]))
+                forms[i].add_rounding(float(rounding[i]))
                 centre[i], radius[i] = self.symbols.measure(forms[i])
         # A sum with no negative term is not negative, however it is rounded.
         negative = (layer.weight < 0) | ((layer.weight != 0) & (self.low < 0))
@@ -152,7 +152,7 @@ class Walk:
                 form.weights[first + k] = weights.get(lead, 0.0) / taps[lead]
                 if slope := self.hints.blocks[k].slope:
                     slopes.append((-slope * form.weights[first + k], self.unread[k]))
-            form.blur(self._misfit(weights, taps, form.weights.get(first + k, 0.0)))
+            form.add_rounding(self._misfit(weights, taps, form.weights.get(first + k, 0.0)))
         self.symbols.measure(form)
         return combination(slopes) if len(slopes) > 1 else form
 
@@ -161,19 +161,21 @@ class Walk:
         total = 0.0
         for neuron in sorted(weights.keys() | taps.keys()):
             wanted = scale * taps.get(neuron, 0.0)
-            gap = abs(weights.get(neuron, 0.0) - wanted) + UNIT * abs(wanted)
+            gap = abs(weights.get(neuron, 0.0) - wanted) + UNIT * abs(wanted) + UNDERFLOW
             total += gap * self.sizes[neuron]
         return total
 
-    def _true(self, line: Line) -> Form:
+    def _true_value(self, line: Line) -> Form:
         terms = [(weight, self.values[value]) for value, weight in line.weights.items()]
         form = combination(terms, line.constant)
-        if line.doubt:
-            form.blur(line.doubt * (1 + sum(value.size + value.noise for _, value in terms)))
+        if line.radius:
+            form.add_rounding(
+                line.radius * (1 + sum(value.size + value.noise for _, value in terms))
+            )
         return form
 
     def _error(self, computed: Form, line: Line) -> ErrorBound:
-        error = combination([(1.0, computed), (-1.0, self._true(line))])
+        error = combination([(1.0, computed), (-1.0, self._true_value(line))])
         centre, radius = self.symbols.measure(error)
         return ErrorBound(
             float(below(centre, radius)), float(above(centre, radius)), error.rounding
@@ -184,15 +186,18 @@ class Walk:
         block, symbol = self.hints.blocks[k], self.program.inputs + k
         argument, entry = Form(), None
         if block.neurons or block.slope:
-            argument = self._true(self.program.arguments[k])
+            argument = self._true_value(self.program.arguments[k])
         if block.neurons:
             own = list(block.neurons[0])
             first = Layer(layer.weight[own], layer.bias[own])
             entry, argument = self._enter(first, argument, rounding[own], magnitude)
         found = self.slices[k] = self.slicer.prove(block, self.program.spans[k], entry)
-        total = lever = combination([(1.0, argument)], -found.origin)
+        total = from_origin = combination([(1.0, argument)], -found.origin)
         if block.neurons:
-            self.unread[k], total = lever, Form({symbol: 1.0}, size=max(map(abs, found.sums[-1])))
+            self.unread[k], total = (
+                from_origin,
+                Form({symbol: 1.0}, size=max(map(abs, found.sums[-1]))),
+            )
         low, high = found.error.low, found.error.high
         error = Form({}, low / 2 + high / 2, up(high / 2 - low / 2), found.error.rounding)
         error.size = max(-low, high)
@@ -216,7 +221,9 @@ class Walk:
         centre, radius = self.symbols.measure(combination([(scale, read), (-1.0, bare)]))
         column = first.weight[:, source] / (first.weight[lead, source] * scale)
         fitted = np.outer(column * scale, first.weight[lead])
-        misfit = (np.abs(first.weight - fitted) + 2 * UNIT * np.abs(fitted)) @ magnitude
+        # Either of the two products in `fitted` may have underflowed.
+        lost = 2 * UNIT * np.abs(fitted) + UNDERFLOW * (1 + np.abs(first.weight[lead]))
+        misfit = (np.abs(first.weight - fitted) + lost) @ magnitude
         bias = first.bias + column * centre
         noise = up(rounding + misfit + UNIT * (np.abs(bias) + np.abs(column * centre)))
         error = up(radius + argument.noise)

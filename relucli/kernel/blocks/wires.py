@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from relucli.errors import Undecided
-from relucli.kernel.blocks.lines import LARGEST
-from relucli.kernel.rounding import UNIT_ROUNDOFF, up
+from relucli.kernel.rounding import LARGEST_MAGNITUDE, UNDERFLOW, UNIT_ROUNDOFF, up
 
 UNIT = UNIT_ROUNDOFF["float64"]
 
@@ -24,7 +23,7 @@ class Form:
     rounding: float = 0.0  # about how much of the noise is due to float arithmetic
     size: float = 0.0  # bounds the sum of the terms' magnitudes, and so our own rounding
 
-    def blur(self, rounding: float) -> None:
+    def add_rounding(self, rounding: float) -> None:
         self.noise = up(self.noise + rounding)
         self.rounding += rounding
 
@@ -36,13 +35,13 @@ def combination(terms: Sequence[tuple[float, Form]], constant: float = 0.0) -> F
     for factor, form in terms:
         for symbol, weight in form.weights.items():
             weights[symbol] = weights.get(symbol, 0.0) + factor * weight
-        magnitude = abs(factor)
+        magnitude = abs(factor) + UNDERFLOW  # rounding the factor may have underflowed
         constant += factor * form.constant
         size += magnitude * form.size
         noise += magnitude * form.noise
         rounding += magnitude * form.rounding
     result = Form({s: w for s, w in weights.items() if w}, constant, noise, rounding, up(size))
-    result.blur((len(terms) + 3) * UNIT * size + 1 / LARGEST)
+    result.add_rounding((len(terms) + 3) * UNIT * size + UNDERFLOW * LARGEST_MAGNITUDE)
     return result
 
 
@@ -53,7 +52,7 @@ class Symbols:
         self.centres, self.radii = [0.0] * count, [0.0] * count
 
     def set(self, symbol: int, low: float, high: float) -> None:
-        if not -LARGEST <= low <= high <= LARGEST:
+        if not -LARGEST_MAGNITUDE <= low <= high <= LARGEST_MAGNITUDE:
             raise Undecided("a value inside the network may overflow")
         centre = self.centres[symbol] = low / 2 + high / 2
         self.radii[symbol] = math.nextafter(max(high - centre, centre - low), math.inf)
@@ -68,5 +67,5 @@ class Symbols:
             spread += abs(weight) * self.radii[symbol]
         form.size = up(offsets + spread)
         # The spread is not inflated as the noise is, or a wire that touches 0 would seem to dip.
-        slip = (len(form.weights) + 2) * UNIT * form.size if form.weights else 0.0
-        return centre, spread + up(form.noise + slip)
+        rounding = (len(form.weights) + 2) * UNIT * form.size if form.weights else 0.0
+        return centre, spread + up(form.noise + rounding)

@@ -22,7 +22,7 @@ from relucli.kernel.fourier.gram import squared_distance
 from relucli.kernel.fourier.waves import UNIT, Outline, Wave, outline
 from relucli.kernel.one_input.enclosure import enclose
 from relucli.kernel.one_input.prove import slack_for
-from relucli.kernel.rounding import up
+from relucli.kernel.rounding import dot_up, up
 from relucli.progress import announce
 
 MERGED_PIECES = 200_000  # past this, waves with different periods are bounded one period at a time
@@ -141,7 +141,7 @@ def rms_to_function(waves: list[tuple[Fraction, Wave]], f: Expr, eps: float) -> 
     while True:
         y = np.broadcast_to(function_of(f)(x), x.shape)
         low, high, _ = enclosure.gap(x, y)
-        miss = up(np.sqrt(up(np.diff(x) @ np.maximum(-low, high) ** 2)))
+        miss = up(np.sqrt(dot_up(np.diff(x), up(np.maximum(-low, high) ** 2))))
         if not miss > 3 * enclosure.slack or len(x) > MOST_LISTED // 64:
             break
         x = subdivided(x, 4)

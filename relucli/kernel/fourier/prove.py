@@ -18,7 +18,6 @@ from relucli.core.claim.hints import T, block_value
 from relucli.core.expression.node import Expr, const, linear, substitute
 from relucli.core.network import Network
 from relucli.errors import Undecided
-from relucli.kernel.blocks.algebra import constant_differences
 from relucli.kernel.blocks.prove import DETAILS, bound_blocks, prove_blocks
 from relucli.kernel.blocks.steps import Program, program_of
 from relucli.kernel.fourier.distance import Ridge, rms_to_function, root
@@ -85,10 +84,10 @@ def _meanings(program: Program) -> dict[Expr, Expr]:
     Substituting is no way to take one: t·(1/sin t) at t = 0 would become 0.
     """
     meanings: dict[Expr, Expr] = {}
-    names, by_limit = set(program.domain.names), set(program.by_limit)
+    names = set(program.domain.names)
     for index, step in enumerate(program.steps):
         (argument,) = substitute([step.argument], meanings)
-        if index not in by_limit and argument.variables <= names:
+        if index not in program.by_limit and argument.variables <= names:
             (meanings[block_value(index)],) = substitute([step.function], {T: argument})
     return meanings
 
@@ -121,7 +120,7 @@ def _rest_difference(program: Program, ours: Expr, theirs: Expr) -> Fraction | N
     """What the terms that are neither waves nor Fourier sums differ by, if it is a constant."""
     if ours == theirs == ZERO:
         return Fraction(0)
-    differences = constant_differences(program.steps, [ours], [theirs], program.by_limit)
+    differences = program.differences([ours], [theirs])
     return differences[0] if differences else None
 
 

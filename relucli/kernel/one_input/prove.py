@@ -12,7 +12,7 @@ from relucli.core.network import Network
 from relucli.guess.floats import function_of
 from relucli.kernel.one_input.enclosure import Enclosure, enclose
 from relucli.kernel.one_input.trace import Trace, trace
-from relucli.kernel.rounding import above, below, up
+from relucli.kernel.rounding import above, below, dot_up, up
 from relucli.kernel.verdict import ErrorBound, Verdict, band_excess, judged, least_allowed
 
 DETAILS = 3
@@ -48,7 +48,7 @@ class Profile:
         """The root mean square over the span."""
         share = np.diff(self.x) / below(span.inner[1], span.inner[0])
         bound, rounding = (
-            float(up(np.sqrt(up(share @ up(each**2))))) for each in (self.size, self.rounding)
+            float(up(np.sqrt(dot_up(share, up(each**2))))) for each in (self.size, self.rounding)
         )
         return ErrorBound(-bound, bound, rounding)
 

@@ -1,0 +1,26 @@
+"""How closely a block's function is worth enclosing. Any slack gives bounds that hold."""
+
+import numpy as np
+
+from relucli.arrays import Floats, subdivided
+from relucli.core.expression.node import Expr
+from relucli.guess.floats import function_of
+
+RANGE_SHARE = 2.0**-10  # by how much of itself a proved range may be too wide
+
+
+@np.errstate(all="ignore")
+def slack_for_range(function: Expr, lo: float, hi: float) -> float:
+    """A power of two that is small beside the range of the function."""
+    share = np.r_[0, 1, np.arange(1, 64) * (np.sqrt(5) - 1) / 2 % 1]  # no period divides these
+    values = function_of(function)(np.array(np.interp(share, [0, 1], [lo, hi])))
+    values = values[np.isfinite(values)]
+    extent = max(np.ptp(values), 1e-9 * np.abs(values).max()) if len(values) else 0.0
+    return float(np.ldexp(RANGE_SHARE, np.frexp(extent)[1] - 1))
+
+
+def sampled_error(function: Expr, x: Floats, y: Floats) -> float:
+    """About how far the polyline through (x, y) is from the function."""
+    between = subdivided(x, max(2, 64 // len(x)))
+    errors = np.interp(between, x, y) - function_of(function)(between)
+    return float(np.nan_to_num(np.abs(errors)).max())
