@@ -42,12 +42,12 @@ def inspect(model: Source, *, domain: DomainLike = None) -> Report:
         report |= _output_range(names, *_graph_range(file.graph, box)) if box else {}
         notes.append("not a ReLU network: `relucli convert` makes one of it, with a proof")
     else:
-        held = file.model(fold=True)
-        report |= describe_network(held.network)
+        held = file.exact_model()
+        report |= describe_network(held.network) | {"dtype": file.graph.dtype}
         report["layers"] = [layer.size for layer in held.network.hidden]
         report |= _on_domain(held, box, names) if box else {}
         if not file.plain:
-            notes.append("figures are for the file's steps folded into one affine map a layer")
+            notes.append("figures are for the file's steps fused into one affine map a layer")
     if not box:
         notes.append("give --domain LO:HI for ranges")
     return report | {"producer": file.producer[:80]} | ({"note": "; ".join(notes)} if notes else {})

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.core.network import Layer
+from relucli.core.network import Layer, Network
 
 SAFETY = 1 + 2.0**-20  # covers the float64 rounding of a bound that sums up to 2^30 terms
 
@@ -29,9 +30,20 @@ class Fused(Layer):
         return np.where(self.peak(size) * SAFETY < self.largest, self.noise(size) * SAFETY, np.inf)
 
     def rounded(self, dtype: str) -> Fused:
-        stored = super().rounded(dtype)
-        noise = Layer(
-            self.noise.weight + np.abs(stored.weight - self.weight),
-            self.noise.bias + np.abs(stored.bias - self.bias),
-        )
-        return Fused(stored.weight, stored.bias, noise, self.peak, self.largest)
+        """Itself: no file stores these weights, so they stay in float64."""
+        return self
+
+
+def fusing_gap(network: Network, box: Floats, highs: Sequence[Floats]) -> Floats:
+    """For each output, bound the distance from the network's exact value to that of its file.
+
+    The inputs lie in `box`, which has the rows (lo, hi), and `highs` has proved upper bounds on
+    each layer's neurons there. Without fused layers the gap is 0.
+    """
+    gap = np.zeros(network.inputs)
+    sizes = [np.abs(box).max(axis=0), *(np.maximum(high, 0) for high in highs[:-1])]
+    for layer, size in zip(network.layers, sizes, strict=True):
+        gap = np.abs(layer.weight) @ gap * SAFETY
+        if isinstance(layer, Fused):
+            gap = (gap + layer.extra_error(size[None])[0]) * SAFETY
+    return gap

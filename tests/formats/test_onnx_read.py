@@ -1,8 +1,11 @@
+import math
+
 import numpy as np
 import onnx
 import pytest
 from onnx import helper
 
+import relucli
 from relucli.core.claim.claim import Model
 from relucli.core.claim.parse import input_names, make_claim, make_domain
 from relucli.core.expression.node import call, const, var
@@ -85,7 +88,7 @@ PLAIN = {
         g.Reshape(x, g.Concat(g.Unsqueeze(g.Gather(g.Shape(x), 0), [0]), [-1], axis=0)), 2, 3
     ),
 }
-FOLDED = {
+FUSED = {
     "alpha": lambda g, x: g.Gemm(x, g.normal(2, 3), g.normal(3), alpha=0.3, beta=-1.7),
     "normalised": lambda g, x: g.dense(g.Div(g.Sub(x, g.normal(2)), [0.3, 7.0]), 2, 3),
     "cancelling": lambda g, x: g.dense(g.Sub(g.Add(x, 1e5), 1e5), 2, 3),
@@ -119,9 +122,9 @@ def test_plain_spellings(name, batch):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("name", FOLDED)
-def test_folding_is_refused_unless_asked_and_its_error_is_covered(name, dtype):
-    data = around(FOLDED[name], dtype=dtype)
+@pytest.mark.parametrize("name", FUSED)
+def test_fusing_is_refused_unless_asked_and_its_error_is_covered(name, dtype):
+    data = around(FUSED[name], dtype=dtype)
     with pytest.raises(BadInput, match="not one Gemm"):
         read_model(data)
     values, error = points(2), np.zeros((40, 2))
@@ -134,7 +137,7 @@ def test_folding_is_refused_unless_asked_and_its_error_is_covered(name, dtype):
     assert error.max() < 0.05 or (name in ("cancelling", "underflow") and dtype == "float32")
 
 
-def test_overflow_inside_a_fold_is_unbounded():
+def test_overflow_inside_a_fused_layer_is_unbounded():
     g = Builder()
     [layer] = read_model(g.file(g.Mul(g.Mul(g.x, 1e30), 1e-30)), fold=True).network.layers
     assert np.isfinite(layer.extra_error(np.ones((1, 2)))).all()
@@ -166,7 +169,11 @@ def softplus(g, x, beta, threshold):
 ACTIVATIONS = {
     **{
         name: lambda g, x, name=name: getattr(g, name)(x)
-        for name in (*onnx_operators._SAME_NAME, "Softsign", "Gelu", "Elu", "LeakyRelu", "Sqrt")
+        for name in (
+            *onnx_operators._SAME_NAME,
+            *("Relu", "Abs", "Softsign", "Gelu", "Elu", "LeakyRelu", "Sqrt", "Selu", "Celu"),
+            *("HardSigmoid", "HardSwish", "Softmax", "LogSoftmax"),
+        )
     },
     "Gelu tanh": lambda g, x: g.Gelu(x, approximate="tanh"),
     "Elu alpha": lambda g, x: g.Elu(x, alpha=0.3),
@@ -177,6 +184,25 @@ ACTIVATIONS = {
     "quotient": lambda g, x: g.Div(g.Mul(x, g.Sin(x)), g.Add(g.Reciprocal(g.Exp(x)), g.Sqrt(2.0))),
     "softplus": lambda g, x: softplus(g, x, 3.0, 1.0),
 }
+
+
+@pytest.mark.parametrize("name", [name for name in ACTIVATIONS if name != "Celu"])  # float32 only
+def test_activations_in_float64(name):
+    """For many of them onnxruntime has no kernel, and float32 is the independent reference."""
+    wide, narrow = Builder(dtype="float64"), Builder()
+    rows = points(2, 0.01 if name in ("Log", "Sqrt") else -1)
+    expected = reference(narrow.file(ACTIVATIONS[name](narrow, narrow.x)), rows)
+    found = relucli.eval(wide.file(ACTIVATIONS[name](wide, wide.x)), rows)
+    assert found == pytest.approx(expected, rel=2e-5, abs=2e-5)
+
+
+def test_a_file_with_no_kernel_is_computed_to_float64_and_still_checked(monkeypatch):
+    g = Builder(("N", 1), "float64")
+    data = g.file(g.Erf(g.x))
+    assert relucli.eval(data, [0.3]) == pytest.approx(math.erf(0.3), rel=1e-15)
+    monkeypatch.setitem(onnx_operators.OPERATORS, "Erf", onnx_operators.OPERATORS["Tanh"])
+    with pytest.raises(BadInput, match="differently from onnx's reference"):
+        read_file(data)
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)
@@ -237,7 +263,7 @@ def test_external_data(tmp_path):
 @pytest.mark.parametrize(
     ("spelling", "message"),
     [
-        (lambda g: g.Softmax(g.x), r"Softmax \(node 'n0'\)"),
+        (lambda g: g.Hardmax(g.x), r"Hardmax \(node 'n0'\)"),
         (lambda g: g.Relu(g.x, domain="custom"), r"custom\.Relu"),
         (lambda g: g.Gemm(g.x, [[np.nan], [1]]), "NaN"),
         (lambda g: g.Gemm(g.x, [[1.0], [1]], [np.inf]), "infinite"),

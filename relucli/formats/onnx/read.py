@@ -6,6 +6,7 @@ from functools import cached_property
 
 from relucli.core.claim.claim import Claim, Model
 from relucli.core.claim.codec import decode
+from relucli.core.claim.domain import Domain
 from relucli.core.network import Network
 from relucli.errors import BadInput
 from relucli.formats.files import Place, Source, about, name_of
@@ -50,7 +51,7 @@ class ModelFile:
         """The network with exactly the file's function and arithmetic, if it is that plain."""
         return self.chain or plain_network(self.graph)
 
-    def model(self, fold: bool = False) -> Model:
+    def model(self, fold: bool = False, dtype: str | None = None) -> Model:
         if self.plain:
             return Model(self.plain, self.claim)
         with about(self.name):
@@ -64,9 +65,22 @@ class ModelFile:
                     "it is not one Gemm, or one MatMul and Add, for each layer; "
                     "`relucli convert` makes a plain ReLU network of it"
                 )
-            from relucli.formats.onnx.foreign.fusing import folded_network  # imports scipy
+            from relucli.formats.onnx.foreign.fusing import fuse  # imports scipy
 
-            return Model(folded_network(self.graph))
+            return Model(fuse(self.graph, dtype or self.graph.dtype))
+
+    def exact_model(self) -> Model:
+        """The ReLU network for the file's exact function, with no allowance for its float runs.
+
+        If it is fused, it is so in float64, and `fusing_gap` bounds what that changes.
+        """
+        return self.model(True, "float64")
+
+    def check_on(self, domain: Domain) -> None:
+        """Compare the reading with the file itself once more, where it will be used."""
+        if self.chain is None:
+            with about(self.name):
+                check_reading(self.graph, self.run, domain.nearest)
 
 
 def read_file(source: Source) -> ModelFile:
@@ -74,7 +88,7 @@ def read_file(source: Source) -> ModelFile:
     with about(name):
         proto = load(data, source)
         del data
-        traced = trace(proto.graph)
+        traced = trace(proto)
         runner = Runner(proto, traced)
         check_reading(traced.graph, runner)
     producer = f"{proto.producer_name!s} {proto.producer_version!s}".strip()
@@ -85,7 +99,7 @@ def read_model(source: Source, fold: bool = False) -> Model:
     """A ReLU network whose weights and arithmetic are exactly the file's, and its claim.
 
     With `fold`, a file that takes several steps for one affine map, or skips layers, is taken too.
-    Its layers are then `Folded`, and a proof must add their `extra_error`.
+    Its layers are then `Fused`, and a proof must add their `extra_error`.
     """
     return read_file(source).model(fold)
 

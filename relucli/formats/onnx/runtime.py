@@ -25,6 +25,10 @@ _DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 _SILENT = 4
 
 
+class MissingKernel(BadInput):
+    """The file is valid, but onnxruntime has no code for one of its operators in that dtype."""
+
+
 class Session:
     """A loaded file, run on one thread so that results repeat."""
 
@@ -73,4 +77,5 @@ def _explained() -> Iterator[None]:
     except Exception as error:  # onnxruntime's exceptions share no other base
         reason = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", str(error))
         reason = re.sub(r"\S+\.(cc|h):\d+ .*?\)( const)? ", "", reason)  # places in its source
-        raise BadInput(f"onnxruntime cannot run it: {' '.join(reason.split())[:400]}") from None
+        kind = MissingKernel if type(error).__name__ == "NotImplemented" else BadInput
+        raise kind(f"onnxruntime cannot run it: {' '.join(reason.split())[:400]}") from None

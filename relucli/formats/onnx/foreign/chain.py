@@ -21,11 +21,13 @@ def other_activations(graph: Graph) -> list[str]:
         for stage in graph.stages
         if isinstance(stage, Elementwise) and not is_relu(stage) and stage.affine_terms() is None
     )
-    return list(dict.fromkeys(curved))
+    return list(dict.fromkeys([*curved, *(f"{op} of constants" for op in graph.inexact_constants)]))
 
 
 def plain_network(graph: Graph) -> Network | None:
     """The network with the graph's very weights and arithmetic, if there is one."""
+    if len(graph.dtypes) > 1 or graph.inexact_constants:
+        return None
     layers: list[Layer] = []
     wanted = graph.output_ids
     while True:
@@ -51,8 +53,8 @@ def plain_network(graph: Graph) -> Network | None:
     weight[:, sources] = layer.weight
     layers = [Layer(weight, layer.bias), *reversed(layers)]
     network = Network(tuple(layers), graph.dtype)
-    kept = all(
+    is_exact = all(
         np.array_equal(read.weight, stored.weight) and np.array_equal(read.bias, stored.bias)
         for read, stored in zip(layers, network.layers, strict=True)
     )
-    return network if kept else None
+    return network if is_exact else None

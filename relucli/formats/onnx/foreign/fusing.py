@@ -9,6 +9,9 @@ matrix S, every value v = S·v is a form over the atoms. For the sizes |a| of th
 where γ covers a step's roundings, in the file's dtype and in our own float64, and `flush` is
 (2n + Σ|w| + Σ|operands|) smallest normals, for underflow. An atom that a later layer reads is
 carried there without rounding: a ReLU's output as itself, an input x as ReLU(x) − ReLU(−x).
+
+The layers' weights stay in float64, whatever the file's dtype: rounded to float32, the weight and
+the bias of (x − mean)/scale would no longer cancel at the mean.
 """
 
 from dataclasses import dataclass
@@ -25,12 +28,13 @@ from relucli.formats.onnx.foreign.chain import is_relu
 from relucli.formats.onnx.foreign.graph import Dense, Graph, Stage, holds_ids, ids_of
 
 MAX_LAYER_WEIGHTS = 1 << 27
+LEAST_WEIGHT = 2.0**-900  # far enough above underflow that γ times it is a normal number
 
 Matrix: TypeAlias = sparse.csr_array
 
 
 @dataclass(frozen=True)
-class Forms:
+class AffineForms:
     """A row for each value, over the atoms; the last column is the constant."""
 
     value: Matrix
@@ -38,8 +42,9 @@ class Forms:
     peak: Matrix  # sums size + noise over the steps that lead to the value
 
 
-def folded_network(graph: Graph) -> Network:
-    forms = _forms(graph)
+def fuse(graph: Graph, dtype: str) -> Network:
+    """Fused layers whose noise covers the graph's exact function, and any run of it in `dtype`."""
+    forms = _forms(graph, dtype)
     level, summed = _levels(graph)
     depth = int(level[graph.output_ids].max())
     relus = np.flatnonzero((summed >= 0) & (level <= depth))
@@ -56,17 +61,22 @@ def folded_network(graph: Graph) -> Network:
         signs = np.ones(len(carried))
         if index == 0:
             carried, signs = np.tile(carried, 2), np.concatenate([signs, -signs])
-        layers.append(_layer(forms, ids, held, carried, signs, graph.dtype))
+        layers.append(_layer(forms, ids, held, carried, signs, dtype))
         if index < depth:
             held = (
                 np.concatenate([own[index], held[0][carried]]),
                 np.concatenate([np.ones(len(ids)), held[1][carried] * signs]),
             )
-    return Network(tuple(layers), graph.dtype)
+    return Network(tuple(layers), dtype)
 
 
 def _layer(
-    forms: Forms, ids: Ints, held: tuple[Ints, Floats], carried: Ints, signs: Floats, dtype: str
+    forms: AffineForms,
+    ids: Ints,
+    held: tuple[Ints, Floats],
+    carried: Ints,
+    signs: Floats,
+    dtype: str,
 ) -> Fused:
     atoms, atom_signs = held
     if (len(ids) + len(carried)) * len(atoms) > MAX_LAYER_WEIGHTS:
@@ -81,8 +91,6 @@ def _layer(
     value = over_neurons(forms.value[ids], atom_signs, copies)
     noise = over_neurons(forms.noise[ids], SAFETY, 0 * copies)
     peak = over_neurons(forms.peak[ids].max(axis=0).reshape(1, -1).tocsr(), 1, copies[:0])
-    if not all(np.isfinite(part).all() for part in (noise.weight, noise.bias, peak.weight)):
-        raise BadInput("its weights overflow when they are multiplied out")
     return Fused(
         value.weight,
         value.bias,
@@ -105,27 +113,35 @@ def _levels(graph: Graph) -> tuple[Ints, Ints]:
     return level, summed
 
 
-def _forms(graph: Graph) -> Forms:
+@np.errstate(over="ignore")
+def _forms(graph: Graph, dtype: str) -> AffineForms:
     terms, roundings, longest = _steps(graph)
     count = terms.shape[0]
     atoms = sparse.diags_array((roundings == 0).astype(float), format="csr")
-    gamma = sum(_gamma(roundings, dtype) for dtype in (graph.dtype, "float64"))
+    gamma = sum(_gamma(roundings, each) for each in (dtype, "float64"))
     # Terms on the same value, as in 2v − v, are added up only after their sizes are taken.
     steps, sizes, operands = (
         sparse.csr_array((weights, terms.coords), shape=terms.shape)
         for weights in (terms.data, np.abs(terms.data), np.ones(terms.nnz))
     )
-    tiny = 2 * float(np.finfo(graph.dtype).tiny)
+    tiny = 2 * float(np.finfo(dtype).tiny)
     growth = sparse.diags_array(gamma) @ sizes + tiny * operands
     flush = sparse.csr_array(
         (tiny * (2 * roundings + sizes.sum(axis=1)), (np.arange(count), np.full(count, count - 1)))
     )
     value, size, noise, peak = atoms, atoms, 0 * atoms, atoms
+    depends = atoms > 0
     for _ in range(longest):  # each pass settles one more step after the atoms
         noise = sizes @ noise + growth @ (size + noise) + flush
         value, size = atoms + steps @ value, atoms + sizes @ size
         peak = size + noise + operands @ peak
-    return Forms(value.tocsr(), noise.tocsr(), peak.tocsr())
+        depends = depends + (sizes > 0) @ depends
+    if not all(np.isfinite(form.data * SAFETY).all() for form in (noise, peak)):
+        raise BadInput("its weights overflow when they are multiplied out")
+    # γ does not cover an underflow in the products above. Among the constants, `flush` does.
+    if (size >= LEAST_WEIGHT)[:, :-1].count_nonzero() < depends[:, :-1].count_nonzero():
+        raise BadInput("its weights underflow when they are multiplied out")
+    return AffineForms(value.tocsr(), noise.tocsr(), peak.tocsr())
 
 
 def _gamma(roundings: Floats, dtype: str) -> Floats:
@@ -143,8 +159,9 @@ def _steps(graph: Graph) -> tuple[sparse.coo_array, Floats, int]:
         if not is_relu(stage):
             weights, rows, columns = _entries(stage, one)
             entries.append((weights, rows + stage.start, columns))
-            # Two more: a factor such as 1/c is rounded here, and a runtime may also divide so.
-            roundings[ids_of(stage)] = np.bincount(rows, weights != 0, stage.size) + 2
+            # A factor such as 1/c is rounded here, and a runtime may also divide so.
+            factors = 1 + (1 if isinstance(stage, Dense) else stage.factor_roundings)
+            roundings[ids_of(stage)] = np.bincount(rows, weights != 0, stage.size) + factors
             run[ids_of(stage)] = run[np.concatenate(stage.reads)].max() + 1
     weights, rows, columns = map(np.concatenate, zip(*entries, strict=True))
     return (

@@ -8,13 +8,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from relucli import progress
 from relucli.arrays import Floats, Ints
-from relucli.core.expression.node import Expr, const, linear, substitute, var
+from relucli.core.expression.node import Expr, call, const, linear, substitute, var
 from relucli.core.network import Layer
 from relucli.errors import BadInput
 from relucli.guess.floats import evaluate
@@ -22,6 +23,7 @@ from relucli.guess.floats import evaluate
 MAX_EXPRESSION_WEIGHTS = 2_000_000  # each becomes an exact fraction
 
 SLOTS = A, B, C = var("a"), var("b"), var("c")  # the arguments in a stage's formula
+STANDARDIZE = A / call("sqrt", B + C)  # affine, if B and C are constants
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +67,21 @@ class Elementwise:
         }
         return substitute([self.formula], operands)[0]
 
+    @property
+    def factor_roundings(self) -> int:
+        return 3 if self.formula == STANDARDIZE else 1
+
     def affine_terms(self) -> list[tuple[Floats, NDArray]] | None:
-        """(factors, argument) pairs whose products add up to the formula, if it is affine."""
+        """(factors, argument) pairs whose products add up to the formula, if it is affine.
+
+        Each factor has been rounded to float64 up to `factor_roundings` times.
+        """
         formula, given = self.formula, dict(zip(SLOTS, self.args, strict=False))
         ones = np.ones(self.size)
         if formula in given:
             return [(ones, given[formula])]
+        if formula == STANDARDIZE and not any(map(holds_ids, self.args[1:])):
+            return [(1 / np.sqrt(given[B] + given[C]), given[A])]
         if not all(arg in given for arg in formula.args):
             return None
         operands = [given[arg] for arg in formula.args]
@@ -101,7 +112,15 @@ class Graph:
     inputs: int
     stages: tuple[Stage, ...]  # in order, without those that no output depends on
     output_ids: Ints
-    dtype: str  # the coarsest that the file computes in
+    dtypes: frozenset[str]  # of the values that the outputs depend on
+    # Operators that the file applies to constants alone, with results that runtimes may round
+    # differently. The stages hold those constants as they were computed here.
+    inexact_constants: tuple[str, ...] = ()
+
+    @property
+    def dtype(self) -> str:
+        """The coarsest that the file computes in."""
+        return "float32" if "float32" in self.dtypes else "float64"
 
     @property
     def outputs(self) -> int:
@@ -114,6 +133,14 @@ class Graph:
     @cached_property
     def width(self) -> int:
         return max([self.inputs, *(stage.size for stage in self.stages)])
+
+    def is_same_as(self, other: "Graph") -> bool:
+        """Whether the two have the same stages and outputs."""
+        mine, theirs = (
+            [each.output_ids, *(part for stage in each.stages for part in _parts(stage))]
+            for each in (self, other)
+        )
+        return len(mine) == len(theirs) and all(map(np.array_equal, mine, theirs))
 
     def expressions(self, names: Sequence[str]) -> list[Expr]:
         """Each output as an exact expression of the inputs, which get these names."""
@@ -131,11 +158,13 @@ class Graph:
                 values[stage.start + index] = _expression(stage, index, values.__getitem__)
         return [values[index] for index in self.output_ids.tolist()]
 
-    def __call__(self, rows: Floats, disturb: np.random.Generator | None = None) -> Floats:
-        """Outputs [N, outputs] in float64. `disturb` adds errors the size of rounding errors."""
+    def __call__(
+        self, rows: Floats, disturb: np.random.Generator | None = None, dtype: str = "float64"
+    ) -> Floats:
+        """Outputs [N, outputs] in float64. `disturb` adds errors like the roundings of `dtype`."""
         values = np.empty((len(rows), self.values))
         values[:, : self.inputs] = rows
-        unit, tiny = float(np.finfo(self.dtype).eps), float(np.finfo(self.dtype).tiny)
+        unit, tiny = float(np.finfo(dtype).eps), float(np.finfo(dtype).tiny)
         with np.errstate(all="ignore"):
             for stage in self.stages:
                 result = _evaluate(stage, values)
@@ -144,6 +173,12 @@ class Graph:
                     result = result + error * disturb.standard_normal(result.shape)
                 values[:, ids_of(stage)] = result
         return values[:, self.output_ids]
+
+
+def _parts(stage: Stage) -> list[Any]:
+    if isinstance(stage, Dense):
+        return [stage.start, stage.sources, stage.layer.weight, stage.layer.bias]
+    return [stage.start, stage.formula.digest.hex(), *stage.args]
 
 
 def _expression(stage: Stage, index: int, value_of: Callable[[int], Expr]) -> Expr:

@@ -7,16 +7,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from relucli.arrays import Floats
 from relucli.core.expression.node import Expr
-from relucli.formats.onnx.foreign.graph import A, B
-from relucli.formats.onnx.foreign.tracer import Tensor, Traced, Tracer, Unreadable
+from relucli.formats.onnx.foreign.graph import SLOTS, A, B
+from relucli.formats.onnx.foreign.tensors import (
+    Symbolic,
+    Tensor,
+    Unreadable,
+    UsesBatchSize,
+    broadcast,
+    finite_floats,
+    full_shape,
+    holds_batch_size,
+    require_size,
+    reshape,
+    transpose_matrices,
+)
+from relucli.formats.onnx.foreign.tracer import Tracer
+from relucli.guess.floats import evaluate
 
 
 @dataclass(frozen=True, eq=False)
-class Exceeds:
+class Comparison:
     """The result of Greater: the test `value > threshold`, which only Where may read."""
 
-    value: Traced
+    value: Symbolic
     threshold: NDArray
 
 
@@ -24,61 +39,89 @@ class Exceeds:
 class Node:
     tracer: Tracer
     operator: str
+    opset: int
     inputs: list[Any]  # tensors; None where an optional one is left out
     attributes: dict[str, Any]
     outputs: int
     needs_matrix: bool = False  # set when onnxruntime would want a Flatten in front
 
-    def given(self, index: int) -> Any:
+    def optional_input(self, index: int) -> Any:
         return self.inputs[index] if index < len(self.inputs) else None
 
     def setting(self, name: str, index: int, default: Any = None) -> Any:
         """What older opsets give as an attribute, and newer ones as a constant input."""
-        value = self.attributes.get(name, self.given(index))
-        if isinstance(value, Traced):
+        value = self.attributes.get(name, self.optional_input(index))
+        if isinstance(value, Symbolic):
             raise Unreadable(f"needs constant {name}")
+        if holds_batch_size(value) and name != "shape":
+            raise UsesBatchSize
         return default if value is None else np.asarray(value)
 
     def number(self, name: str, default: float) -> float:
         return float(np.float32(self.attributes.get(name, default)))
 
-    def compute(self, formula: Expr, *operands: Tensor) -> Traced:
-        if not any(isinstance(operand, Traced) for operand in operands):
-            raise Unreadable("acts on constants alone; export with constant folding")
-        return self.tracer.elementwise(formula, operands, self.operator)
+    def compute(self, formula: Expr, *operands: Tensor, dtype: str | None = None) -> Any:
+        """The formula, elementwise. By default the result has the dtype of the operands."""
+        values = [operand for operand in operands if isinstance(operand, Symbolic)]
+        if values:
+            dtype = dtype or values[0].dtype
+            return self.tracer.elementwise(formula, operands, self.operator, dtype)
+        arrays, _ = broadcast(operands)
+        columns = {slot.value: array.ravel() for slot, array in zip(SLOTS, arrays, strict=False)}
+        result = np.broadcast_to(evaluate([formula], columns)[0], arrays[0].size)
+        return self._inexact_constant(result.reshape(arrays[0].shape), operands[0].dtype)
 
-    def add(self, left: Tensor, right: Tensor) -> Tensor:
-        if isinstance(right, Traced):
+    def add(self, left: Tensor, right: Tensor) -> Any:
+        if isinstance(right, Symbolic):
             left, right = right, left
-        if not isinstance(left, Traced):
-            return np.asarray(left + right)
-        if isinstance(right, Traced):
+        if not isinstance(left, Symbolic):
+            return on_constants(np.add, left, right)
+        if isinstance(right, Symbolic):
             return self.compute(A + B, left, right)
         if changes_nothing(left, right, 0):
             return left
         return self.tracer.with_bias(left, right) or self.compute(A + B, left, right)
 
-    def product(self, left: Tensor, right: Tensor) -> Traced:
-        """left @ right, of which one is a constant matrix or vector."""
-        if isinstance(left, Traced) and isinstance(right, np.ndarray) and right.ndim <= 2:
-            codes = self.tracer.dense(left, np.atleast_2d(right.T)).codes
-            return Traced(codes if right.ndim == 2 else codes[..., 0])
-        if isinstance(right, Traced) and isinstance(left, np.ndarray) and left.ndim <= 2:
+    def product(self, left: Tensor, right: Tensor) -> Any:
+        """left @ right, of which at least one is a constant matrix or vector."""
+        if isinstance(right, np.ndarray) and right.ndim <= 2:
+            if isinstance(left, np.ndarray):
+                require_size([*left.shape[:-1], *right.shape[1:]])
+                exact = finite_floats(left) @ finite_floats(right)
+                return self._inexact_constant(exact, left.dtype)
+            result = self.tracer.dense(left, np.atleast_2d(right.T))
+            return result if right.ndim == 2 else reshape(result, full_shape(result)[:-1])
+        if isinstance(left, np.ndarray) and left.ndim <= 2:
             if len(right.shape) == 1:
                 return self.product(right, left.T)
-            codes = self.product(Traced(right.codes.swapaxes(-1, -2)), left.T).codes
-            return Traced(codes.swapaxes(-1, -2) if left.ndim == 2 else codes)
-        raise Unreadable("needs a constant matrix on exactly one side")
+            result = self.product(transpose_matrices(right), left.T)
+            return transpose_matrices(result) if left.ndim == 2 else result
+        raise Unreadable("needs a constant matrix on one side")
+
+    def _inexact_constant(self, value: Floats, dtype: Any) -> NDArray:
+        if np.dtype(dtype).kind == "f":
+            self.tracer.inexact_constants.append(self.operator)
+            return np.asarray(value).astype(dtype)
+        whole = np.asarray(value).astype(dtype)
+        if (finite_floats(whole) != value).any():
+            raise Unreadable("rounds a number to an integer")
+        return whole
+
+
+def on_constants(function: Callable[..., Any], *constants: Any) -> NDArray:
+    """Arithmetic that IEEE rounds correctly, so that every runtime gets the same constant."""
+    require_size(np.broadcast_shapes(*(each.shape for each in constants)))
+    return np.asarray(function(*constants))
 
 
 def changes_nothing(tensor: Tensor, operand: Tensor, neutral: float) -> bool:
-    if isinstance(operand, Traced) or (operand != neutral).any():
+    if isinstance(operand, Symbolic) or (operand != neutral).any():
         return False
-    return np.broadcast_shapes(tensor.shape, operand.shape) == tensor.shape
+    return broadcast([tensor, operand])[0][0].shape == tensor.shape
 
 
-def only_constants(node: Node) -> bool:
-    return not any(isinstance(tensor, Traced) for tensor in node.inputs)
+def only_constants(*tensors: Tensor) -> bool:
+    return not any(isinstance(tensor, Symbolic) for tensor in tensors)
 
 
-Operator = Callable[[Node], Tensor | Exceeds | list[Tensor]]
+Operator = Callable[[Node], Tensor | Comparison | list[Tensor]]

@@ -1,43 +1,62 @@
 """The ONNX operators that only move elements."""
 
-from collections.abc import Callable
-
 import numpy as np
-from numpy.typing import NDArray
 
-from relucli.formats.onnx.foreign.node import Node, Operator, only_constants
-from relucli.formats.onnx.foreign.tracer import Tensor, Traced, Unreadable, moved, require_size
+from relucli.formats.onnx.foreign.node import Node, Operator
+from relucli.formats.onnx.foreign.tensors import (
+    BatchSize,
+    MixesRows,
+    Tensor,
+    Unreadable,
+    as_constant,
+    batch_axis_of,
+    concatenate,
+    flatten,
+    full_shape,
+    reshape,
+    take,
+    transpose,
+)
+
+TO_THE_END = (2**31 - 1, 2**63 - 1)  # how a Slice spells the end of an axis of any length
 
 
 def _reshape(node: Node) -> Tensor:
     value, keep_zero = node.inputs[0], node.attributes.get("allowzero")
-    sizes = enumerate(node.setting("shape", 1).tolist())
-    shape = [size if size or keep_zero else value.shape[axis] for axis, size in sizes]
-    return moved(value, lambda x: x.reshape(shape))
+    sizes, old = enumerate(node.setting("shape", 1).tolist()), full_shape(value)
+    return reshape(value, [size if size or keep_zero else old[axis] for axis, size in sizes])
 
 
-def _flatten(node: Node) -> Tensor:
-    axis = node.attributes.get("axis", 1)
-    return moved(node.inputs[0], lambda x: x.reshape(np.prod(x.shape[:axis], dtype=int), -1))
+def _squeeze(node: Node) -> Tensor:
+    sizes = full_shape(node.inputs[0])
+    axes = [range(len(sizes))[axis] for axis in np.ravel(node.setting("axes", 1, ()))]
+    if not axes:
+        axes = [axis for axis, size in enumerate(sizes) if size == 1]
+        node.tracer.spares_the_batch_axis |= BatchSize() in sizes
+    return reshape(node.inputs[0], [size for axis, size in enumerate(sizes) if axis not in axes])
 
 
-def _on_axes(move: Callable[..., NDArray]) -> Operator:
-    def operator(node: Node) -> Tensor:
-        axes = tuple(np.ravel(node.setting("axes", 1, ()))) or None
-        return moved(node.inputs[0], lambda x: move(x, axes))
-
-    return operator
+def _unsqueeze(node: Node) -> Tensor:
+    sizes, axes = full_shape(node.inputs[0]), np.ravel(node.setting("axes", 1))
+    places = range(len(sizes) + len(axes))
+    for axis in sorted(places[each] for each in axes):
+        sizes.insert(axis, 1)
+    return reshape(node.inputs[0], sizes)
 
 
 def _slice(node: Node) -> Tensor:
-    starts, ends = node.setting("starts", 1), node.setting("ends", 2)
+    value, starts, ends = node.inputs[0], node.setting("starts", 1), node.setting("ends", 2)
     axes = node.setting("axes", 3, np.arange(len(starts)))
     steps = node.setting("steps", 4, np.ones(len(starts), dtype=int))
-    shape = node.inputs[0].shape
-    index = [slice(None)] * len(shape)
     for axis, start, end, step in np.column_stack([axes, starts, ends, steps]).tolist():
-        index[axis] = slice(max(start, -shape[axis]), end, step)
-    return moved(node.inputs[0], lambda x: x[tuple(index)])
+        length = full_shape(value)[axis]
+        if axis % len(value.shape) == batch_axis_of(value):
+            to_the_end = end in TO_THE_END if isinstance(length, BatchSize) else end >= length
+            if (start, step) != (0, 1) or not to_the_end:
+                raise MixesRows
+        else:
+            value = take(value, np.arange(length)[max(start, -length) : end : step], axis)
+    return value
 
 
 def _split(node: Node) -> list[Tensor]:
@@ -45,42 +64,30 @@ def _split(node: Node) -> list[Tensor]:
     length = value.shape[axis]
     sizes = node.setting("split", 1, [-(-length // node.outputs)] * node.outputs)
     runs = np.split(np.arange(length), np.cumsum(sizes)[:-1])
-    return [_take(value, run, axis) for run in runs]
+    return [take(value, run, axis) for run in runs]
 
 
-def _take(value: Tensor, indices: NDArray, axis: int) -> Tensor:
-    require_size([indices.size, int(np.prod(np.delete(value.shape, axis)))])
-    return moved(value, lambda x: np.take(x, indices, axis))
-
-
-def _concat(node: Node) -> Tensor:
-    axis = node.attributes["axis"]
-    require_size([sum(int(np.prod(tensor.shape)) for tensor in node.inputs)])
-    if only_constants(node):
-        return np.concatenate(node.inputs, axis)
-    if not all(isinstance(tensor, Traced) for tensor in node.inputs):
-        raise Unreadable("joins constants to values")
-    return Traced(np.concatenate([tensor.codes for tensor in node.inputs], axis))
+def _gather(node: Node) -> Tensor:
+    indices = node.setting("indices", 1)
+    if indices.dtype.kind != "i":
+        raise Unreadable("has indices that are not integers")
+    return take(node.inputs[0], indices, node.attributes.get("axis", 0))
 
 
 def _shape(node: Node) -> Tensor:
     axes = slice(node.attributes.get("start"), node.attributes.get("end"))
-    return np.array(node.inputs[0].shape[axes], dtype=np.int64)
+    return as_constant(np.array(full_shape(node.inputs[0])[axes], dtype=object))
 
 
 SHAPE_OPERATORS: dict[str, Operator] = {
     "Shape": _shape,
     "Reshape": _reshape,
-    "Flatten": _flatten,
-    "Squeeze": _on_axes(np.squeeze),
-    "Unsqueeze": _on_axes(np.expand_dims),
-    "Transpose": lambda node: moved(
-        node.inputs[0], lambda x: x.transpose(node.attributes.get("perm"))
-    ),
+    "Flatten": lambda node: flatten(node.inputs[0], node.attributes.get("axis", 1)),
+    "Squeeze": _squeeze,
+    "Unsqueeze": _unsqueeze,
+    "Transpose": lambda node: transpose(node.inputs[0], node.attributes.get("perm")),
     "Slice": _slice,
     "Split": _split,
-    "Concat": _concat,
-    "Gather": lambda node: _take(
-        node.inputs[0], node.setting("indices", 1), node.attributes.get("axis", 0)
-    ),
+    "Concat": lambda node: concatenate(node.inputs, node.attributes["axis"]),
+    "Gather": _gather,
 }

@@ -7,42 +7,38 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from relucli.arrays import Ints
 from relucli.errors import BadInput
 from relucli.formats.onnx.foreign.graph import Graph
-from relucli.formats.onnx.foreign.node import Exceeds, Node
-from relucli.formats.onnx.foreign.operators import FLOAT_TYPES, OPERATORS, type_name
-from relucli.formats.onnx.foreign.tracer import MixesRows, Traced, Tracer, Unreadable
+from relucli.formats.onnx.foreign.node import Comparison, Node
+from relucli.formats.onnx.foreign.operators import BUILD_SHAPES, FLOAT_TYPES, OPERATORS, type_name
+from relucli.formats.onnx.foreign.tensors import (
+    BatchSize,
+    MixesRows,
+    Symbolic,
+    Unreadable,
+    UsesBatchSize,
+    holds_batch_size,
+)
+from relucli.formats.onnx.foreign.tracer import Tracer
 from relucli.formats.onnx.load import STANDARD_DOMAINS
 
-TRIAL_BATCH = 2  # stands for a batch of any length
 NODES_NAMED = 5
 
 
-@dataclass(frozen=True)
-class Port:
-    """An input tensor of the file."""
-
-    name: str
-    shape: tuple[int, ...]
-    batch_axis: int | None
-
-
 @dataclass(frozen=True, eq=False)
-class Trace:
+class TracedFile:
     graph: Graph
-    ports: list[Port]
+    inputs: dict[str, Symbolic]  # by their names in the file
+    outputs: list[Symbolic]
     batch: int | None  # how many rows a run takes; None for any number
-    places: list[Ints]  # [rows, columns] within each flattened output, for the batch as traced
-    shapes: list[tuple[int, ...]]  # of the outputs, for that batch
-    unflattened: list[int]  # Gemm nodes whose input has too many axes for onnxruntime
+    need_flattening: list[int]  # Gemm nodes whose input has too many axes for onnxruntime
 
 
-def trace(proto: onnx.GraphProto) -> Trace:
-    _require_known_operators(proto)
-    constants = _initializers(proto)
+def trace(proto: onnx.ModelProto) -> TracedFile:
+    _require_known_operators(proto.graph)
+    constants = _initializers(proto.graph)
     # Old files list their weights as inputs too.
-    inputs = [each for each in proto.input if each.name not in constants]
+    inputs = [each for each in proto.graph.input if each.name not in constants]
     if not inputs:
         raise BadInput("it has no input")
     shapes = [_declared_shape(each) for each in inputs]
@@ -61,53 +57,61 @@ def trace(proto: onnx.GraphProto) -> Trace:
 
 
 def _follow(
-    proto: onnx.GraphProto,
+    proto: onnx.ModelProto,
     constants: dict[str, Any],
     inputs: list[onnx.ValueInfoProto],
-    axes: list[Any],
+    batch_axes: list[Any],
     batch: int | None,
-) -> Trace:
-    tracer, tensors, ports, unflattened = Tracer(batch or TRIAL_BATCH), dict(constants), [], []
+) -> TracedFile:
+    tracer, tensors, need_flattening = Tracer(batch or BatchSize()), dict(constants), []
+    opset = next(each.version for each in proto.opset_import if each.domain in STANDARD_DOMAINS)
     place = ""
     try:
-        for declared, axis in zip(inputs, axes, strict=True):
-            place = f"input {declared.name!r}"
-            shape = tuple(size or tracer.batch for size in _declared_shape(declared))
-            ports.append(Port(declared.name, shape, axis))
-            tracer.dtypes.add(FLOAT_TYPES[declared.type.tensor_type.elem_type])
-            _define(tensors, declared.name, tracer.new_input(shape, axis))
-        for index, node in enumerate(proto.node):
+        for declared, batch_axis in zip(inputs, batch_axes, strict=True):
+            place, dtype = f"input {declared.name!r}", declared.type.tensor_type.elem_type
+            sizes = enumerate(_declared_shape(declared))
+            shape = [1 if axis == batch_axis else size or 1 for axis, size in sizes]
+            _define(tensors, declared.name, tracer.new_input(shape, FLOAT_TYPES[dtype], batch_axis))
+        for index, node in enumerate(proto.graph.node):
             place = _describe(node, index)
-            if _apply(node, tracer, tensors).needs_matrix:
-                unflattened.append(index)
+            if _apply(node, opset, tracer, tensors).needs_matrix:
+                need_flattening.append(index)
         place = "the output"
-        outputs = [_lookup(tensors, each.name) for each in proto.output]
-        if not all(isinstance(output, Traced) and output.codes.size for output in outputs):
+        outputs = [_lookup(tensors, each.name) for each in proto.graph.output]
+        if not all(isinstance(output, Symbolic) and output.ids.size for output in outputs):
             raise Unreadable("is empty, or does not depend on the input")
-        graph, places = tracer.finish(outputs)
+        graph = tracer.finish(outputs)
     except Unreadable as error:
         raise BadInput(f"{place} {error}") from error
     except (ValueError, IndexError, KeyError, TypeError, AttributeError, OverflowError) as error:
         raise BadInput(f"{place} has operands or attributes that do not fit: {error}") from error
-    return Trace(graph, ports, batch, places, [output.shape for output in outputs], unflattened)
+    if tracer.spares_the_batch_axis:
+        single = _follow(proto, constants, inputs, [None] * len(inputs), 1)
+        if not single.graph.is_same_as(graph):
+            raise BadInput("a Squeeze with no axes makes it treat a batch of one row differently")
+    named = {each.name: tensors[each.name] for each in inputs}
+    return TracedFile(graph, named, outputs, batch, need_flattening)
 
 
-def _apply(proto: onnx.NodeProto, tracer: Tracer, tensors: dict[str, Any]) -> Node:
+def _apply(proto: onnx.NodeProto, opset: int, tracer: Tracer, tensors: dict[str, Any]) -> Node:
     operands = [_lookup(tensors, name) if name else None for name in proto.input]
-    if proto.op_type != "Where" and any(isinstance(each, Exceeds) for each in operands):
+    if proto.op_type != "Where" and any(isinstance(each, Comparison) for each in operands):
         raise Unreadable("reads a comparison, which makes the function jump")
+    if proto.op_type not in BUILD_SHAPES and any(map(holds_batch_size, operands)):
+        raise UsesBatchSize
     attributes: dict[str, Any] = {}
     for attribute in proto.attribute:
         value = helper.get_attribute_value(attribute)
         is_tensor = isinstance(value, onnx.TensorProto)
         _define(attributes, attribute.name, numpy_helper.to_array(value) if is_tensor else value)
-    node = Node(tracer, proto.op_type, operands, attributes, len(proto.output))
+    node = Node(tracer, proto.op_type, opset, operands, attributes, len(proto.output))
     with np.errstate(all="ignore"):
-        result = OPERATORS[proto.op_type](node)
+        result = OPERATORS[_full_name(proto)](node)
     for name, tensor in zip(
         proto.output, result if isinstance(result, list) else [result], strict=False
     ):
-        _define(tensors, name, tensor)
+        if name:
+            _define(tensors, name, tensor)
     return node
 
 
@@ -123,20 +127,23 @@ def _lookup(tensors: dict[str, Any], name: str) -> Any:
     return tensors[name]
 
 
+def _full_name(node: onnx.NodeProto) -> str:
+    return node.op_type if node.domain in STANDARD_DOMAINS else f"{node.domain}.{node.op_type}"
+
+
 def _describe(node: onnx.NodeProto, index: int) -> str:
-    operator = node.op_type if node.domain in STANDARD_DOMAINS else f"{node.domain}.{node.op_type}"
-    return f"{repr(operator)[1:-1]} (node {node.name or index!r})"
+    return f"{repr(_full_name(node))[1:-1]} (node {node.name or index!r})"
 
 
 def _require_known_operators(proto: onnx.GraphProto) -> None:
     unknown: dict[tuple[str, str], str] = {}
     for index, node in enumerate(proto.node):
-        if node.domain not in STANDARD_DOMAINS or node.op_type not in OPERATORS:
+        if _full_name(node) not in OPERATORS:
             unknown.setdefault((node.domain, node.op_type), _describe(node, index))
     if unknown:
         raise BadInput(
             f"relucli cannot read the operator {', '.join(list(unknown.values())[:NODES_NAMED])}; "
-            "it reads dense layers, elementwise functions and reshapes",
+            "it reads dense layers, elementwise functions, sums and reshapes",
             operators=sorted({operator for _, operator in unknown}),
         )
 
