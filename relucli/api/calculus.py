@@ -104,9 +104,7 @@ def _read(
     for k, source in enumerate(sources, 1):
         announce(f"reading model {k:,} of {len(sources):,}")
         name = name_of(source) if is_path(source) or source == STANDARD else f"model {k}"
-        models.append(
-            (name, source.model if isinstance(source, Result) else read_model(source, fold=True))
-        )
+        models.append((name, source.model if isinstance(source, Result) else read_model(source)))
     return models
 
 

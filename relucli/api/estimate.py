@@ -26,7 +26,7 @@ ROUNDING_ROWS = 2048
 
 def read_shallow(source: Source, verb: str) -> Model:
     """A ReLU model of any origin with at most one hidden layer."""
-    model = read_model(source, fold=True)
+    model = read_model(source)
     if model.network.depth > 1:
         raise BadInput(
             f"{name_of(source)} has {model.network.depth} hidden layers, and `{verb}` takes one; "

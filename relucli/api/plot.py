@@ -44,7 +44,7 @@ def plot(
     format = picture_format(output, format)
     file = read_file(model)
     box, chosen = required_domain(file, domain), _chosen(file, [y] if isinstance(y, str) else y)
-    held = None if other_activations(file.graph) else file.model(fold=True)
+    held = None if other_activations(file.graph) else file.model()
     announce("proving the band")
     verdict = _verdict(file.claim, held, box)
     announce("drawing")

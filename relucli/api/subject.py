@@ -23,7 +23,9 @@ def output_names_of(file: ModelFile) -> tuple[str, ...]:
 
 def domain_of(file: ModelFile, asked: DomainLike) -> Domain | None:
     """The domain that was asked for, or else the stored one. Stored names are kept."""
-    return model_domain(file.claim, file.graph.inputs, asked)
+    if domain := model_domain(file.claim, file.graph.inputs, asked):
+        file.check_on(domain)
+    return domain
 
 
 def required_domain(file: ModelFile, asked: DomainLike) -> Domain:

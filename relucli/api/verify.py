@@ -45,7 +45,7 @@ def verify(
     """
     limit = None if eps is None else tolerance(eps)
     file = read_file(model)
-    network = file.model(fold=True).network
+    network = file.model().network
     references = [] if against is None else _as_list(against)
     other = read_file(references[0]) if len(references) == 1 and _is_model(references[0]) else None
     if references:
@@ -54,12 +54,13 @@ def verify(
         )
     else:
         claim = _stored_claim(file, domain)
+    file.check_on(claim.domain)
     if limit is not None:
         claim = claim.with_eps(limit)
 
     reference, found = None, {}
     if other and network.inputs == 1 and not other_activations(other.graph):
-        reference = other.model(fold=True).network
+        reference = other.exact_model().network
     if references and limit is None:
         found["error_lower_bound"], claim, verdict = bracket(network, claim, reference)
     else:
@@ -114,6 +115,7 @@ def _asked_claim(model: Model, reference: ModelFile | list[str], domain: DomainL
                 f"but the model has {network.inputs}"
             )
         box = _domain(model, frozenset(), domain)
+        reference.check_on(box)
         targets = reference.graph.expressions(box.names)
     else:
         declared = list(domain_entries(domain)[0])

@@ -109,14 +109,23 @@ def test_fused_weights_stay_in_float64_and_the_gap_is_stated():
     assert ranges.high[0][0] == pytest.approx(2 / spread, abs=1e-6)
 
 
+def test_composing_a_fused_model_keeps_its_function():
+    g, mean = Builder(("N", 1)), 2451545.0
+    inner = g.file(g.Relu(g.Div(g.Sub(g.x, mean), 0.7)))
+    outer = relucli.build("2*x", domain="0:3")
+    result, rows = relucli.compose(inner, outer, domain=f"{mean}:{mean + 2}"), [[mean + 1]]
+    assert relucli.eval(result.data, rows) == pytest.approx(2 / 0.7, abs=1e-6)
+
+
 def test_the_reading_is_checked_on_the_domain(monkeypatch):
     g = Builder(("N", 1))
     data = g.file(g.Min(g.x, 2000.0))
     monkeypatch.setitem(OPERATORS, "Min", OPERATORS["Identity"])
-    file = read_file(data)
-    file.check_on(make_domain("0:1", ["x"]))
+    assert relucli.verify(data, against="x", domain="0:1", eps=0.1)["status"] == "proved"
     with pytest.raises(BadInput, match="differently from onnxruntime"):
-        file.check_on(make_domain("3000:4000", ["x"]))
+        relucli.verify(data, against="x", domain="3000:4000", eps=0.1)
+    with pytest.raises(BadInput, match="differently from onnxruntime"):
+        relucli.convert(data, domain="3000:4000")
 
 
 def with_rows(g, value, *sizes):
@@ -170,7 +179,7 @@ def runs_in_batches(data, inputs):
 @pytest.mark.parametrize("seed", range(32))
 def test_proved_bounds_on_random_graphs_hold_at_every_batch_size(seed):
     data, inputs = random_graph(seed, AFFINE_OR_RELU)
-    network = read_file(data).model(fold=True).network
+    network = read_file(data).model().network
     for rows, theirs in runs_in_batches(data, inputs):
         values, error = rows, np.zeros_like(rows)
         for index, layer in enumerate(network.layers):

@@ -123,12 +123,11 @@ def test_plain_spellings(name, batch):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("name", FUSED)
-def test_fusing_is_refused_unless_asked_and_its_error_is_covered(name, dtype):
+def test_the_error_of_fusing_is_covered(name, dtype):
     data = around(FUSED[name], dtype=dtype)
-    with pytest.raises(BadInput, match="not one Gemm"):
-        read_model(data)
+    assert read_file(data).plain is None
     values, error = points(2), np.zeros((40, 2))
-    for index, layer in enumerate(read_model(data, fold=True).network.layers):
+    for index, layer in enumerate(read_file(data).model().network.layers):
         values = np.maximum(values, 0) if index else values
         own = 1e-15 * (np.abs(values) @ np.abs(layer.weight.T) + np.abs(layer.bias))
         error = error @ np.abs(layer.weight.T) + layer.extra_error(np.abs(values) + error) + own
@@ -139,7 +138,7 @@ def test_fusing_is_refused_unless_asked_and_its_error_is_covered(name, dtype):
 
 def test_overflow_inside_a_fused_layer_is_unbounded():
     g = Builder()
-    [layer] = read_model(g.file(g.Mul(g.Mul(g.x, 1e30), 1e-30)), fold=True).network.layers
+    [layer] = read_file(g.file(g.Mul(g.Mul(g.x, 1e30), 1e-30))).model().network.layers
     assert np.isfinite(layer.extra_error(np.ones((1, 2)))).all()
     assert np.isinf(layer.extra_error(np.full((1, 2), 1e9))).all()
 
@@ -147,7 +146,7 @@ def test_overflow_inside_a_fused_layer_is_unbounded():
 def test_an_overflow_is_not_hidden_by_a_weight_of_zero():
     g = Builder()
     data = g.file(g.MatMul(g.Mul(g.x, [1.0, 1e30]), [[1.0], [0.0]]))
-    [layer], rows = read_model(data, fold=True).network.layers, np.array([[1.0, 1e9]])
+    [layer], rows = read_file(data).model().network.layers, np.array([[1.0, 1e9]])
     assert np.isnan(reference(data, rows)).all()
     assert np.isinf(layer.extra_error(rows)).all()
 
@@ -315,7 +314,7 @@ def test_damaged_bytes_give_a_message_or_a_faithful_reading():
         damaged = bytearray(data)
         damaged[place] ^= 1 << random.integers(8)
         try:
-            read_model(bytes(damaged), fold=True)
+            read_model(bytes(damaged))
         except BadInput:
             refused += 1
     assert 100 < refused < 300

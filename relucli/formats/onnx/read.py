@@ -51,7 +51,21 @@ class ModelFile:
         """The network with exactly the file's function and arithmetic, if it is that plain."""
         return self.chain or plain_network(self.graph)
 
-    def model(self, fold: bool = False, dtype: str | None = None) -> Model:
+    def model(self, fold: bool = True) -> Model:
+        """The ReLU network for proofs about the file: its exact function, and any float run.
+
+        A file that takes several steps for one affine map, or skips layers, gets `Fused` layers.
+        """
+        return self._model(self.graph.dtype)
+
+    def exact_model(self) -> Model:
+        """The ReLU network for the file's exact function, with no allowance for its float runs.
+
+        If it is fused, it is so in float64, and `fusing_gap` bounds what that changes.
+        """
+        return self._model("float64")
+
+    def _model(self, fused_dtype: str) -> Model:
         if self.plain:
             return Model(self.plain, self.claim)
         with about(self.name):
@@ -60,21 +74,9 @@ class ModelFile:
                     f"it uses {', '.join(others)}, so it is not a ReLU network; "
                     "`relucli convert` makes one of it"
                 )
-            if not fold:
-                raise BadInput(
-                    "it is not one Gemm, or one MatMul and Add, for each layer; "
-                    "`relucli convert` makes a plain ReLU network of it"
-                )
             from relucli.formats.onnx.foreign.fusing import fuse  # imports scipy
 
-            return Model(fuse(self.graph, dtype or self.graph.dtype))
-
-    def exact_model(self) -> Model:
-        """The ReLU network for the file's exact function, with no allowance for its float runs.
-
-        If it is fused, it is so in float64, and `fusing_gap` bounds what that changes.
-        """
-        return self.model(True, "float64")
+            return Model(fuse(self.graph, fused_dtype))
 
     def check_on(self, domain: Domain) -> None:
         """Compare the reading with the file itself once more, where it will be used."""
@@ -95,13 +97,9 @@ def read_file(source: Source) -> ModelFile:
     return ModelFile(name, traced.graph, runner, producer, stored_claims(proto), read_chain(proto))
 
 
-def read_model(source: Source, fold: bool = False) -> Model:
-    """A ReLU network whose weights and arithmetic are exactly the file's, and its claim.
-
-    With `fold`, a file that takes several steps for one affine map, or skips layers, is taken too.
-    Its layers are then `Fused`, and a proof must add their `extra_error`.
-    """
-    return read_file(source).model(fold)
+def read_model(source: Source) -> Model:
+    """A ReLU file's exact function as a network, and its claim."""
+    return read_file(source).exact_model()
 
 
 def written_by_relucli(path: Place) -> bool:
