@@ -1,28 +1,42 @@
-"""`export`: a network with proved bounds on its neurons, for solvers and other programs."""
+"""`export`: a network in the formats of solvers and other programs, each an entry of `FORMATS`."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import PurePath
-
-import numpy as np
+from typing import NamedTuple
 
 from relucli.api.describe import describe_claim, describe_domain
 from relucli.api.subject import domain_of, input_names_of, output_names_of, required_domain
-from relucli.core.claim.claim import Model
+from relucli.api.term import ranges_on, require_inside, term_of
 from relucli.core.claim.domain import Domain
-from relucli.core.claim.parse import DomainLike
+from relucli.core.claim.parse import DomainLike, Number
 from relucli.errors import BadInput, Undecided
 from relucli.formats.exports.json import to_json
 from relucli.formats.exports.lp import to_lp
 from relucli.formats.files import Place, Source, require_writable, write_atomic
+from relucli.formats.milp.encode import encode
 from relucli.formats.onnx.read import ModelFile, read_file
 from relucli.guess.slopes import corners
-from relucli.kernel import Ranges, neuron_ranges
 from relucli.options import require_choice
-from relucli.progress import announce
 
-FORMATS = ("json", "lp")
 MAX_JSON_WEIGHTS = 20_000_000  # zeros included
-SOLVER_INFINITY = 1e15  # HiGHS refuses coefficients from here on
+
+
+@dataclass(frozen=True)
+class Export:
+    """What was asked for."""
+
+    file: ModelFile
+    domain: Domain | None  # the one given, or else the file's
+    eps: Number | None
+
+
+class Format(NamedTuple):
+    write: Callable[[Export], str | bytes]
+    endings: tuple[str, ...]
+    options: tuple[str, ...] = ()  # those that only some formats take
+    is_binary: bool = False
 
 
 def export(
@@ -30,37 +44,49 @@ def export(
     *,
     format: str | None = None,
     domain: DomainLike = None,
+    extrapolate: bool = False,
+    eps: Number | None = None,
     output: Place | None = None,
-) -> str:
-    """The text of the export. `format` is "json" or "lp"; by default `output`'s ending tells."""
-    format = format or PurePath(output or "").suffix.lower().removeprefix(".")
-    if not format:
-        raise BadInput("say what to write: --format json or --format lp")
-    require_choice("--format", format, FORMATS)
+) -> str | bytes:
+    """The content of the export. By default `output`'s ending tells the `format`.
+
+    A `domain` wider than the file's raises BadInput, unless `extrapolate` is set.
+    """
+    format = str(format).lower() if format else _format_of(output)
+    require_choice("--format", format, tuple(FORMATS))
+    chosen = FORMATS[format]
+    for option, is_given in {"--eps": eps is not None}.items():
+        if is_given and option not in chosen.options:
+            takers = " or ".join(name for name, each in FORMATS.items() if option in each.options)
+            raise BadInput(f"{option} is for --format {takers}, not {format}")
     if output is not None:
-        require_writable(output, binary=False)
+        require_writable(output, binary=chosen.is_binary)
     file = read_file(model)
-    text = _json(file, domain) if format == "json" else _lp(file, domain)
+    box = domain_of(file, domain)
+    if box and not extrapolate:
+        require_inside(file, box, "add --extrapolate to export it anyway")
+    content = chosen.write(Export(file, box, eps))
     if output is not None:
-        write_atomic(output, text)
-    return text
+        write_atomic(output, content)
+    return content
 
 
-def _ranges(model: Model, box: Domain, limit: float = np.inf) -> Ranges:
-    announce("bounding the neurons")
-    ranges = neuron_ranges(model, box)
-    if not np.abs(np.concatenate([*ranges.low, *ranges.high])).max() < limit:
-        raise Undecided("the neurons' bounds are too large to use; give a smaller --domain")
-    return ranges
+def _format_of(output: Place | None) -> str:
+    ending = PurePath(output or "").suffix.lower()
+    for name, each in FORMATS.items():
+        if ending in each.endings:
+            return name
+    raise BadInput(f"say what to write with --format: one of {', '.join(FORMATS)}")
 
 
-def _lp(file: ModelFile, domain: DomainLike) -> str:
-    model, box = file.model(fold=True), required_domain(file, domain)
-    return to_lp(model.network, _ranges(model, box, SOLVER_INFINITY), box, output_names_of(file))
+def _lp(asked: Export) -> str:
+    box = required_domain(asked.file, asked.domain)
+    return to_lp(encode(term_of(asked.file, box, asked.eps), "--eps "))
 
 
-def _json(file: ModelFile, domain: DomainLike) -> str:
-    model, box = file.model(fold=True), domain_of(file, domain)
+def _json(asked: Export) -> str:
+    file, box = asked.file, asked.domain
+    model = file.model(fold=True)
     network, claim = model.network, file.claim
     if (weights := network.dense_weights) > MAX_JSON_WEIGHTS:
         raise BadInput(
@@ -76,4 +102,10 @@ def _json(file: ModelFile, domain: DomainLike) -> str:
     if box and network.inputs == 1:
         with suppress(Undecided):
             bends = corners(network, *box.nearest[:, 0])
-    return to_json(network, _ranges(model, box) if box else None, bends, about)
+    return to_json(network, ranges_on(model, box) if box else None, bends, about)
+
+
+FORMATS = {
+    "json": Format(_json, (".json",)),
+    "lp": Format(_lp, (".lp",), ("--eps",)),
+}

@@ -1,17 +1,29 @@
 """`relucli export`."""
 
+from typing import Any
+
 import click
 
 import relucli
-from relucli.cli.common import FILE, choice, domain_option, output_option, verb
+from relucli.cli.common import FILE, domain_option, eps_option, output_option, verb
+
+
+def _formats(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    from relucli.api.export import FORMATS  # too slow to import for --help
+
+    return [name for name in FORMATS if name.startswith(typed)]
 
 
 @verb("export")
 @click.argument("model", type=FILE)
-@click.option("--format", type=choice(("json", "lp")), help="[default: the ending of -o]")
+@click.option(
+    "--format", metavar="NAME", shell_complete=_formats, help="[default: the ending of -o]"
+)
 @domain_option("Where the bounds must hold.  [default: the file's]")
+@click.option("--extrapolate", is_flag=True, help="Allow a --domain wider than the file's.")
+@eps_option("lp: how far a solver's outputs may be from the network's.  [default: the file's]")
 @output_option()
-def command(model: str, format: str | None, domain: tuple[str, ...], output: str) -> None:
+def command(model: str, **options: Any) -> None:
     """Write a ReLU model as JSON or as a MILP, with proved bounds.
 
     json has the weights, bounds for every neuron and, for one input, the break points. lp is a
@@ -22,4 +34,4 @@ def command(model: str, format: str | None, domain: tuple[str, ...], output: str
       relucli export model.onnx --format lp -o model.lp
       relucli export trained.onnx --format json --domain -1:1 -o -
     """
-    relucli.export(model, format=format, domain=domain, output=output)
+    relucli.export(model, **options)

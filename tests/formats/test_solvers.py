@@ -8,15 +8,7 @@ import pytest
 
 import relucli
 from tests.formats.graphs import Builder, reference
-
-
-def highs_for(path):
-    highspy = pytest.importorskip("highspy")
-    highs = highspy.Highs()
-    highs.silent()
-    highs.setOptionValue("mip_rel_gap", 0)
-    assert highs.readModel(str(path)) == highspy.HighsStatus.kOk
-    return highs
+from tests.formats.solving import highs_for, random_request, solutions, solver_errors
 
 
 def extremes_at(highs, point):
@@ -54,6 +46,74 @@ def test_the_program_of_a_foreign_model_allows_only_its_output(tmp_path):
     for (first, second), [expected] in zip(rows, reference(data, rows), strict=True):
         found = extremes_at(highs, {"in_x1": first, "in_x2": second})
         assert found == pytest.approx([expected] * 2, abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_highs_follows_random_builds_at_all_scales(seed, tmp_path):
+    random = np.random.default_rng(seed)
+    target, domain, eps = random_request(random)
+    built = relucli.build(target, domain=domain, eps=eps)
+    assert solver_errors(built, tmp_path / "m.lp", random).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("target", "domain", "options", "points"),
+    [
+        ("cos(x/1e9)", "0:6e9", {}, [3e9]),
+        ("-log(x)", "1:1e9", {}, [1, 2, 3e8]),
+        ("cos(x*1e16)", "0:6e-16", {}, [3e-16]),
+        ("cbrt(x)", "-1:1", {"eps": 1e-3}, [0.75, 0, 1e-7]),
+        ("exp(x)", "0:10", {"eps": 1e-2}, [0, 3e-6]),
+        ("x^2", "0:1", {"eps": 1e-5, "method": "textbook"}, [0.3]),
+        ("exp(x)", "-1:1", {"max_weight": 1}, [0.3]),
+    ],
+)
+def test_highs_follows_steep_and_badly_scaled_networks(target, domain, options, points, tmp_path):
+    built, path = relucli.build(target, domain=domain, **options), tmp_path / "m.lp"
+    assert solver_errors(built, path, np.random.default_rng(0)).max() <= 1
+    for x in points:
+        found = solutions(path, ["in_x", "out_y"], [x])[:, 1]
+        expected = built.model.network(np.array([[x]], float))[0, 0]
+        assert found == pytest.approx([expected] * 2, abs=built.report["eps"])
+
+
+@pytest.mark.parametrize("x", [0, 3e-6, -8e-7])
+def test_a_binary_within_the_solvers_tolerance_does_not_move_a_steep_output(x, tmp_path):
+    """Dense rows hold the input, so that presolve cannot settle the binaries."""
+    built, random = relucli.build("cbrt(x)", eps=1e-3), np.random.default_rng(1)
+    relucli.export(built, output=tmp_path / "m.lp")
+    highs = highs_for(tmp_path / "m.lp")
+    columns = [highs.getColByName("in_x")[1], *(highs.addVariable(-1e3, 1e3).index for _ in "1234")]
+    rows = 1e3 * random.normal(size=(5, 5))
+    for row in [*rows, -random.uniform(0.5, 1.5, 5) @ rows]:
+        highs.addRow(-np.inf, row[0] * x, 5, columns, row)
+    assert extremes_at(highs, {}) == pytest.approx([np.cbrt(x)] * 2, abs=1.1e-3)
+
+
+def test_an_export_that_no_solver_could_follow_names_a_tolerance_that_works(tmp_path):
+    built = relucli.build("exp(x)", domain="0:4", eps=1e-2)
+    with pytest.raises(relucli.Unmet, match="--eps") as refusal:
+        relucli.export(built, format="lp", eps=1e-15)
+    eps = refusal.value.facts["eps"]
+    relucli.export(built, eps=eps, output=tmp_path / "m.lp")
+    expected = built.model.network(np.array([[1.5]]))[0, 0]
+    assert eps < 1e-9
+    assert solutions(tmp_path / "m.lp", ["in_x", "out_y"], [1.5])[:, 1] == pytest.approx(
+        [expected] * 2, abs=eps, rel=0
+    )
+
+
+@pytest.mark.parametrize("format", ["lp", "json"])
+def test_a_domain_wider_than_the_claim_is_refused_unless_clamped_or_asked_for(format):
+    built = relucli.build("x^2", domain="0:pi", eps=0.1)
+    with pytest.raises(relucli.BadInput, match=r"outside the domain.*--extrapolate"):
+        relucli.export(built, format=format, domain="0:3.2")
+    assert relucli.export(built, format=format, domain="0:pi") == relucli.export(
+        built, format=format
+    )
+    assert "3.2" in relucli.export(built, format=format, domain="0:3.2", extrapolate=True)
+    clamped = relucli.build("x^2", domain="0:pi", eps=0.1, clamp=True)
+    assert "3.2" in relucli.export(clamped, format=format, domain="0:3.2")
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -1,0 +1,57 @@
+"""What `export` and `embed` share: a file's network on a box, with proved bounds."""
+
+import numpy as np
+
+from relucli.api.subject import output_names_of
+from relucli.core.claim.claim import Model
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.parse import Number, tolerance
+from relucli.errors import BadInput, Undecided
+from relucli.formats.milp.encode import Term
+from relucli.formats.milp.sensitivity import Allowance
+from relucli.formats.onnx.read import ModelFile
+from relucli.kernel import Ranges, neuron_ranges
+from relucli.progress import announce
+
+UNCLAIMED_SHARE = 1e-3  # of an output's range: what a solver may be off by, if no claim says
+
+
+def require_inside(file: ModelFile, box: Domain, advice: str) -> None:
+    """Refuse a box that reaches where the file's claim promises nothing."""
+    if file.claim is None or file.claim.clamp:
+        return
+    domain = file.claim.domain
+    (lo, hi), (first, last) = box.inner, domain.outer
+    for index in np.flatnonzero((lo < first) | (hi > last)):
+        asked, stored = (each.nearest[:, index].tolist() for each in (box, domain))
+        raise BadInput(
+            f"{domain.names[index]} in {asked} reaches outside the domain {stored}, "
+            f"where nothing is promised; {advice}"
+        )
+
+
+def ranges_on(model: Model, box: Domain) -> Ranges:
+    announce("bounding the neurons")
+    ranges = neuron_ranges(model, box)
+    if not np.isfinite(np.concatenate([*ranges.low, *ranges.high])).all():
+        raise Undecided("the neurons' bounds are too large to use; give a smaller --domain")
+    return ranges
+
+
+def term_of(file: ModelFile, box: Domain, eps: Number | None) -> Term:
+    model = file.model(fold=True)
+    ranges = ranges_on(model, box)
+    allowed = _allowance(file, model, box, eps)
+    return Term(model.network, box.nearest, ranges, box.names, output_names_of(file), allowed)
+
+
+def _allowance(file: ModelFile, model: Model, box: Domain, eps: Number | None) -> Allowance:
+    if eps is not None:
+        return Allowance(np.full(model.network.outputs, float(tolerance(eps))))
+    if (claim := file.claim) and claim.outputs:
+        return Allowance(
+            np.array([float(each.eps) for each in claim.outputs]), float(claim.rel_eps)
+        )
+    values = model.network(np.r_[box.sample(256), box.inner])
+    spread = np.ptp(values, axis=0)
+    return Allowance(UNCLAIMED_SHARE * np.where(spread > 0, spread, 1 + np.abs(values[0])))

@@ -1,0 +1,1 @@
+"""A network as the columns and rows of a mixed-integer program, for any solver."""
