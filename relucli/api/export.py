@@ -11,14 +11,15 @@ from relucli.api.subject import domain_of, input_names_of, output_names_of, requ
 from relucli.api.term import ranges_on, require_inside, term_of
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import DomainLike, Number
+from relucli.core.fused import fusing_gap
 from relucli.errors import BadInput, Undecided
 from relucli.formats.exports.json import to_json
 from relucli.formats.exports.lp import to_lp
-from relucli.formats.files import Place, Source, require_writable, write_atomic
+from relucli.formats.files import Place, Source, write_atomic, writes
 from relucli.formats.milp.encode import encode
 from relucli.formats.onnx.read import ModelFile, read_file
 from relucli.guess.slopes import corners
-from relucli.options import require_choice
+from relucli.options import require_choice, require_flag
 
 MAX_JSON_WEIGHTS = 20_000_000  # zeros included
 
@@ -36,9 +37,46 @@ class Format(NamedTuple):
     write: Callable[[Export], str | bytes]
     endings: tuple[str, ...]
     options: tuple[str, ...] = ()  # those that only some formats take
-    is_binary: bool = False
 
 
+def _lp(asked: Export) -> str:
+    term = term_of(asked.file, required_domain(asked.file, asked.domain), asked.eps)
+    gap = fusing_gap(term.network, term.box, term.ranges.high).max()
+    return to_lp(encode(term, "--eps "), gap)
+
+
+def _json(asked: Export) -> str:
+    file, box = asked.file, asked.domain
+    model = file.exact_model()
+    network, claim = model.network, file.claim
+    if (weights := network.dense_weights) > MAX_JSON_WEIGHTS:
+        raise BadInput(
+            f"{file.name} has {weights:,} weights, and JSON is written for up to "
+            f"{MAX_JSON_WEIGHTS:,}; --format lp leaves out the zeros"
+        )
+    about = describe_domain(box) if box else {"inputs": list(input_names_of(file))}
+    about |= {"outputs": list(output_names_of(file)), "folded": not file.plain}
+    about["dtype"] = file.graph.dtype
+    ranges = ranges_on(model, box) if box else None
+    if box and ranges and not file.plain:
+        about["fusing_gap"] = fusing_gap(network, box.outer, ranges.high).tolist()
+    if claim and claim.outputs:
+        stated = {"estimated": claim.estimated, "claimed_error": claim.error_bound}
+        about["claim"] = describe_claim(claim) | stated
+    bends = None
+    if box and network.inputs == 1:
+        with suppress(Undecided):
+            bends = corners(network, *box.nearest[:, 0])
+    return to_json(network, ranges, bends, about)
+
+
+FORMATS = {
+    "json": Format(_json, (".json",)),
+    "lp": Format(_lp, (".lp",), ("--eps",)),
+}
+
+
+@writes(*FORMATS)
 def export(
     model: Source,
     *,
@@ -59,8 +97,7 @@ def export(
         if is_given and option not in chosen.options:
             takers = " or ".join(name for name, each in FORMATS.items() if option in each.options)
             raise BadInput(f"{option} is for --format {takers}, not {format}")
-    if output is not None:
-        require_writable(output, binary=chosen.is_binary)
+    require_flag("--extrapolate", extrapolate)
     file = read_file(model)
     box = domain_of(file, domain)
     if box and not extrapolate:
@@ -77,35 +114,3 @@ def _format_of(output: Place | None) -> str:
         if ending in each.endings:
             return name
     raise BadInput(f"say what to write with --format: one of {', '.join(FORMATS)}")
-
-
-def _lp(asked: Export) -> str:
-    box = required_domain(asked.file, asked.domain)
-    return to_lp(encode(term_of(asked.file, box, asked.eps), "--eps "))
-
-
-def _json(asked: Export) -> str:
-    file, box = asked.file, asked.domain
-    model = file.model(fold=True)
-    network, claim = model.network, file.claim
-    if (weights := network.dense_weights) > MAX_JSON_WEIGHTS:
-        raise BadInput(
-            f"{file.name} has {weights:,} weights, and JSON is written for up to "
-            f"{MAX_JSON_WEIGHTS:,}; --format lp leaves out the zeros"
-        )
-    about = describe_domain(box) if box else {"inputs": list(input_names_of(file))}
-    about |= {"outputs": list(output_names_of(file)), "folded": not file.plain}
-    if claim and claim.outputs:
-        stated = {"estimated": claim.estimated, "claimed_error": claim.error_bound}
-        about["claim"] = describe_claim(claim) | stated
-    bends = None
-    if box and network.inputs == 1:
-        with suppress(Undecided):
-            bends = corners(network, *box.nearest[:, 0])
-    return to_json(network, ranges_on(model, box) if box else None, bends, about)
-
-
-FORMATS = {
-    "json": Format(_json, (".json",)),
-    "lp": Format(_lp, (".lp",), ("--eps",)),
-}

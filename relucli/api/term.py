@@ -39,7 +39,7 @@ def ranges_on(model: Model, box: Domain) -> Ranges:
 
 
 def term_of(file: ModelFile, box: Domain, eps: Number | None) -> Term:
-    model = file.model(fold=True)
+    model = file.exact_model()
     ranges = ranges_on(model, box)
     allowed = _allowance(file, model, box, eps)
     return Term(model.network, box.nearest, ranges, box.names, output_names_of(file), allowed)

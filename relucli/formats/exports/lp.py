@@ -2,19 +2,22 @@
 
 import math
 
+from relucli.decimals import rounded_up
 from relucli.formats.milp.program import Column, Milp, Row
 
 TERMS_PER_LINE = 4  # some readers stop at 255 characters
 
 
-def to_lp(milp: Milp) -> str:
+def to_lp(milp: Milp, fusing_gap: float) -> str:
     """The program minimises the first output."""
+    fused = f"\\ Its outputs are within {rounded_up(fusing_gap, 2)!r} of the file's exact function."
     names = [column.name for column in milp.columns]
     binaries = [f" {each.name}" for each in milp.columns if each.is_binary]
     guards = [f" {each.name}" for each in milp.columns if each.is_integer and each.high > 1]
     cost = "" if milp.cost == 1 else f"{milp.cost!r} "
     lines = [
         "\\ A ReLU network, written by relucli. Set your own objective, and add your own rows.",
+        *([fused] if fusing_gap else []),
         *("Minimize", f" objective: {cost}{names[milp.inputs]}"),
         *("Subject To", *(_row(row, names) for row in milp.rows)),
         *("Bounds", *(_bounds(each) for each in milp.columns if not each.is_binary)),

@@ -23,7 +23,6 @@ LARGEST_COEFFICIENT = 2.0**46  # HiGHS refuses 1e15
 NEGLIGIBLE = 2.0**-10  # of the tolerance: the most that the terms left out of a row add up to
 
 
-
 class Column(NamedTuple):
     name: str
     low: float
