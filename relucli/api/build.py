@@ -38,9 +38,9 @@ def build(
 
 def build_request(request: Request, output: Place | None = None) -> Result:
     if request.options.method == "sample":
-        from relucli.api.sample import build_sampled
+        from relucli.api.sample import build_by_sampling
 
-        return build_sampled(request.claim, request.options, output)
+        return build_by_sampling(request.claim, request.options, output)
     built = compile_request(request)
     return finish(built.network, built.claim, built.verdict, built.facts, output)
 

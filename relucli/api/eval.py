@@ -11,7 +11,7 @@ from relucli.api.subject import output_names_of
 from relucli.arrays import Floats
 from relucli.core.claim.domain import Domain
 from relucli.errors import BadInput
-from relucli.formats.files import STANDARD, Place, Source, require_writable, writing
+from relucli.formats.files import STANDARD, Place, Source, writes, writing
 from relucli.formats.onnx.read import ModelFile, read_file
 from relucli.formats.table import (
     TableSource,
@@ -22,6 +22,7 @@ from relucli.formats.table import (
     table_name,
 )
 from relucli.formats.table_types import identifier
+from relucli.options import require_flag
 from relucli.progress import announce
 
 
@@ -33,11 +34,13 @@ def eval(
     For a model of one input a flat list will do. A row outside the file's domain raises BadInput,
     unless `extrapolate` is set. `x` picks the inputs' columns, by name or by number from 1.
     """
+    require_flag("--extrapolate", extrapolate)
     file = read_file(model)
     parts = _results(file, rows, x, extrapolate)
     return np.concatenate([np.empty((0, file.graph.outputs)), *parts])
 
 
+@writes("csv", "tsv")
 def eval_stream(
     model: Source,
     rows: Source = STANDARD,
@@ -50,7 +53,8 @@ def eval_stream(
     """Write a line of outputs for each row of a table, as the rows arrive, in constant memory."""
     if model == rows == STANDARD:
         raise BadInput("the model and the rows cannot both come from standard input; name a file")
-    require_writable(output, binary=False)
+    require_flag("--extrapolate", extrapolate)
+    require_flag("--header", header)
     file = read_file(model)
     with writing(output, binary=False) as stream:
         if header:

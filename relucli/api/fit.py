@@ -11,7 +11,7 @@ from relucli.arrays import Floats
 from relucli.core.claim.claim import Claim
 from relucli.core.claim.parse import Number, input_names, tolerance
 from relucli.errors import BadInput
-from relucli.formats.files import Place, Source, name_of, require_writable
+from relucli.formats.files import Place, Source, name_of, writes
 from relucli.formats.table import read_table
 from relucli.formats.table_types import Header, identifier
 from relucli.learning.fit import MOST_INPUTS, MOST_NEURONS, fit_network
@@ -22,6 +22,7 @@ from relucli.options import DTYPES, require_choice, require_count
 FEWEST_ROWS = 5  # with fewer, a fifth cannot be held back
 
 
+@writes("onnx")
 def fit(
     data: Source,
     *,
@@ -41,9 +42,7 @@ def fit(
     True
     """
     limit = None if max_norm is None else float(tolerance(max_norm, "--max-norm"))
-    _require_sound(limit, max_neurons, validation, dtype, seed)
-    if output is not None:
-        require_writable(output)
+    _check_options(limit, max_neurons, validation, dtype, seed)
     rows, targets, columns = _read(data, target, inputs)
     if validation and len(targets) < FEWEST_ROWS:
         raise BadInput(
@@ -76,7 +75,7 @@ def fit(
     return finish(network, Claim(domain, method="fit", estimated=True), None, facts, output)
 
 
-def _require_sound(
+def _check_options(
     limit: float | None, max_neurons: int, validation: float, dtype: str, seed: int
 ) -> None:
     require_choice("--dtype", dtype, DTYPES)

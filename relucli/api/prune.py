@@ -18,13 +18,13 @@ from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import (
     DomainLike,
     Number,
-    domain_for_inputs,
     inputs_of,
+    model_domain,
     tolerance,
 )
 from relucli.core.network import Layer, Network
 from relucli.errors import BadInput
-from relucli.formats.files import STANDARD, Place, Source, name_of, require_writable
+from relucli.formats.files import STANDARD, Place, Source, name_of, writes
 from relucli.formats.table import read_table
 from relucli.formats.table_types import Header
 from relucli.learning.points import FEWEST_ROWS, Points
@@ -38,6 +38,7 @@ METHODS = ("auto", "sample")
 USUAL_NEURONS = 64  # sets the number of training points when only --eps is known
 
 
+@writes("onnx")
 def prune(
     model: Source,
     *,
@@ -55,7 +56,7 @@ def prune(
 
     The error is measured at points that played no part, and is not proved.
     """
-    _require_sound(neurons, eps, method, dtype, seed)
+    _check_options(neurons, eps, method, dtype, seed)
     limit = None if eps is None else tolerance(eps)
     if domain is not None and data is not None:
         raise BadInput("--domain and --data both say where the model is used; give one")
@@ -63,8 +64,6 @@ def prune(
         raise BadInput("--x picks columns of --data; give that too")
     if model == data == STANDARD:
         raise BadInput("the model and --data cannot both be standard input; name a file for one")
-    if output is not None:
-        require_writable(output)
     source = read_shallow(model, "prune")
     layers = tuple(Layer(layer.weight, layer.bias) for layer in source.network.layers)
     original = Network(layers)
@@ -103,7 +102,7 @@ def prune(
     return finish(small, claim, None, facts, output)
 
 
-def _require_sound(
+def _check_options(
     neurons: int | None, eps: Number | None, method: str, dtype: str, seed: int
 ) -> None:
     require_choice("--method", method, METHODS)
@@ -128,15 +127,11 @@ def _points(
     rng: np.random.Generator,
 ) -> tuple[Domain, Points, Report]:
     """Where the model is used: at the rows of `data`, in `domain`, or in the domain it stores."""
-    names = inputs_of(model)
     if data is not None:
         rows, columns = _read_inputs(data, x, model)
-        return box_around(rows, names), Points.among(rows, neurons, rng), {"columns": columns}
-    if domain is not None:
-        box = domain_for_inputs(domain, names)
-    elif model.claim:
-        box = model.claim.domain
-    else:
+        around = box_around(rows, inputs_of(model))
+        return around, Points.among(rows, neurons, rng), {"columns": columns}
+    if not (box := model_domain(model.claim, model.network.inputs, domain)):
         raise BadInput(
             "the model does not say where it is used; give --domain, as in --domain -1:1, or "
             "--data with rows of inputs"

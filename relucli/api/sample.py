@@ -14,7 +14,7 @@ from relucli.learning.sampling import sample_target
 from relucli.options import Options
 
 
-def build_sampled(claim: Claim, options: Options, output: Place | None = None) -> Result:
+def build_by_sampling(claim: Claim, options: Options, output: Place | None = None) -> Result:
     """One draw of `options.neurons` neurons; without that, as many as meet the claim's eps."""
     _require_plain(claim)
     (target,), domain = claim.outputs, claim.domain
