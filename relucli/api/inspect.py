@@ -36,16 +36,20 @@ def inspect(model: Source, *, domain: DomainLike = None) -> Report:
         claim, file = None, replace(file, stored_claims=[])
         notes.append(f"the stored claim is ignored ({error})")
     box, names = domain_of(file, domain), output_names_of(file)
-    report = {"inputs": list(input_names_of(file)), **_claimed(claim, box), "outputs": list(names)}
+    report = {
+        "inputs": list(input_names_of(file)),
+        **_describe_stored_claim(claim, box),
+        "outputs": list(names),
+    }
     if others := other_activations(file.graph):
         report |= _describe_graph(file.graph) | {"activations": others}
         report |= _output_range(names, *_graph_range(file.graph, box)) if box else {}
         notes.append("not a ReLU network: `relucli convert` makes one of it, with a proof")
     else:
-        held = file.exact_model()
-        report |= describe_network(held.network) | {"dtype": file.graph.dtype}
-        report["layers"] = [layer.size for layer in held.network.hidden]
-        report |= _on_domain(held, box, names) if box else {}
+        relu_model = file.exact_model()
+        report |= describe_network(relu_model.network) | {"dtype": file.graph.dtype}
+        report["layers"] = [layer.size for layer in relu_model.network.hidden]
+        report |= _on_domain(relu_model, box, names) if box else {}
         if not file.plain:
             notes.append("figures are for the file's steps fused into one affine map a layer")
     if not box:
@@ -53,7 +57,7 @@ def inspect(model: Source, *, domain: DomainLike = None) -> Report:
     return report | {"producer": file.producer[:80]} | ({"note": "; ".join(notes)} if notes else {})
 
 
-def _claimed(claim: Claim | None, box: Domain | None) -> Report:
+def _describe_stored_claim(claim: Claim | None, box: Domain | None) -> Report:
     report = describe_claim(claim) if claim else {}
     if claim and claim.estimated:
         report["estimated"] = True

@@ -13,7 +13,7 @@ from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import DomainLike
 from relucli.core.expression.text import to_text
 from relucli.errors import BadInput, Undecided
-from relucli.formats.files import Place, Source, write_atomic
+from relucli.formats.files import Place, Source, write_atomic, writes
 from relucli.formats.onnx.foreign.chain import other_activations
 from relucli.formats.onnx.read import ModelFile, read_file
 from relucli.formats.plots.model import Band, Shown, plot_model
@@ -29,6 +29,7 @@ MOST_OUTPUTS = 6
 MOST_PIECES_DRAWN = 100_000
 
 
+@writes("png", "svg", "pdf")
 def plot(
     model: Source,
     *,
@@ -43,21 +44,24 @@ def plot(
     """
     format = picture_format(output, format)
     file = read_file(model)
-    box, chosen = required_domain(file, domain), _chosen(file, [y] if isinstance(y, str) else y)
-    held = None if other_activations(file.graph) else file.model()
+    box = required_domain(file, domain)
+    chosen = _pick_outputs(file, [y] if isinstance(y, str | int) else y or ())
+    relu_model = None if other_activations(file.graph) else file.model()
     announce("proving the band")
-    verdict = _verdict(file.claim, held, box)
+    verdict = _verdict(file.claim, relu_model, box)
     announce("drawing")
-    layers = (held.network, neuron_ranges(held, box)) if held and held.network.depth else None
-    outputs = [_shown(file, index, box, verdict) for index in chosen]
+    layers = None
+    if relu_model and relu_model.network.depth:
+        layers = relu_model.network, neuron_ranges(relu_model, box)
+    outputs = [_output_to_show(file, index, box, verdict) for index in chosen]
     with np.errstate(all="ignore"):
-        picture = plot_model(outputs, box, layers, _telling_points(held, box), format)
+        picture = plot_model(outputs, box, layers, _points_of_peak_error(relu_model, box), format)
     if output is not None:
         write_atomic(output, picture.decode() if format == "svg" else picture)
     return picture
 
 
-def _chosen(file: ModelFile, asked: Sequence[str]) -> list[int]:
+def _pick_outputs(file: ModelFile, asked: Sequence[str]) -> list[int]:
     names = output_names_of(file)
     header = Header(len(names), names)
     chosen = [header.find(name, "--y") for name in asked] or list(range(len(names)))
@@ -79,7 +83,7 @@ def _verdict(claim: Claim | None, model: Model | None, box: Domain) -> Verdict |
     return prove(model.network, claim if model.claim else replace(claim, hints=None))
 
 
-def _shown(file: ModelFile, index: int, box: Domain, verdict: Verdict | None) -> Shown:
+def _output_to_show(file: ModelFile, index: int, box: Domain, verdict: Verdict | None) -> Shown:
     name, claim = output_names_of(file)[index], file.claim
 
     def network(rows: Floats) -> Floats:
@@ -107,7 +111,7 @@ def _band(claim: Claim, index: int, verdict: Verdict) -> Band:
     return Band(f"proved {kind}band", error.low, error.high)
 
 
-def _telling_points(model: Model | None, box: Domain) -> Floats:
+def _points_of_peak_error(model: Model | None, box: Domain) -> Floats:
     """The ends and middles of a one-input network's pieces, where its error peaks."""
     if model and model.network.inputs == 1:
         most = min(MOST_PIECES_DRAWN, affordable_pieces(model.network))

@@ -33,10 +33,10 @@ def read_target(words: Sequence[Any], keywords: Mapping[str, Any], domain: Domai
     """The target that the words name. Of the keywords, it takes the parameters of its kind."""
     if not words:
         raise BadInput("there is nothing to build; give a target, such as 'cos(3*x)'")
-    inputs = tuple(domain_entries(domain)[0])
     name = words[0] if isinstance(words[0], str) and words[0] in KINDS else None
     if name is None:
-        target = read_expressions(words[1:] if _starts_with_expr(words) else words, inputs)
+        texts = words[1:] if _starts_with_expr(words) else words
+        target = read_expressions(texts, tuple(domain_entries(domain)[0]))
         _require_no_other_parameters(None, keywords)
         return target
 
@@ -55,7 +55,7 @@ def read_target(words: Sequence[Any], keywords: Mapping[str, Any], domain: Domai
     }
     reader = pkgutil.resolve_name(f"relucli.{kind.reader}")
     if "inputs" in inspect.signature(reader).parameters:
-        arguments["inputs"] = inputs
+        arguments["inputs"] = tuple(domain_entries(domain)[0])
     return reader(*operands, **arguments)
 
 

@@ -133,11 +133,12 @@ def writes(*formats: str, keyword: str = "output") -> Callable[[Verb], Verb]:
 def require_ending(place: Place, formats: tuple[str, ...]) -> None:
     """Refuse a name that promises another format than the file will have."""
     ending = Path(place).suffix[1:].lower()
-    if ending in formats or (ending in _PLAIN_TEXT and _TEXT_FORMATS.issuperset(formats)):
+    if ending in formats or (ending in _PLAIN_TEXT and not _TEXT_FORMATS.isdisjoint(formats)):
         return
     if ending in (*_WRITTEN_BY, *_PLAIN_TEXT, *_OTHER_ENDINGS):
-        verb = _WRITTEN_BY.get(ending, _WRITTEN_BY[formats[0]])
-        other = f"; `relucli {verb}` writes .{ending}" * (verb != _WRITTEN_BY[formats[0]])
+        verb = _WRITTEN_BY.get(ending)
+        is_another = verb and verb != _WRITTEN_BY.get(formats[0])
+        other = f"; `relucli {verb}` writes .{ending}" if is_another else ""
         raise BadInput(
             f"will not write {' or '.join(formats).upper()} to {os.fspath(place)}; "
             f"name it {Path(place).stem}.{formats[0]}{other}"

@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 from onnx import external_data_helper
 
 from relucli.errors import BadInput
-from relucli.formats.files import Source, is_path, read_bytes
+from relucli.formats.files import Source, is_path, read_bytes, require_not_output
 from relucli.formats.onnx.write import MAX_FILE_BYTES
 
 STANDARD_DOMAINS = ("", "ai.onnx")
@@ -70,6 +70,7 @@ def _embed(tensor: onnx.TensorProto, source: Source) -> None:
         raise BadInput(
             f"its weights are in {location!r}, which is missing; put that file beside it"
         )
+    require_not_output(os.path.join(folder, location))
     try:
         external_data_helper.load_external_data_for_tensor(tensor, folder)
     except (onnx.checker.ValidationError, OSError, ValueError) as error:
