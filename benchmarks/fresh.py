@@ -13,8 +13,8 @@ import numpy as np
 
 import relucli
 from benchmarks.harness import Table, geometric_mean
-from relucli.compiler.curve.method import goal_for
 from relucli.compiler.curve.search import shallow_pieces
+from relucli.compiler.curve.targets import goal_for
 from relucli.core.claim.parse import make_interval
 from relucli.core.expression.parse import parse
 from relucli.errors import RelucliError

@@ -1,5 +1,6 @@
 """The ways in which a request can fail, each with its exit code."""
 
+from collections.abc import Sequence
 from typing import Any
 
 
@@ -28,8 +29,30 @@ class Unmet(RelucliError):
     exit_code = 1
 
 
-class NoRoom(Unmet):
-    """The size limits are too tight. The message is the cause; the driver adds limits that work."""
+class Shortfall(Unmet):
+    """Why a method has no network, as data. From it the driver finds a request that works."""
+
+    def __init__(
+        self,
+        cause: str,
+        *,
+        excess: float = 1.0,
+        shape: tuple[int, int] | None = None,
+        too_wide: bool = False,
+        ways: Sequence[dict[str, Any]] = (),
+        aside: str = "",
+        **facts: Any,
+    ) -> None:
+        super().__init__(cause, **facts)
+        self.excess = excess  # about how many times the tolerance would be enough
+        self.shape = shape  # the width and depth of a network that is past the size limits
+        self.too_wide = too_wide  # its layers could not be stored
+        self.ways = ways  # changed options, to try in turn
+        self.aside = aside  # a remedy that is no option
+
+    @classmethod
+    def of_rounding(cls, dtype: str, excess: float = 1.0) -> "Shortfall":
+        return cls(f"rounding in {dtype} leaves no room for this tolerance", excess=excess)
 
 
 class Undecided(RelucliError):

@@ -52,10 +52,6 @@ def describe_verdict(claim: Claim, verdict: Verdict) -> Report:
     return report | ({"reason": verdict.reason} if verdict.reason else {})
 
 
-def describe_proof(claim: Claim, verdict: Verdict) -> Report:
-    return {"status": verdict.status} | _describe_bounds(claim, verdict)
-
-
 def _describe_bounds(claim: Claim, found: Certificate | Verdict) -> Report:
     """The claim, and what the proof found. With several outputs the figures are the largest."""
     report = describe_claim(claim)

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from relucli.api.describe import Report, describe_claim, describe_network, describe_proof
+from relucli.api.describe import Report, describe_certificate, describe_claim, describe_network
 from relucli.api.observe import observed_error, telling_rows
 from relucli.core.claim.claim import Claim, Model
 from relucli.core.network import Network
 from relucli.errors import Undecided
 from relucli.formats.files import STANDARD, Place, write_atomic
 from relucli.formats.onnx.runtime import run
+from relucli.formats.onnx.strict import require_certified
 from relucli.formats.onnx.write import serialize
-from relucli.kernel.check import neuron_ranges
-from relucli.kernel.verdict import Verdict
+from relucli.kernel import Verdict, neuron_ranges
 from relucli.progress import announce
 
 
@@ -44,26 +44,25 @@ def finish(
     output: Place | None = None,
 ) -> Result:
     """`verdict` is None where nothing was proved. `facts` add to the report, or override it."""
-    if verdict and not verdict.proved:
-        raise Undecided(verdict.reason, error_bound=verdict.error_bound)
-    proof = None if claim.estimated else verdict
-    claim = replace(claim, error_bound=proof.error_bound if proof else None)
-    model = Model(network, claim)
-    data = serialize(model)
-    if proof:
-        report = describe_proof(claim, proof)
+    certificate = verdict.certificate if verdict else None
+    if certificate:
+        model = Model(
+            certificate.network, replace(certificate.claim, error_bound=certificate.error_bound)
+        )
+        data = serialize(model)
+        require_certified(data, certificate)
+        report = describe_certificate(certificate)
     else:
-        report = {
-            "status": "estimated" if claim.estimated else "unclaimed",
-            **describe_claim(claim),
-        }
+        model = Model(network, replace(claim, error_bound=None))
+        data = serialize(model)
+        report = {"status": "estimated" if claim.estimated else "unclaimed"} | describe_claim(claim)
     report |= describe_network(network)
-    report["unstable"] = ((verdict and verdict.ranges) or neuron_ranges(model)).unstable
+    report["unstable"] = ((certificate and certificate.ranges) or neuron_ranges(model)).unstable
 
     announce("running in onnxruntime")
     rows = telling_rows(network, claim)
     if claim.outputs:
-        report["observed_error"] = observed_error(partial(run, data), rows, claim, proof)
+        report["observed_error"] = observed_error(partial(run, data), rows, claim, certificate)
     elif not np.isfinite(run(data, rows)).all():
         raise Undecided(f"the network overflows in {network.dtype} on its domain")
     report |= facts or {}

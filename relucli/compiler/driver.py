@@ -1,146 +1,132 @@
-"""Choosing the method and the dtype for a request."""
+"""The one pipeline: route, draft, finish and prove, retry, and choose the dtype."""
 
+import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from importlib import import_module
 
 import numpy as np
 
-from relucli.compiler.built import Attempt, Built
-from relucli.compiler.request import Kind, Periodic, Request, Sawtooth
-from relucli.compiler.waviness import is_too_wavy
-from relucli.core.claim.claim import Claim
-from relucli.core.network import Network
-from relucli.errors import BadInput, NoRoom, Undecided, Unmet
-from relucli.kernel.rounding import UNIT_ROUNDOFF
+from relucli.compiler.draft import Built
+from relucli.compiler.finish import behind_the_clamp, finish_and_prove, with_smallest_range
+from relucli.compiler.method import Attempt, Method
+from relucli.compiler.request import Request
+from relucli.compiler.retry import failure_of, is_beyond_float32, tightened
+from relucli.compiler.routes import methods_for
+from relucli.errors import Shortfall, Undecided
 from relucli.options import Options
 
-# The module that holds compile_<name>. Only the one that a request needs is imported.
-_HOMES = {
-    "one_input": "curve.method",
-    "multi": "blocks.method",
-    "fourier": "fourier.method",
-    "textbook": "papers.textbook",
-    "adaptive": "papers.adaptive",
-    "sawtooth": "papers.sawtooth",
-}
-FLOAT32_ALLOWANCE = 1.25  # how much larger than in float64 a float32 network may be
-WIDENINGS = 5  # of --max-width, in search of one that works
-SPARE_LAYERS = 2  # a search for few neurons may miss the very least depth
+MOST_ATTEMPTS = 6  # of one method in one dtype, each with a smaller share of the tolerance
+FAILURES = (Shortfall, Undecided)
 
 
 def compile_request(request: Request) -> Built:
-    """The smallest network found that is proved to meet the claim. Raises Unmet or Undecided."""
-    claim, options, kind = request.claim, request.options, request.kind
+    """The smallest network found that is proved to meet the request.
+
+    Raises BadInput, or Unmet or Undecided with a request that has been tried and works.
+    """
     try:
-        built = _within_limits(kind, claim, options)
-    except NoRoom as error:
-        raise _with_limits_that_work(kind, error, claim, options) from None
-    if options.max_weight is not None or options.method == "textbook":
-        built = replace(built, facts=built.facts | {"smallest_range": _smallest_range(built)})
-    return built
+        *_, smallest = _ever_smaller(request)
+    except FAILURES as failure:
+        from relucli.compiler.advice import with_advice
+
+        raise with_advice(failure, request, _any_network) from None
+    return with_smallest_range(smallest, request.options)
 
 
-def _within_limits(kind: Kind, claim: Claim, options: Options) -> Built:
-    try:
-        return _compile(kind, claim, options)
-    except Unmet:
-        # The search may have used up --max-depth before --max-weight added its layers.
-        if options.max_weight and options.max_depth and options.minimize != "depth":
-            with suppress(Unmet, Undecided):
-                return _compile(kind, claim, replace(options, minimize="depth"))
-        raise
+def _any_network(request: Request) -> Built | None:
+    """A trial for the advice. Later methods and float32 could only make its network smaller."""
+    with suppress(*FAILURES):
+        return next(_ever_smaller(request, may_narrow=False))
+    return None
 
 
-def _compile(kind: Kind, claim: Claim, options: Options) -> Built:
-    name = _method(kind, claim, options)
-    method = getattr(import_module(f"relucli.compiler.{_HOMES[name]}"), f"compile_{name}")
-    built = _choose_dtype(method(claim, options), options)
-    if not options.admits(built.network.width, built.network.depth):
-        raise NoRoom("the size limits leave no room", width=built.network.width)
-    return built
+def _ever_smaller(request: Request, may_narrow: bool = True) -> Iterator[Built]:
+    """Each method's network, if it beats the earlier ones. With none, raises the first failure."""
+    best, failures = None, []
+    for options in _searches(behind_the_clamp(request)):
+        for method in methods_for(replace(request, options=options)):
+            try:
+                built = _in_best_dtype(method, request, best, may_narrow)
+            except FAILURES as failure:
+                failures.append(failure)
+                continue
+            if built and (best is None or _beats(built, best, method)):
+                best = built
+                yield method.conclude(replace(built, facts={**built.facts, **method.facts}))
+        if best:
+            return
+    raise failures[0] if failures else Shortfall("no method has a network for this request")
 
 
-def _with_limits_that_work(kind: Kind, error: NoRoom, claim: Claim, options: Options) -> Unmet:
-    """Names limits near the given ones, under which the same request has just been built."""
-    network = _nearest(kind, claim, options, error.facts.get("width", 0))
-    for spare in range(SPARE_LAYERS + 1 if options.max_depth is not None else 1):
-        shape = {"width": network.width, "depth": network.depth + spare}
-        given = {"width": options.max_width, "depth": options.max_depth}
-        limits = {key: max(shape[key], most) for key, most in given.items() if most is not None}
-        asked = replace(options, max_width=limits.get("width"), max_depth=limits.get("depth"))
-        with suppress(Unmet, Undecided):
-            _within_limits(kind, claim, asked)
-            words = " ".join(f"--max-{key} {most}" for key, most in limits.items())
-            return Unmet(f"{error}; try {words}", **shape)
-    return Unmet(f"{error}; leave out the size limits")
+def _searches(options: Options) -> Iterator[Options]:
+    """A search for few neurons may use up --max-depth before --max-weight has added its layers."""
+    yield options
+    if options.max_weight and options.max_depth and options.minimize != "depth":
+        yield replace(options, minimize="depth")
 
 
-def _nearest(kind: Kind, claim: Claim, options: Options, least_width: int) -> Network:
-    """A network of about the least width that works, and shallow if the depth is limited."""
-    if options.max_depth is not None:
-        options = replace(options, max_depth=None, minimize="depth")
-    width = max(options.max_width or 0, least_width)
-    for _ in range(WIDENINGS if options.max_width else 0):
-        try:
-            return _compile(kind, claim, replace(options, max_width=width)).network
-        except Unmet as error:
-            needed = error.facts.get("width", 0)
-            width = needed if needed > width else 2 * width
-    return _compile(kind, claim, replace(options, max_width=None)).network
+def _beats(built: Built, best: Built, method: Method) -> bool:
+    objective = method.objective
+    is_widened = (best.network.dtype, built.network.dtype) == ("float32", "float64")
+    if is_widened and _is_small_enough(best, built, method):
+        return False
+    return objective.rank(built.size) < objective.rank(best.size)
 
 
-def _method(kind: Kind, claim: Claim, options: Options) -> str:
-    """The name of the method that takes the request."""
-    is_fourier = isinstance(kind, Periodic) or options.method in ("riesz", "barron")
-    if (options.s is not None or options.theorem) and not is_fourier:
-        raise BadInput("--s and --theorem go with `build fourier`")
-    if options.method in ("textbook", "adaptive") and not isinstance(kind, Sawtooth):
-        return options.method
-    if isinstance(kind, Sawtooth) and options.method in ("auto", "textbook"):
-        return "sawtooth"
-    if is_fourier:
-        return "fourier"
-    if len(claim.domain.names) > 1 or len(claim.outputs) > 1 or is_too_wavy(claim):
-        return "multi"
-    return "one_input"
+def _is_small_enough(narrow: Built, wide: Built, method: Method) -> bool:
+    measure = method.objective.of
+    return measure(narrow.size) <= method.float32_allowance * measure(wide.size)
 
 
-def _choose_dtype(attempt: Attempt, options: Options) -> Built:
-    if options.dtype != "auto":
-        return attempt(options.dtype)
-    wide = attempt("float64")
-    if _is_beyond_float32(wide):
-        return wide
-    try:
-        narrow = attempt("float32")
-    except (Unmet, Undecided):
-        return wide
-    is_small = _size(narrow, options.minimize) <= FLOAT32_ALLOWANCE * _size(wide, options.minimize)
-    return narrow if is_small else wide
+def _in_best_dtype(
+    method: Method, request: Request, rival: Built | None, may_narrow: bool
+) -> Built | None:
+    """With --dtype auto: float32, unless that makes the network much larger than in float64."""
+    draft = rival.draft if rival else None
+    to_beat = method.objective.of(draft.size) if draft else math.inf
 
+    def proved(dtype: str, ceiling: float = math.inf) -> Built | None:
+        share = np.ones(len(request.claim.outputs))
+        first = Attempt(dtype, share, ceiling=min(ceiling, to_beat), rival=draft)
+        return _proved(method, request, first)
 
-def _is_beyond_float32(built: Built) -> bool:
-    """Whether rounding the output alone would use up the tolerance."""
-    if built.claim.rel_eps:
-        return built.claim.rel_eps < 1e-7
-    ranges = built.verdict.ranges
-    sizes = np.maximum(-ranges.low[-1], ranges.high[-1]) if ranges else np.zeros(1)
-    tolerances = np.array([float(output.eps) for output in built.claim.outputs])
-    return built.claim.norm == "max" and bool(np.any(sizes * UNIT_ROUNDOFF["float32"] > tolerances))
-
-
-def _size(built: Built, measure: str) -> int:
-    if measure == "unstable" and built.verdict.ranges:
-        return built.verdict.ranges.unstable
-    return getattr(built.network, measure, built.network.neurons)
-
-
-def _smallest_range(built: Built) -> float | None:
-    """Of the values that a neuron takes. Solvers go wrong where it is below their tolerances."""
-    if not (ranges := built.verdict.ranges) or not built.network.neurons:
+    def narrowed(wide_size: float) -> Built | None:
+        with suppress(*FAILURES):
+            return proved("float32", method.float32_allowance * wide_size)
         return None
-    low, high = (np.concatenate(ends[:-1]) for ends in (ranges.low, ranges.high))
-    spans = high - np.maximum(low, 0)
-    spans = spans[(high > 0) & (spans > 1e-9 * high)]  # not the neurons that are constant
-    return float(spans.min()) if len(spans) else None
+
+    if request.options.dtype != "auto":
+        return proved(request.options.dtype)
+    if len(method.dtypes) == 1 or not may_narrow or is_beyond_float32(request.claim):
+        return proved(method.dtypes[0])
+    narrow, forecast = None, method.forecast()
+    if forecast is not None:
+        narrow = narrowed(forecast)
+        if narrow and narrow.draft and method.objective.of(narrow.draft.size) <= forecast:
+            return narrow
+    wide = proved("float64")
+    if wide and wide.draft and forecast is None:
+        narrow = narrowed(method.objective.of(wide.draft.size))
+    return narrow if narrow and (not wide or _is_small_enough(narrow, wide, method)) else wide
+
+
+def _proved(method: Method, request: Request, attempt: Attempt) -> Built | None:
+    """The method's first draft that is proved, or None if it has no draft that could win."""
+    unproved: list[Built] = []
+    for _ in range(MOST_ATTEMPTS):
+        for draft in method.drafts(attempt):
+            if method.objective.of(draft.size) > attempt.ceiling:
+                continue
+            built = finish_and_prove(draft, request, attempt.dtype)
+            if built.is_accepted:
+                return built
+            unproved.append(built)
+            if retry := tightened(attempt, built, method.reads_suspects):
+                attempt = retry
+                break
+        else:
+            break
+    if unproved:
+        raise failure_of(unproved, method)
+    return None

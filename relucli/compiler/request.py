@@ -1,7 +1,10 @@
 """What the compiler is asked for."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+from relucli.compiler.draft import Draft
 from relucli.core.claim.claim import Claim
 from relucli.options import Options
 
@@ -10,12 +13,23 @@ from relucli.options import Options
 class Kind:
     """What is known about a target beyond its formula. It lets a method of its own take it."""
 
+    def changed(self, request: "Request", **parameters: Any) -> "Request":
+        """The request with other values for this kind's own options, for the advice to try."""
+        return replace(request, kind=replace(self, **parameters))
+
 
 @dataclass(frozen=True)
 class Sawtooth(Kind):
     """The hat, composed with itself."""
 
     hats: int
+
+    def changed(self, request: "Request", **parameters: Any) -> "Request":
+        from relucli.compiler.papers.sawtooth import sawtooth_target
+
+        claim, hats = request.claim, parameters["n"]
+        output = replace(claim.outputs[0], target=sawtooth_target(hats, claim.domain.names[0]))
+        return replace(request, claim=replace(claim, outputs=(output,)), kind=Sawtooth(hats))
 
 
 @dataclass(frozen=True)
@@ -24,7 +38,16 @@ class Periodic(Kind):
 
 
 @dataclass(frozen=True)
+class Combination(Kind):
+    """Finished networks, composed, summed or stacked."""
+
+    lay_out: Callable[[int | None], list[Draft]]  # under a width limit; one network, spelled anew
+    dtype: str
+
+
+@dataclass(frozen=True)
 class Request:
     claim: Claim
     options: Options = field(default_factory=Options)
     kind: Kind = field(default_factory=Kind)
+    finds_tolerance: bool = False  # the network is fixed, and the claim gets the least eps proved

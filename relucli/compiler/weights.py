@@ -22,7 +22,7 @@ from relucli.compiler.layout.weights import (
 from relucli.core.claim.claim import Claim
 from relucli.core.claim.hints import Block, Hints
 from relucli.core.network import Layer, Network
-from relucli.errors import Undecided, Unmet
+from relucli.errors import Shortfall, Undecided
 from relucli.options import Options
 
 THEOREM_WIDTH = 3  # of the theorem's amplifier
@@ -115,10 +115,10 @@ def _best_amplifier(
     choices = sorted(offers, key=rank)
     fitting = [each for each in choices if options.admits(*shape(each))]
     if not fitting:
-        width, depth = shape(choices[0])
-        raise Unmet(
-            f"--max-weight {options.max_weight:g} takes layers that do not fit the size limits; "
-            f"try --max-width {width} --max-depth {depth}, or a larger --max-weight"
+        raise Shortfall(
+            f"--max-weight {options.max_weight:g} takes layers that do not fit the size limits",
+            shape=shape(choices[0]),
+            aside="a larger --max-weight",
         )
     if options.minimize == "depth":
         return min(fitting, key=lambda each: each.depth)

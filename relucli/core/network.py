@@ -10,8 +10,6 @@ import numpy as np
 
 from relucli.arrays import Floats
 
-MOST_DENSE_WEIGHTS = 2**27  # in a layout of blocks, zeros included: 1 GiB in float64
-
 
 @dataclass(frozen=True, eq=False)
 class Layer:

@@ -13,8 +13,8 @@ from relucli.core.claim.domain import Domain
 from relucli.core.claim.hints import Block, Hints, Step
 from relucli.core.expression.node import Expr
 from relucli.core.network import Layer, Network, Tapped
-from relucli.errors import NoRoom
-from relucli.kernel.blocks.steps import Program, program_of
+from relucli.errors import Shortfall
+from relucli.kernel import Program, program_of
 from relucli.options import Options
 
 
@@ -40,7 +40,7 @@ def assemble(
     program = program_of(tuple(steps), domain)
     schedule = plan(program, parts, outputs, options)
     if not options.admits(schedule.width, schedule.depth):
-        raise NoRoom(
+        raise Shortfall(
             f"the target's {len(steps)} block(s) do not fit the size limits",
             width=schedule.width,
             depth=schedule.depth,

@@ -10,13 +10,13 @@ import numpy as np
 
 from relucli.arrays import Floats, Ints
 from relucli.compiler.blocks.assemble import assemble
-from relucli.compiler.blocks.picking import ANY_DEPTH, Picker, TooCoarse
+from relucli.compiler.blocks.picking import ANY_DEPTH, Picker
 from relucli.compiler.blocks.plan import Plan
 from relucli.compiler.blocks.shelf import Part
+from relucli.compiler.size import Objective, Size, require_storable
 from relucli.core.claim.hints import Hints
-from relucli.core.network import MOST_DENSE_WEIGHTS, Network, Tapped, weights_between
-from relucli.errors import Unmet
-from relucli.options import Options
+from relucli.core.network import Network, Tapped
+from relucli.errors import Shortfall
 
 LEAST_ROUNDINGS = 4  # no block's rounding bound is less than this many roundings of its value
 
@@ -30,24 +30,42 @@ class Layout:
     network: Network
     hints: Hints
     errors: Floats  # of the outputs, as the budget counts them
-    rank: tuple[int, ...]  # layers past --max-depth, then sizes: the least is best
+    size: Size
+
+    @property
+    def extra_depth(self) -> int:
+        """Layers past --max-depth."""
+        most = self.picker.plan.options.max_depth
+        return 0 if most is None else max(self.network.depth - most, 0)
+
+    @property
+    def measure(self) -> float:
+        return self._objective.of(self.size)
+
+    @property
+    def rank(self) -> tuple[float, ...]:
+        return (self.extra_depth, *self._objective.rank(self.size))
+
+    @property
+    def _objective(self) -> Objective:
+        return Objective.from_options(self.picker.plan.options)
 
 
 def best_layout(plan: Plan, allowed: Floats, dtype: str) -> Layout:
     """The best layout found whose errors are allowed. It may be deeper than --max-depth."""
     if np.any(LEAST_ROUNDINGS * plan.least_rounding(dtype) > allowed):
-        raise TooCoarse(float(np.max(plan.usual_rounding(dtype) / allowed)))
+        raise Shortfall.of_rounding(dtype, float(np.max(plan.usual_rounding(dtype) / allowed)))
     found: list[Layout] = []
     troubles = []
     for width in _block_widths(plan.options.max_width):
         try:
             latest = _trimmed(Picker(plan, allowed, dtype, width))
-        except Unmet as error:
+        except Shortfall as error:
             troubles.append(error)
             continue
-        is_worse = any(not each.rank[0] and each.rank <= latest.rank for each in found)
+        is_worse = any(not each.extra_depth and each.rank <= latest.rank for each in found)
         found.append(latest)
-        if is_worse or (not latest.rank[0] and latest.network.width != plan.options.max_width):
+        if is_worse or (not latest.extra_depth and latest.network.width != plan.options.max_width):
             break
     if not found:
         raise troubles[-1]
@@ -76,16 +94,16 @@ def _trimmed(picker: Picker) -> Layout:
     best = _laid(picker, np.full(len(stages), ANY_DEPTH), frozenset())
     for stage, blocks in enumerate(picker.plan.stages):
         if any(best.parts[k].is_better_whole for k in blocks):
-            with suppress(Unmet):
+            with suppress(Shortfall):
                 summed = _laid(picker, best.caps, best.whole | {stage})
                 best = min(best, summed, key=attrgetter("rank"))
-    while best.rank[0] and (trials := [trial for s in stages if (trial := _cut(best, s))]):
-        excess = best.rank[0]
-        best = min(trials, key=lambda trial: (trial.rank[0] >= excess, trial.rank[1:]))
+    while best.extra_depth and (trials := [trial for s in stages if (trial := _cut(best, s))]):
+        excess = best.extra_depth
+        best = min(trials, key=lambda trial: (trial.extra_depth >= excess, trial.rank[1:]))
     for stage in stages:
         latest, misses = best, 0
         while misses < 2 and (trial := _cut(latest, stage)):
-            latest, misses = trial, misses + 1 + (trial.rank[1] > 1.1 * best.rank[1])
+            latest, misses = trial, misses + 1 + (trial.measure > 1.1 * best.measure)
             if trial.rank < best.rank:
                 best, misses = trial, 0
     return best
@@ -95,8 +113,8 @@ def _cut(layout: Layout, stage: int) -> Layout | None:
     """The layout with one stage a layer less deep."""
     picker, caps = layout.picker, layout.caps.copy()
     caps[stage] = max(layout.parts[k].depth for k in picker.plan.stages[stage]) - 1
-    if caps[stage] > 0 and (layout.rank[0] or picker.can_offer(stage, caps)):
-        with suppress(Unmet):
+    if caps[stage] > 0 and (layout.extra_depth or picker.can_offer(stage, caps)):
+        with suppress(Shortfall):
             return _laid(picker, caps, layout.whole)
     return None
 
@@ -110,8 +128,8 @@ def _laid(picker: Picker, caps: Ints, whole: frozenset[int]) -> Layout:
     steps, outputs = plan.program.steps, plan.program.outputs
     network, hints = assemble(steps, blocks, outputs, plan.domain, options)
     errors = plan.wiring.errors(*plan.figures(parts, picker.dtype))[1]
-    rank = rank_of(network, sum(part.candidate.unstable for part in parts), plan.options)
-    return Layout(picker, caps, whole, parts, network, hints, errors, rank)
+    size = Size.of(network, sum(part.candidate.unstable for part in parts))
+    return Layout(picker, caps, whole, parts, network, hints, errors, size)
 
 
 def _require_storable(plan: Plan, blocks: list[Tapped]) -> None:
@@ -119,15 +137,4 @@ def _require_storable(plan: Plan, blocks: list[Tapped]) -> None:
     widths: Counter[tuple[int, int]] = Counter()
     for stage, block in zip(plan.stage.tolist(), blocks, strict=True):
         widths.update({(stage, depth): layer.size for depth, layer in enumerate(block.hidden)})
-    sizes = [widths[place] for place in sorted(widths)]
-    if weights_between(sizes) > MOST_DENSE_WEIGHTS:
-        raise Unmet(
-            f"layers of {max(sizes):,} neurons would take more than {MOST_DENSE_WEIGHTS:,} "
-            "weights; try --max-width 1024, or a larger --eps"
-        )
-
-
-def rank_of(network: Network, unstable: int, options: Options) -> tuple[int, ...]:
-    size = unstable if options.minimize == "unstable" else getattr(network, options.minimize)
-    excess = 0 if options.max_depth is None else max(network.depth - options.max_depth, 0)
-    return excess, size, network.neurons, unstable, network.params
+    require_storable(widths[place] for place in sorted(widths))

@@ -10,7 +10,7 @@ from relucli.arrays import Floats, Ints
 from relucli.compiler.blocks.budget import Menus, cheapest, relief
 from relucli.compiler.blocks.plan import Plan
 from relucli.compiler.blocks.shelf import Part
-from relucli.errors import NoRoom, Unmet
+from relucli.errors import Shortfall
 from relucli.options import Options
 from relucli.progress import announce
 
@@ -23,12 +23,9 @@ REPAIRS = 16
 ANY_DEPTH = 10**6
 
 
-class TooCoarse(Unmet):
-    """No parts are accurate enough; the best take `excess` times the error allowed."""
-
-    def __init__(self, excess: float) -> None:
-        super().__init__("rounding leaves the blocks no room")
-        self.excess = excess
+def is_worth_searching(plan: Plan, dtype: str) -> bool:
+    """With many blocks there is one search, and if it is for float64 it cannot serve float32."""
+    return dtype == "float64" or Picker(plan, plan.allowed, dtype, None).search_dtype == dtype
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +75,7 @@ class Picker:
         return len(self._rungs) == 1
 
     @cached_property
-    def _search_dtype(self) -> str:
+    def search_dtype(self) -> str:
         """With many blocks, one search serves both dtypes."""
         if self._is_frugal and self.plan.options.dtype == "auto":
             return "float32" if self.plan.suits_float32() else "float64"
@@ -100,9 +97,7 @@ class Picker:
 
     def _stock_in_turn(self) -> None:
         """Search each block once, the last first, and pass on the error that it leaves unused."""
-        plan, dtype = self.plan, self._search_dtype
-        if dtype == "float64" != self.dtype:
-            raise Unmet("float32 would make the network much larger")
+        plan, dtype = self.plan, self.search_dtype
         aim = np.clip(plan.allowed - plan.usual_rounding(dtype), self.allowed / 3, self.allowed)
         waiting, gain = plan.shares(aim, plan.gain), plan.gain.copy()
         slip, own, factor = plan.slips(waiting, gain), np.zeros_like(waiting), 1.0
@@ -131,13 +126,17 @@ class Picker:
         """
         eps, shelf = tolerance / self.plan.height[k], self.plan.supplies[k].shelf
         if search:
-            shelf.stock(eps, self._limits(), self._search_dtype, near=1.1 if self._is_frugal else 1)
+            shelf.stock(eps, self._limits(), self.search_dtype, near=1.1 if self._is_frugal else 1)
         offers = self._offers(k, caps)
         if not offers or (search and min(part.error(self.dtype) for part in offers) > 1.1 * eps):
-            shelf.stock(eps, self._limits(int(caps[self.plan.stage[k]])), self._search_dtype)
+            shelf.stock(eps, self._limits(int(caps[self.plan.stage[k]])), self.search_dtype)
             offers = self._offers(k, caps)
         if not offers:
-            raise NoRoom("no block fits --max-width") if self.width else TooCoarse(1.0)
+            raise (
+                Shortfall("no block fits --max-width")
+                if self.width
+                else Shortfall.of_rounding(self.dtype)
+            )
 
         usual = self.plan.gain[k] / self.plan.stretch[k]
 
@@ -171,7 +170,7 @@ class Picker:
                 tighter = self._within(k, factor * own[k], caps, search=True, slip=0)
                 stuck[k] = not tighter.error(self.dtype) < parts[k].error(self.dtype)
                 parts[k] = parts[k] if stuck[k] else tighter
-        raise TooCoarse(float(used.max()))
+        raise Shortfall.of_rounding(self.dtype, float(used.max()))
 
     def chosen(self, caps: Ints) -> list[Part]:
         """The parts of least total size. Rounding is measured only for those that get chosen."""

@@ -8,17 +8,25 @@ from relucli.arrays import Floats
 from relucli.compiler.blocks.budget import Wiring, shares, smooth_size
 from relucli.compiler.blocks.program import Program
 from relucli.compiler.blocks.shelf import Part, Store, Supply
-from relucli.compiler.blocks.tolerances import allowance
 from relucli.core.claim.claim import Claim
 from relucli.core.expression.node import Expr
 from relucli.errors import BadInput
-from relucli.kernel.blocks.steps import program_of
-from relucli.kernel.rounding import UNIT_ROUNDOFF
+from relucli.kernel import UNIT_ROUNDOFF, least_sizes, program_of
 from relucli.options import Options
 from relucli.progress import announce
 
 MOST_BLOCKS = 10_000
 LONG_SUM = 12  # terms, from which their rounding outweighs a block's own
+PROOF_SHARE = 0.003  # of the tolerance, for the slack of the enclosures
+
+
+def allowance(claim: Claim, program: Program) -> Floats:
+    """The centred error of each output. A relative tolerance counts with a lower bound of |f|."""
+    tolerances = np.array([float(output.eps) for output in claim.outputs])
+    if claim.rel_eps:
+        least = least_sizes(program.steps, program.outputs, claim)
+        tolerances += float(claim.rel_eps) * np.array(least)
+    return tolerances * claim.reach * (1 - PROOF_SHARE)
 
 
 class Plan:

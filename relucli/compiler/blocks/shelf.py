@@ -10,16 +10,16 @@ import numpy as np
 from relucli.arrays import Floats
 from relucli.compiler.blocks.known_blocks import hinges_for, is_polyline, squarer_for, squarer_plans
 from relucli.compiler.curve.candidates import Candidate
-from relucli.compiler.curve.method import goal_for
 from relucli.compiler.curve.search import search, shallow_pieces
+from relucli.compiler.curve.targets import goal_for
 from relucli.core.arithmetic.balls import float_bounds
 from relucli.core.expression.functions import FUNCTIONS
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr, const, rebuild, terms_of
 from relucli.core.network import Layer, Tapped
-from relucli.errors import Unmet
+from relucli.errors import Shortfall
 from relucli.guess.ridges import T, atoms_of, offset_of
-from relucli.kernel.rounding import UNIT_ROUNDOFF
+from relucli.kernel import UNIT_ROUNDOFF
 from relucli.options import Options
 
 SAME_TOLERANCE = 1.06  # a search this close below stands in for a new one
@@ -132,7 +132,7 @@ class Shelf:
             return
         try:
             found = search(replace(self.goal, eps=eps), options, dtype, quick=quick, block=True)
-        except Unmet:
+        except Shortfall:
             covered.append((0, eps * SAME_TOLERANCE))
         else:
             covered.append((min(found[0].need(dtype), 1) * eps, eps * SAME_TOLERANCE))

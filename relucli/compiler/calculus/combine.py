@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate, zip_longest
 from typing import TypeVar
@@ -17,8 +17,11 @@ from relucli.compiler.calculus.operands import (
     relabelled,
     reordered,
 )
+from relucli.compiler.draft import Draft
 from relucli.compiler.layout.carry import pack
 from relucli.compiler.layout.rules import Place, Term, add, compose
+from relucli.compiler.request import Combination, Request
+from relucli.compiler.size import MOST_COMBINED_WEIGHTS
 from relucli.compiler.theorem import Theorem
 from relucli.core.arithmetic.balls import float_bounds
 from relucli.core.claim.claim import Claim, Output
@@ -26,37 +29,17 @@ from relucli.core.claim.hints import Block, Hints
 from relucli.core.claim.parse import output_names
 from relucli.core.expression.node import Expr, linear
 from relucli.core.network import Layer, Network, weights_between
-from relucli.errors import BadInput, Unmet
+from relucli.errors import BadInput, Shortfall
 from relucli.progress import announce
 
 Item = TypeVar("Item")
-MOST_STORED = 50_000_000  # weights in a file's dense layers, zeros included
-
-
-@dataclass(frozen=True, eq=False)
-class Combined:
-    """A network of the calculus, not yet proved. Its claim has no tolerances yet."""
-
-    network: Network
-    claim: Claim
-    theorem: Theorem
-    respelled: Claim | None = None  # the same function, in a form that may be easier to prove
-
-
-@dataclass(frozen=True)
-class Shape:
-    layout: str  # "stacked", which is grouped where it would be too wide, or "chained"
-    max_width: int | None
-    dtype: str
 
 
 def widest_dtype(networks: Iterable[Network]) -> str:
     return max((each.dtype for each in networks), key=lambda name: np.dtype(name).itemsize)
 
 
-def summed(
-    operands: Sequence[Operand], weights: Sequence[Expr], layout: str, max_width: int | None
-) -> Combined:
+def summed(operands: Sequence[Operand], weights: Sequence[Expr], layout: str) -> Request:
     first = operands[0]
     for each in operands:
         if each.network.outputs != first.network.outputs:
@@ -66,27 +49,19 @@ def summed(
             )
     names = [output.name for output in first.claim.outputs]
     terms = [_weighted(each, weight, names) for each, weight in zip(operands, weights, strict=True)]
-    return _joined(
-        terms,
-        [0] * len(terms),
-        names,
-        "sum",
-        Shape(layout, max_width, widest_dtype(each.network for each in operands)),
-    )
+    return _joined(terms, [0] * len(terms), names, "sum", layout, _dtype_of(operands))
 
 
-def stacked(operands: Sequence[Operand], layout: str, max_width: int | None) -> Combined:
+def stacked(operands: Sequence[Operand], layout: str) -> Request:
     firsts = list(accumulate((each.network.outputs for each in operands[:-1]), initial=0))
     names = [output.name for each in operands for output in each.claim.outputs]
     if max(Counter(names).values(), default=0) > 1:
         names = list(output_names(len(names), operands[0].claim.domain.names))
-    return _joined(
-        operands,
-        firsts,
-        names,
-        "stack",
-        Shape(layout, max_width, widest_dtype(each.network for each in operands)),
-    )
+    return _joined(operands, firsts, names, "stack", layout, _dtype_of(operands))
+
+
+def _dtype_of(operands: Sequence[Operand]) -> str:
+    return widest_dtype(each.network for each in operands)
 
 
 def _weighted(operand: Operand, weight: Expr, names: Sequence[str]) -> Operand:
@@ -110,48 +85,51 @@ def _joined(
     firsts: Sequence[int],
     names: Sequence[str],
     verb: str,
-    shape: Shape,
-) -> Combined:
-    """Each operand's outputs are added to those of the whole, from its first row on."""
+    layout: str,
+    dtype: str,
+) -> Request:
+    """Each operand's outputs are added to those of the whole, from its first row on.
+
+    The layout "stacked" becomes "grouped" where it would be too wide.
+    """
     networks, domain = [each.network for each in operands], operands[0].claim.domain
     outputs = firsts[-1] + networks[-1].outputs
     carried = len(domain.names) + outputs
-    layout, groups = _groups(networks, carried, outputs, shape)
-    _require_storable(networks, groups)
     terms = []
     for k, (operand, first) in enumerate(zip(operands, firsts, strict=True)):
         announce(f"operand {k + 1:,} of {len(operands):,}")
         rows = slice(first, first + operand.network.outputs)
         terms.append(Term(operand.network, rows, *output_range(operand.network, operand.claim)))
-    network, places = add(terms, groups, domain.outer)
-    if shape.max_width is not None and network.width > shape.max_width:
-        needed = min(
-            max(each.width for each in networks) + carried, _stacked_width(networks, outputs)
+    claim = _claim(operands, terms, names)
+
+    def lay_out(max_width: int | None) -> list[Draft]:
+        name, groups = _groups(networks, carried, outputs, layout, max_width)
+        _require_storable(networks, groups)
+        network, places = add(terms, groups, domain.outer)
+        if max_width is not None and network.width > max_width:
+            raise Shortfall("the widest operand and the values carried beside it are too wide")
+        widths = [sum(networks[k].width or networks[k].outputs for k in group) for group in groups]
+        theorem = Theorem(
+            width=max(widths) + (0 if name == "stacked" else carried),
+            depth=sum(max(networks[k].depth for k in group) for group in groups),
+            error=_added_bounds(operands, terms, outputs) if claim.outputs else None,
         )
-        raise Unmet(
-            f"the widest operand and the values carried beside it do not fit --max-width "
-            f"{shape.max_width}; "
-            f"try --max-width {network.width if layout == 'chained' else needed}"
-        )
-    claim = replace(_claim(operands, terms, places, names), method=f"{verb} ({layout})")
-    widths = [sum(networks[k].width or networks[k].outputs for k in group) for group in groups]
-    theorem = Theorem(
-        width=max(widths) + (0 if layout == "stacked" else carried),
-        depth=sum(max(networks[k].depth for k in group) for group in groups),
-        error=_added_bounds(operands, terms, outputs) if claim.outputs else None,
-    )
-    return Combined(network.astype(shape.dtype), claim, theorem)
+        own = [each.claim.hints for each in operands]
+        hints = _merged(own, terms, places, outputs) if claim.outputs else None
+        return [Draft(network, f"{verb} ({name})", hints, theorem.facts())]
+
+    return Request(claim, kind=Combination(lay_out, dtype))
 
 
 def _groups(
-    networks: Sequence[Network], carried: int, outputs: int, shape: Shape
+    networks: Sequence[Network], carried: int, outputs: int, layout: str, max_width: int | None
 ) -> tuple[str, list[list[int]]]:
-    if shape.layout == "chained":
+    if layout == "chained":
         return "chained", [[k] for k in range(len(networks))]
-    if shape.max_width is None or _stacked_width(networks, outputs) <= shape.max_width:
+    if max_width is None or _stacked_width(networks, outputs) <= max_width:
         return "stacked", [list(range(len(networks)))]
     widths, depths = [each.width for each in networks], [each.depth for each in networks]
-    return "grouped", pack(widths, depths, shape.max_width - carried)
+    return "grouped", pack(widths, depths, max_width - carried)
 
 
 def _layer_sizes(networks: Sequence[Network]) -> list[int]:
@@ -174,20 +152,15 @@ def _stacked_width(networks: Sequence[Network], outputs: int) -> int:
 def _require_storable(networks: Sequence[Network], groups: Sequence[Sequence[int]]) -> None:
     sizes = [size for group in groups for size in _layer_sizes([networks[k] for k in group])]
     stored = weights_between(sizes)
-    if stored > MOST_STORED:
+    if stored > MOST_COMBINED_WEIGHTS:
         cap = max(64, 2 * max(each.width for each in networks))
         raise BadInput(
             f"side by side these networks take {stored:,} weights, most of them zeros, and the "
-            f"limit is {MOST_STORED:,}; try --max-width {cap}"
+            f"limit is {MOST_COMBINED_WEIGHTS:,}; try --max-width {cap}"
         )
 
 
-def _claim(
-    operands: Sequence[Operand],
-    terms: Sequence[Term],
-    places: Sequence[Place],
-    names: Sequence[str],
-) -> Claim:
+def _claim(operands: Sequence[Operand], terms: Sequence[Term], names: Sequence[str]) -> Claim:
     claims = [each.claim for each in operands]
     domain = claims[0].domain
     if not all(claim.outputs for claim in claims):
@@ -201,7 +174,6 @@ def _claim(
         domain,
         outputs,
         norm="l2" if any(claim.norm == "l2" for claim in claims) else "max",
-        hints=_merged([claim.hints for claim in claims], terms, places, len(names)),
         estimated=any(claim.estimated for claim in claims),
     )
 

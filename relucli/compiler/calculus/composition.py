@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from relucli.arrays import Flags, Floats
-from relucli.compiler.calculus.combine import Combined, widest_dtype
+from relucli.compiler.calculus.combine import widest_dtype
 from relucli.compiler.calculus.operands import (
     Operand,
     matching,
@@ -17,8 +17,10 @@ from relucli.compiler.calculus.operands import (
     relabelled,
     reordered,
 )
+from relucli.compiler.draft import Draft
 from relucli.compiler.layout.clamp import CLAMP_DEPTH, clamped
 from relucli.compiler.layout.rules import compose
+from relucli.compiler.request import Combination, Request
 from relucli.compiler.theorem import Theorem
 from relucli.core.claim.claim import Claim, Model
 from relucli.core.claim.domain import Domain
@@ -44,7 +46,7 @@ class _Flow:
     reach: Floats  # rows (low, high) that the network's outputs stay within
 
 
-def composed(first: Operand, later: Sequence[tuple[str, Model]]) -> Combined:
+def composed(first: Operand, later: Sequence[tuple[str, Model]]) -> Request:
     """The data flows through `first`, then through each of the others."""
     networks = [first.network, *(model.network for _, model in later)]
     dtype, width = widest_dtype(networks), max(each.width for each in networks)
@@ -53,16 +55,16 @@ def composed(first: Operand, later: Sequence[tuple[str, Model]]) -> Combined:
     reach = output_range(first.network, first.claim) if first.claim.outputs else _extent(seen)
     flow = _Flow(first, seen, np.array(reach))
     whole = _through(flow, later, dtype, spell_clamps=False)
-    network, claim = whole.network.astype(dtype), replace(whole.claim, method="compose")
-    if network.depth == sum(each.depth for each in networks):
-        return Combined(network, claim, Theorem(width, network.depth))
-    # With several inputs the proof may fail to see that the inner target stays in the outer domain.
-    # The same function with its clamps spelled out needs no such step.
-    spelled = None
-    if claim.hints and network.inputs > 1:
-        spelled = replace(_through(flow, later, dtype, spell_clamps=True).claim, method="compose")
-    width = max(width, *(each.outputs for each in networks[:-1]))
-    return Combined(network, claim, Theorem(width, network.depth), spelled)
+    spellings = [whole.claim]
+    if whole.network.depth > sum(each.depth for each in networks):  # a clamp was put in
+        width = max(width, *(each.outputs for each in networks[:-1]))
+        # With several inputs the proof may fail to see that the inner target stays in the outer
+        # domain. The same function with its clamps spelled out needs no such step.
+        if whole.claim.hints and whole.network.inputs > 1:
+            spellings.append(_through(flow, later, dtype, spell_clamps=True).claim)
+    facts = Theorem(width, whole.network.depth).facts()
+    drafts = [Draft(whole.network, "compose", each.hints, facts, claim=each) for each in spellings]
+    return Request(whole.claim, kind=Combination(lambda max_width: drafts, dtype))
 
 
 def _through(

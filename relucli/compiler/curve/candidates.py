@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,9 +15,9 @@ from relucli.compiler.layout.circuit import Circuit
 from relucli.compiler.layout.layering import lay_out, lay_out_within
 from relucli.compiler.layout.polyline import chained_network, polyline_network
 from relucli.compiler.layout.realise import realise
+from relucli.compiler.size import Objective, Size
 from relucli.core.network import Layer, Network, Tapped
-from relucli.kernel.one_input.trace import trace
-from relucli.kernel.rounding import UNIT_ROUNDOFF
+from relucli.kernel import UNIT_ROUNDOFF, trace
 
 MANY_LINES = 5000
 
@@ -32,34 +31,6 @@ def guessed_rounding(goal: Goal, dtype: str) -> float | None:
     """Room to leave for rounding, where that costs less than bounding it."""
     usual = 3 * usual_rounding(goal, dtype)
     return usual if usual < (0.05 if goal.curve.lines > MANY_LINES else 0.001) else None
-
-
-class Size(NamedTuple):
-    neurons: float
-    unstable: float
-    params: float
-    depth: float
-    width: float
-
-
-@dataclass(frozen=True)
-class Objective:
-    """What to minimise, and within which limits. A `block` is sized without its accumulators."""
-
-    measure: str
-    max_width: int | None = None
-    max_depth: int | None = None
-    block: bool = False
-
-    def admits(self, size: Size) -> bool:
-        limits = ((size.width, self.max_width), (size.depth, self.max_depth))
-        return all(limit is None or actual <= limit for actual, limit in limits)
-
-    def of(self, size: Size) -> float:
-        return float(getattr(size, self.measure))
-
-    def rank(self, size: Size) -> tuple[float, ...]:
-        return (self.of(size), size.neurons, size.params, size.depth)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,12 +63,9 @@ class Candidate:
     def error(self) -> float:
         return self.share * self.goal.eps
 
-    def size(self, block: bool) -> Size:
+    def size(self, block: bool = False) -> Size:
         if not (block and self.network.depth):
-            network = self.network
-            return Size(
-                network.neurons, self.unstable, network.params, network.depth, network.width
-            )
+            return Size.of(self.network, self.unstable)
         widths = [layer.size for layer in self.tapped.hidden]
         arrays = [each for layer in self.tapped.hidden for each in (layer.weight, layer.bias)]
         params = sum(int(np.count_nonzero(each)) for each in (*arrays, *self.tapped.taps))

@@ -12,7 +12,6 @@ from relucli.arrays import Floats
 from relucli.compiler.curve.candidates import (
     MANY_LINES,
     Candidate,
-    Objective,
     Pool,
     guessed_rounding,
     usual_rounding,
@@ -25,8 +24,9 @@ from relucli.compiler.curve.least_squares import fewest_lines_rms
 from relucli.compiler.curve.refit_search import GAINS, LEAST_LEVEL, RefitSearch
 from relucli.compiler.curve.shallow import fewest_neurons, polyline_circuit
 from relucli.compiler.curve.symmetry import View, views, with_tail
-from relucli.errors import Unmet
-from relucli.kernel.rounding import UNIT_ROUNDOFF
+from relucli.compiler.size import Objective
+from relucli.errors import Shortfall
+from relucli.kernel import UNIT_ROUNDOFF
 from relucli.options import Options
 from relucli.progress import announce
 
@@ -36,6 +36,7 @@ MOST_HINGES_BEHIND_FOLDS = 1500
 FEW_LINES = 40  # up to here a polyline may well be the smallest
 FEW_KINKS = 4  # a cascade must resolve each by its even grid
 LARGE = {"neurons": 150, "params": 900}  # below these sizes a cascade never wins
+LEAST_ROUNDINGS = 16  # of the input and the value, that any deep network has
 HOPELESS = 3  # if rounding overshoots the room by so many rooms, no other shape will do
 
 
@@ -63,10 +64,16 @@ def search(
     A `quick` search refits nothing. For a `block`, sizes are those of the tapped form, and the best
     network of each other depth follows. No size from the `ceiling` up is looked for.
     """
-    objective = Objective(options.minimize, options.max_width, options.max_depth, block)
+    objective = Objective.from_options(options, block)
     if found := searcher(goal, objective, options.method).run(dtype, quick, ceiling):
         return found
-    raise Unmet(f"no network of one input meets the tolerance in {dtype} within the limits")
+    most = MOST_HINGES if options.method == "shallow" or options.max_depth == 1 else MOST_LINES
+    lines, rounding = goal.curve.lines, UNIT_ROUNDOFF[dtype] * goal.grain
+    excess = max((lines / most) ** 2, LEAST_ROUNDINGS * rounding)  # pieces grow as eps^−1/2
+    if lines > most and rounding < 0.01:
+        cause = f"this tolerance takes {lines:.2g} linear pieces; the limit is {most:,}"
+        raise Shortfall(cause, excess=excess)
+    raise Shortfall.of_rounding(dtype, excess)
 
 
 @lru_cache(maxsize=8)

@@ -13,7 +13,7 @@ from relucli.compiler.curve.goal import Goal
 from relucli.compiler.curve.smoothing import smooth_curve
 from relucli.core.expression.polyline import Polyline
 from relucli.decimals import rounded_up
-from relucli.errors import Unmet
+from relucli.errors import Shortfall
 
 MOST_ROUGH_ROWS = 10_000  # that matter in a table with no smooth curve; each takes a neuron
 THINNING_SHARES = (0.001, 0.01, 0.05, 0.2, 0.5)  # of the tolerance, until few enough rows stay
@@ -83,11 +83,12 @@ def _corners(thinned: Polyline, room: Floats, table: Polyline) -> Floats:
         return x[(turns > CORNER_SHARE * near) & (bend > 0.6 * CORNER_REACH * room)]
 
 
-def _too_rough(x: Floats, y: Floats) -> Unmet:
+def _too_rough(x: Floats, y: Floats) -> Shortfall:
     gap = float(np.sort(_stakes(x, y, 1))[-MOST_ROUGH_ROWS - 1]) / THINNING_SHARES[-1]
     enough = rounded_up(math.nextafter(gap, math.inf), 2)
-    return Unmet(
+    return Shortfall(
         f"the table is too rough: at this tolerance no smooth curve follows it, and over "
-        f"{MOST_ROUGH_ROWS:,} rows (the limit) may each take a neuron; "
-        f"try --eps {enough:.2g}, or `relucli fit` for noisy data"
+        f"{MOST_ROUGH_ROWS:,} rows (the limit) may each take a neuron",
+        ways=[{"eps": enough}, {"eps": 2 * enough}],
+        aside="`relucli fit` for noisy data",
     )

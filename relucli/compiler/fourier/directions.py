@@ -21,14 +21,15 @@ from relucli.compiler.fourier.parts import Part, split_parts
 from relucli.compiler.fourier.program import Program, half_periods
 from relucli.compiler.fourier.series import left_of, negligible, power_of, sizes
 from relucli.compiler.layout.triangle import Radices, cheapest_radices
+from relucli.compiler.size import Objective
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.hints import T
 from relucli.core.expression.fourier import FourierSum
 from relucli.core.expression.node import Expr, apply
 from relucli.core.expression.polyline import Polyline
-from relucli.errors import NoRoom, Unmet
+from relucli.errors import Shortfall
 from relucli.guess.break_points import break_points
-from relucli.kernel.rounding import UNIT_ROUNDOFF
+from relucli.kernel import UNIT_ROUNDOFF
 from relucli.options import Options
 from relucli.progress import announce
 
@@ -100,7 +101,7 @@ class Fitter:
             nearest = size * 2 ** (round(4 * math.log2(share / size)) / 4)
             errors = [rung * nearest for rung in COSINE_RUNGS]
         choices = [Choice(0, size)]
-        with suppress(Unmet):  # if one rung is out of reach, so are the lower ones
+        with suppress(Shortfall):  # if one rung is out of reach, so are the lower ones
             for error in (error for error in errors if error < size):
                 choices.append(self.choice(part, error, quick=True))
         return choices
@@ -137,17 +138,14 @@ class Fitter:
         # In L² a polyline can ignore ripples, and so take far fewer pieces than the search expects.
         may_ripple = self.norm == "l2" and method == "auto" and not part.is_cosine
         if may_ripple and shallow_pieces(goal) < RIPPLES * best.network.neurons:
-            with suppress(Unmet):
+            with suppress(Shortfall):
                 polyline = find(replace(options, method="shallow"))[0]
-                if _size(polyline, options.minimize) < _size(best, options.minimize):
+                measure = Objective.from_options(options).of
+                if measure(polyline.size()) < measure(best.size()):
                     best, method = polyline, "shallow"
         if not quick:
             self._goals[key] = goal, method
         return Fit(best)
-
-
-def _size(candidate: Candidate, measure: str) -> int:
-    return candidate.unstable if measure == "unstable" else getattr(candidate.network, measure)
 
 
 @dataclass(frozen=True)
@@ -164,8 +162,8 @@ class Directions:
         program = Program(self.domain, Fraction(self.f.mean))
         try:
             choices = _choices(parts, left, fitter)
-        except Unmet:
-            raise self._unmet(parts, eps, dtype) from None
+        except Shortfall:
+            raise self._shortfall(parts, eps, dtype) from None
         for part, choice in zip(parts, choices, strict=True):
             if fit := choice.fit:
                 program.terms.append((choice.scale, _value(program, part, fit, fitter)))
@@ -174,10 +172,8 @@ class Directions:
                     program.constant -= Fraction(choice.scale * mean)
         return program
 
-    def _unmet(self, parts: list[Part], eps: float, dtype: str) -> Unmet:
-        """Blames the limits, or names a tolerance well clear of rounding and of many pieces."""
-        if self.options.max_width or self.options.max_depth is not None:
-            return NoRoom("the directions do not fit the size limits")
+    def _shortfall(self, parts: list[Part], eps: float, dtype: str) -> Shortfall:
+        """Points to a tolerance that is clear of rounding and of many pieces."""
         size, slope, bend = abs(self.f.mean), 0.0, 0.0
         for part in parts:
             amplitudes, speeds = part.shape.amplitudes, 2 * np.pi * part.shape.k[:, 0]
@@ -185,9 +181,8 @@ class Directions:
             slope += amplitudes @ speeds * np.abs(part.k).sum()
             bend += float(amplitudes @ speeds**2)
         rounding = 256 * UNIT_ROUNDOFF[dtype] * (size + slope)
-        ways = [f"--eps {max(4 * eps, rounding, bend / (4 * EASY_PIECES) ** 2):.1e}"]
-        ways += ["--dtype float64"] * (dtype == "float32")
-        return Unmet(f"the directions cannot be fitted in {dtype}; try {', or '.join(ways)}")
+        excess = max(rounding, bend / (4 * EASY_PIECES) ** 2) / eps
+        return Shortfall(f"the directions cannot be fitted in {dtype}", excess=excess)
 
 
 def _trimmed_parts(f: FourierSum, eps: float, norm: str) -> tuple[list[Part], float]:
@@ -199,9 +194,9 @@ def _trimmed_parts(f: FourierSum, eps: float, norm: str) -> tuple[list[Part], fl
     strong = f.only(~weak)
     if len(strong.rays) > MOST_DIRECTIONS:
         rest = np.linalg.norm(np.sort(errors)[:-MOST_DIRECTIONS], power_of(norm))
-        raise Unmet(
-            f"over {MOST_DIRECTIONS:,} directions matter at this tolerance; "
-            f"try --eps {1.1 * rest / TRIMMED:.1e}"
+        raise Shortfall(
+            f"over {MOST_DIRECTIONS:,} directions matter at this tolerance",
+            excess=rest / TRIMMED / eps,
         )
     return split_parts(strong), left_of(eps, spent, norm)
 
@@ -225,7 +220,7 @@ def _choices(parts: list[Part], eps: float, fitter: Fitter) -> list[Choice]:
         if choices[index].fit:
             others = math.fsum(c.error**power for i, c in enumerate(choices) if i != index)
             room = left_of(eps, others ** (1 / power), fitter.norm)
-            with suppress(Unmet):
+            with suppress(Shortfall):
                 polished = fitter.choice(parts[index], room, quick=False)
                 choices[index] = min(choices[index], polished, key=lambda c: (c.neurons, c.error))
     return choices
@@ -247,7 +242,7 @@ def _knapsack(menus: list[list[Choice]], eps: float, power: int) -> list[Choice]
     # Start at the lowest price of error, in neurons, at which the tolerance is met.
     price = bisect_left(PRICES, True, key=lambda each: cost[rows, picked(each)].sum() <= 1)
     if price == len(PRICES):
-        raise Unmet("no choice of fits meets the tolerance")
+        raise Shortfall("no choice of fits meets the tolerance")
     offered = np.isfinite(cost)
     first = np.cumsum(offered.sum(axis=1)) - offered.sum(axis=1)
     flat = Menus(np.nonzero(offered)[0], neurons[offered], cost[offered], np.zeros(offered.sum()))

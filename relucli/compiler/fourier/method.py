@@ -1,174 +1,139 @@
-"""The methods for Fourier sums on [0,1]ᵈ: riesz, barron, and by directions."""
+"""The methods for Fourier sums on [0,1]ᵈ: by terms of the Riesz basis, and by directions."""
 
-from collections.abc import Callable
+import math
+from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import replace
-from fractions import Fraction
-from functools import partial
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from relucli.compiler.built import Attempt, Built
-from relucli.compiler.fourier.choices import TERMWISE, Methods, Plan
-from relucli.compiler.fourier.riesz import RieszSum, Spectrum
-from relucli.compiler.fourier.riesz_theorem import Theorem, norms
-from relucli.compiler.fourier.series import Series, exact_series, left_of, series_of
-from relucli.compiler.fourier.terms import terms_program
-from relucli.compiler.settle import inner_options, settle
-from relucli.compiler.waviness import is_too_wavy
-from relucli.core.claim.claim import Claim
-from relucli.core.expression.node import const
-from relucli.errors import BadInput, Undecided, Unmet
-from relucli.kernel.fourier.waves import UNIT, Mixture
-from relucli.options import Options
+from relucli.compiler.draft import Built, Draft
+from relucli.compiler.fourier.directions import Directions
+from relucli.compiler.fourier.problem import FourierProblem
+from relucli.compiler.fourier.program import Program
+from relucli.compiler.fourier.riesz import RieszSum
+from relucli.compiler.fourier.riesz_basis import lattice_count
+from relucli.compiler.fourier.riesz_selection import (
+    MAX_TERMS,
+    fewest_terms,
+    smallest_ball,
+    whole_ball,
+)
+from relucli.compiler.fourier.riesz_theorem import Theorem
+from relucli.compiler.fourier.terms import ball_program, least_rounding, terms_program
+from relucli.compiler.method import Attempt, Method
+from relucli.compiler.request import Request
+from relucli.errors import Shortfall
 
-TRIES = 4
-LEAST_SHARE = 0.05  # of the tolerance; if rounding leaves less, the dtype is too coarse
-
-
-def compile_fourier(claim: Claim, options: Options) -> Attempt:
-    """For one target on the unit cube. One that is not a Fourier sum gets its terms by FFT."""
-    _require_supported(claim)
-    if options.s is None and not options.theorem and (exact := _as_riesz_sum(claim)):
-        plan = Plan(terms_program(exact, claim.domain), "riesz")
-        return lambda dtype: _proved(lambda _: plan, claim, options, dtype, tries=1)
-    options = _resolved(claim, options)
-    claim, theorem = _with_theorem(claim, options)
-    facts = {"theorem": theorem.figures(float(claim.outputs[0].eps))} if theorem else {}
-    is_expression = exact_series(claim.targets[0], claim.domain) is None
-    if is_expression and len(claim.domain.names) == 1 and options.method not in TERMWISE:
-        attempt = _one_direction(claim, options)
-    else:
-        attempt = _by_series(claim, options, theorem if options.theorem else None)
-
-    def with_facts(dtype: str) -> Built:
-        built = attempt(dtype)
-        return replace(built, facts=built.facts | facts)
-
-    return with_facts
+SAMPLED_AIM = 0.995  # of the tolerance, where an error is known from samples only
+EXACT_AIM = 1 - 1e-7
 
 
-def _series(claim: Claim) -> Series:
-    eps = claim.reach * float(claim.outputs[0].eps)
-    return series_of(claim.targets[0], claim.domain, eps, claim.norm)
+class BasisMethod(Method):
+    """For a target that is a sum of basis functions. Its only error is rounding."""
+
+    def __init__(self, request: Request, terms: RieszSum) -> None:
+        super().__init__(request)
+        self.terms = terms
+
+    def drafts(self, attempt: Attempt) -> Iterator[Draft]:
+        network, hints, facts = terms_program(self.terms, self.claim.domain).laid_out(self.options)
+        yield Draft(network, "riesz", hints, facts, used=np.zeros(1))
 
 
-def _with_theorem(claim: Claim, options: Options) -> tuple[Claim, Theorem | None]:
-    """With --theorem, eps is in units of the theorem's norm of the function."""
-    if options.s is None:
-        return claim, None
-    f = _series(claim).f
-    name = "barron" if options.method == "barron" else "sobolev"
-    theorem = Theorem(name, options.s, norms(Spectrum.of(f), options.s), f.inputs)
-    if options.theorem and theorem.norm:
-        claim = claim.with_eps(Fraction(f"{claim.outputs[0].eps * theorem.norm:.13g}"))
-    return claim, theorem
+class _SeriesMethod(Method):
+    def __init__(self, problem: FourierProblem) -> None:
+        super().__init__(replace(problem.request, options=problem.options))
+        self.problem = problem
 
+    def _draft(self, program: Program, method: str, facts: dict[str, Any]) -> Draft:
+        network, hints, layout = program.laid_out(self.options)
+        return Draft(network, method, hints, facts | layout, claim=self.problem.provable)
 
-def _one_direction(claim: Claim, options: Options) -> Attempt:
-    """The block for the only direction is fitted to the expression itself, periodic or not."""
-    from relucli.compiler.blocks.method import compile_multi
-    from relucli.compiler.curve.method import compile_one_input
-
-    return (compile_multi if is_too_wavy(claim) else compile_one_input)(claim, options)
-
-
-def _by_series(claim: Claim, options: Options, theorem: Theorem | None) -> Attempt:
-    series = _series(claim)
-    methods = Methods(series, claim, inner_options(claim, options), theorem)
-    provable = _provable(claim, series)
-
-    def attempt(dtype: str) -> Built:
-        plan_for = partial(methods.plan, dtype=dtype)
-        built = _proved(plan_for, provable, options, dtype, 1 if methods.is_final(dtype) else TRIES)
-        return built if provable is claim else _estimated(built, claim, series)
-
-    return attempt
-
-
-def _require_supported(claim: Claim) -> None:
-    if len(claim.outputs) != 1:
-        raise BadInput("the Fourier methods build one output; build each, and join them with stack")
-    if not claim.outputs[0].eps:
-        raise BadInput("the Fourier methods need an absolute tolerance; try --eps 1e-3")
-    if any(span != UNIT for span in claim.domain.spans):
-        raise BadInput(
-            "Fourier sums and the Riesz basis are built on 0:1 in every input; use --domain 0:1, "
-            "and compose the network with an affine map to reach another box"
-        )
-
-
-def _resolved(claim: Claim, options: Options) -> Options:
-    if options.theorem and options.s is None:
-        raise BadInput("--theorem needs the smoothness; add it, as in --s 0.5")
-    if options.theorem and options.method == "auto":
-        options = replace(options, method="riesz")
-    if options.method in ("textbook", "adaptive") or (
-        options.theorem and options.method not in TERMWISE
-    ):
-        raise BadInput(f"--method {options.method} does not apply here; try riesz, barron or auto")
-    if claim.norm != "l2" and (options.method in TERMWISE or options.s is not None):
-        raise BadInput(
-            "riesz, barron, --s and --theorem bound only the L² error; "
-            "use --norm l2, or leave them out for a uniform bound"
-        )
-    return options
-
-
-def _as_riesz_sum(claim: Claim) -> RieszSum | None:
-    """The target, if it is a combination of basis functions."""
-    mixture = Mixture.of(claim.targets[0], claim.domain.names)
-    if mixture.sums or mixture.rest != const(0) or not all(w.is_riesz for _, w in mixture.waves):
-        return None
-    k = np.zeros((len(mixture.waves) + 1, len(claim.domain.names)), dtype=np.int64)
-    coefficients = np.zeros((2, len(k)))
-    coefficients[0, -1] = mixture.constant + sum(weight for weight, _ in mixture.waves) / 2
-    for row, (weight, wave) in enumerate(mixture.waves):
-        sine, sign = wave.riesz
-        k[row] = [wave.multiple * entry for entry in wave.direction]
-        coefficients[int(sine), row] = sign * weight / 2
-    return RieszSum(k, *coefficients)
-
-
-def _provable(claim: Claim, series: Series) -> Claim:
-    """The claim; or, where no proof links the FFT to its function, a claim on the FFT."""
-    if series.distance is None or len(claim.domain.names) == 1:
-        return claim
-    if claim.side != "both":
-        raise BadInput("--side needs a proof, and an FFT in several variables is only estimated")
-    eps = left_of(float(claim.outputs[0].eps), series.distance, claim.norm)
-    output = replace(claim.outputs[0], target=series.f.node(claim.domain.names), eps=Fraction(eps))
-    return replace(claim, outputs=(output,))
-
-
-def _estimated(built: Built, claim: Claim, series: Series) -> Built:
-    stored = replace(built.claim, outputs=claim.outputs, estimated=True)
-    facts = {"bound_to_series": built.verdict.error_bound, "series_error": series.distance}
-    return replace(built, claim=stored, facts=built.facts | facts)
-
-
-def _proved(
-    plan_for: Callable[[float], Plan], claim: Claim, options: Options, dtype: str, tries: int
-) -> Built:
-    """Plan for a share of the tolerance, and lower it by what the proof finds to be missing."""
-    eps, share = claim.reach * float(claim.outputs[0].eps), 1.0
-    for tried in range(tries):
-        plan = plan_for(share)
-        network, hints, layout = plan.program.laid_out(inner_options(claim, options))
-        hinted = replace(claim, hints=hints, method=plan.method)
-        built = settle(network, hinted, options, dtype, plan.facts | layout)
-        if built.verdict.proved:
+    def conclude(self, built: Built) -> Built:
+        """What is proved of an FFT in several variables is only an estimate for its function."""
+        problem = self.problem
+        if problem.provable is problem.claim or not built.verdict:
             return built
-        if not built.verdict.errors:
-            break
-        (error,) = built.verdict.errors
-        reached = error.size if claim.side == "both" else (error.high - error.low) / 2
-        room = 1 - 1.1 * error.rounding / eps
-        overshoot = max(1, (reached - error.rounding) / (share * eps))
-        share = 0.998 * 0.97**tried * min(share, room / overshoot)
-        if not share > LEAST_SHARE or tries == 1:
-            wider = "--dtype float64 or " if dtype == "float32" else ""
-            raise Unmet(
-                f"in {dtype} the proved error is {reached:.3g}, of which rounding takes "
-                f"{error.rounding:.3g}; try {wider}--eps {2 * reached / claim.reach:.1e}"
+        claim = replace(built.claim, outputs=problem.claim.outputs, estimated=True)
+        facts = {
+            "bound_to_series": built.verdict.error_bound,
+            "series_error": problem.series.distance,
+        }
+        return Built(built.network, claim, None, {**built.facts, **facts})
+
+
+class DirectionsMethod(_SeriesMethod):
+    """One folded block for each direction of the frequencies."""
+
+    @cached_property
+    def _directions(self) -> Directions:
+        return Directions(self.problem.series.f, self.claim.domain, self.claim.norm, self.options)
+
+    def drafts(self, attempt: Attempt) -> Iterator[Draft]:
+        budget = SAMPLED_AIM * attempt.share[0] * self.problem.budget
+        program = self._directions.program(budget, attempt.dtype)
+        yield self._draft(program, "directions", {"blocks": len(program.terms)})
+
+
+class TermsMethod(_SeriesMethod):
+    """An exact network for each Riesz term: those in a ball (riesz), or the largest (barron)."""
+
+    float32_allowance = 1.0  # both promise the fewest terms, so none is added to fit float32
+
+    def __init__(self, problem: FourierProblem, name: str) -> None:
+        super().__init__(problem)
+        self.name = name
+
+    def drafts(self, attempt: Attempt) -> Iterator[Draft]:
+        problem, is_asked_for = self.problem, self.options.method == self.name
+        if not (is_asked_for or attempt.rival):  # on its own it could take thousands of terms
+            return
+        aim = EXACT_AIM if problem.series.distance is None else SAMPLED_AIM
+        budget = aim * attempt.share[0] * problem.budget
+        theorem = problem.theorem if self.options.theorem else None
+        if self.name == "riesz" and theorem:
+            yield self._whole_ball(theorem)
+            return
+        if self.name == "riesz":
+            selection = smallest_ball(problem.spectrum, budget)
+        else:
+            radius = theorem.radius(problem.eps) if theorem else math.inf
+            most = attempt.rival.network.neurons // 2 if attempt.rival else MAX_TERMS  # two a term
+            selection = fewest_terms(problem.spectrum, budget, radius, min(most, MAX_TERMS))
+        if selection.error > budget:
+            reached = math.hypot(selection.error, problem.series.distance or 0.0)
+            raise Shortfall(
+                f"--method {self.name} stops at {MAX_TERMS:,} terms, with an error of "
+                f"{reached:.3g}",
+                excess=reached / problem.eps,
             )
-    raise Undecided(built.verdict.reason)
+        rounding = least_rounding(selection.terms, attempt.dtype)
+        if rounding > budget - attempt.is_optional * selection.error:  # spare the proof
+            raise Shortfall.of_rounding(attempt.dtype, rounding / budget)
+        program = terms_program(selection.terms, self.claim.domain)
+        radius = float(np.linalg.norm(selection.terms.k, axis=1).max(initial=0))
+        yield self._draft(program, self.name, {"terms": len(program.terms), "radius": radius})
+
+    def _whole_ball(self, theorem: Theorem) -> Draft:
+        problem = self.problem
+        inputs, radius = problem.series.f.inputs, theorem.radius(problem.eps)
+
+        def holds_more_than(most: int, radius: float) -> bool:
+            return radius > most or (lattice_count(radius, inputs) or math.inf) - 1 > most
+
+        if holds_more_than(MAX_TERMS, radius):
+            squares = range(MAX_TERMS**2)
+            square = bisect_left(squares, True, key=lambda n: holds_more_than(MAX_TERMS, n**0.5))
+            raise Shortfall(
+                f"the theorem's ball of radius {radius:.4g} holds over {MAX_TERMS:,} terms",
+                excess=(radius / math.sqrt(square)) ** theorem.s,
+                aside="leave out --theorem",
+            )
+        program = ball_program(
+            whole_ball(problem.spectrum, radius).terms, self.claim.domain, radius
+        )
+        draft = self._draft(program, "riesz", {"terms": len(program.terms), "radius": radius})
+        return replace(draft, used=np.zeros(1))  # the theorem fixes it, whatever the share

@@ -11,17 +11,17 @@ from relucli.arrays import Ints
 from relucli.compiler.blocks.assemble import assemble
 from relucli.compiler.layout.polyline import polyline_network
 from relucli.compiler.layout.triangle import Radices, zigzag
+from relucli.compiler.size import MOST_STACKED_WEIGHTS, require_storable
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.hints import Hints, Step, T, block_value
 from relucli.core.expression.node import Expr, Rational, apply, call, linear, var
 from relucli.core.expression.polyline import Polyline
-from relucli.core.network import MOST_DENSE_WEIGHTS, Network, Tapped, weights_between
-from relucli.errors import Unmet
+from relucli.core.network import Network, Tapped, weights_between
+from relucli.errors import Shortfall
 from relucli.options import Options
 
 TRIANGLE = call("triangle", T)
 BLOCK_HALVES = 1024  # the most pieces in one block; a longer fold is a chain of blocks
-STACKED_ENTRIES = 2**24  # of the dense matrices, zeros included; past this the terms are grouped
 NARROWEST_GROUP = 64
 MOST_HINGES = 20_000
 
@@ -62,9 +62,7 @@ class Program:
         """shape(triangle(k·x + phase)) in one layer, with a neuron for every corner."""
         halves = half_periods(k, phase)
         if halves * len(shape.x) > MOST_HINGES:
-            raise Unmet(
-                f"in one layer a direction takes over {MOST_HINGES:,} neurons; try --max-depth 4"
-            )
+            raise Shortfall(f"in one layer a direction takes over {MOST_HINGES:,} neurons")
         corners = np.arange(halves // 2 + 2)[:, None] + np.r_[-shape.x, shape.x] / 2
         t = np.unique(np.clip(corners, float(phase), float(halves // 2 + phase)))
         part = Tapped.of(polyline_network(t, shape.floats(2 * np.abs(t - np.rint(t)))))
@@ -86,7 +84,7 @@ class Program:
         if cap is not None and cap < (options.max_width or math.inf):
             options = replace(options, max_width=cap)
             facts["note"] = (
-                f"stacked, the dense layers would hold over {STACKED_ENTRIES:,} numbers, "
+                f"stacked, the dense layers would hold over {MOST_STACKED_WEIGHTS:,} numbers, "
                 f"so the terms run in groups of width {cap}"
             )
         stacked = options.admits(int(max(self._widths(), default=0)), 0)
@@ -107,22 +105,18 @@ class Program:
         return widths
 
     def _group_width(self) -> int | None:
-        """The widest groups whose matrices stay within STACKED_ENTRIES; None if stacking does.
+        """The widest groups whose matrices stay within MOST_STACKED_WEIGHTS; None if stacking does.
 
         Beside the c = d + 1 carried values, n neurons fill n/(W − c) layers of W² numbers each.
         That is least at W = 2c.
         """
         carried = len(self.domain.names) + 1
-        if weights_between([carried, *self._widths()]) <= STACKED_ENTRIES:
+        if weights_between([carried, *self._widths()]) <= MOST_STACKED_WEIGHTS:
             return None
         widest = max(layer.size for part in self.parts for layer in part.hidden)
         width = carried + max(carried, NARROWEST_GROUP, widest)
-        if self.neurons * width**2 / (width - carried) > MOST_DENSE_WEIGHTS:
-            raise Unmet(
-                f"the network's dense layers would hold over {MOST_DENSE_WEIGHTS:,} numbers; "
-                "try a larger --eps"
-            )
-        half = 0.8 * STACKED_ENTRIES / self.neurons / 2  # the layers are not quite full
+        require_storable([width] * (1 + self.neurons // (width - carried)))
+        half = 0.8 * MOST_STACKED_WEIGHTS / self.neurons / 2  # the layers are not quite full
         return max(width, int(half + math.sqrt(max(half * (half - 2 * carried), 0))))
 
 

@@ -5,8 +5,8 @@ import numpy as np
 from relucli.arrays import Floats
 from relucli.compiler.layout.rules import compose
 from relucli.core.network import Layer, Network
-from relucli.errors import Unmet
-from relucli.kernel.rounding import float_below
+from relucli.errors import Shortfall
+from relucli.kernel import float_below
 
 CLAMP_DEPTH = 2
 
@@ -30,8 +30,10 @@ def clamped(network: Network, box: Floats, dtype: str) -> Network:
     lo = np.where(np.abs(lo) < tiny, tiny * (lo > 0), lo)
     hi = np.where(np.abs(hi) < tiny, -tiny * (hi < 0), hi)
     if not np.all((lo < hi) & (np.abs([lo, hi]) < np.finfo(dtype).max / 8)):
-        advice = "--dtype float64" if dtype == "float32" else "a shifted or rescaled variable"
-        raise Unmet(f"--clamp cannot hold the ends of this domain in {dtype}; try {advice}")
+        raise Shortfall(
+            f"--clamp cannot hold the ends of this domain in {dtype}",
+            aside="a shifted or rescaled variable",
+        )
     width = _difference_rounded_down(scale * hi, scale * lo, dtype)
     layers = (
         Layer(np.diag(scale), -scale * lo),

@@ -1,78 +1,72 @@
 """--method adaptive: Yarotsky's network for the target, scaled to be 1-Lipschitz on [0, 1]."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.compiler.built import Attempt, Built
-from relucli.compiler.curve.method import goal_for
+from relucli.compiler.curve.targets import goal_for
+from relucli.compiler.draft import Draft
 from relucli.compiler.layout.rules import compose
+from relucli.compiler.method import Attempt, Method
 from relucli.compiler.papers.adaptive_network import DEPTH, ERROR_TIMES_NODES, Cache, best_cache
-from relucli.compiler.papers.limits import failure, is_lost_in_rounding, settle_classical
+from relucli.compiler.request import Request
+from relucli.compiler.size import MOST_TRACED_WEIGHTS
 from relucli.compiler.theorem import Theorem
-from relucli.core.claim.claim import Claim
 from relucli.core.network import Layer, Network, weights_between
-from relucli.errors import BadInput, Unmet
+from relucli.errors import BadInput, Shortfall
 from relucli.guess.floats import function_of
-from relucli.kernel.rounding import UNIT_ROUNDOFF
-from relucli.options import Options
+from relucli.kernel import UNIT_ROUNDOFF
 
 MOST_NODES = 200_000  # T·m = 1.5·slope·length/eps
-MOST_STORED = 5_000_000  # weights in the file, zeros included
-ROOM_FOR_ROUNDING = (0.005, 0.1, 0.5)  # shares of eps, tried in turn
+SAMPLED_SHARE = 0.995  # of the tolerance, since the slope is measured on samples
 SLOPE_MARGIN = 1 + 1e-6
 
 
-def compile_adaptive(claim: Claim, options: Options) -> Attempt:
-    if len(claim.outputs) > 1 or len(claim.domain.names) > 1:
-        raise BadInput("--method adaptive takes one input and one output; try --method auto")
-    (output,), (span,) = claim.outputs, claim.domain.spans
-    if not output.eps:
-        raise BadInput("--method adaptive bounds the absolute error; give --eps too")
-    (lo, hi), eps = span.outer, claim.reach * float(output.eps)
-    values = function_of(output.target)
-    lively = (goal_for(output.target, span, eps).samples - lo) / (hi - lo)
+class AdaptiveMethod(Method):
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        claim = self.claim
+        if len(claim.outputs) > 1 or len(claim.domain.names) > 1:
+            raise BadInput("--method adaptive takes one input and one output; try --method auto")
+        if not claim.outputs[0].eps:
+            raise BadInput("--method adaptive bounds the absolute error; give --eps too")
 
-    def f(unit: Floats) -> Floats:
-        return values(np.clip(lo + (hi - lo) * unit, lo, hi))
+    def drafts(self, attempt: Attempt) -> Iterator[Draft]:
+        (output,), (span,) = self.claim.outputs, self.claim.domain.spans
+        (lo, hi), eps = span.outer, self.claim.reach * float(output.eps)
+        values, aim = function_of(output.target), SAMPLED_SHARE * attempt.share[0] * eps
+        features = (goal_for(output.target, span, eps).samples - lo) / (hi - lo)
 
-    def attempt(dtype: str) -> Built:
-        for room in ROOM_FOR_ROUNDING:
-            rise = _steepest(f, lively, eps * (1 - room))
-            cache = best_cache(lambda x: f(x) / rise, eps * (1 - room) / rise)  # noqa: B023
-            _require_storable(cache, eps)
-            # A gate adds up T hats from hinges as large as T: that much rounding is hopeless.
-            if dtype == "float32" and cache.cells**2 * UNIT_ROUNDOFF[dtype] * rise > eps:
-                raise Unmet("the adaptive network's gates round too much; try --dtype float64")
-            network = _on_span(cache.network(), lo, hi, rise)
-            theorem = _theorem(cache, lo, hi, rise)
-            built = settle_classical("adaptive", network, None, theorem, claim, options, dtype)
-            if built.verdict.proved:
-                built.facts["theorem"]["params"] = cache.params_bound
-                built.facts["adaptive"] = {
-                    "lipschitz": rise / (hi - lo),
-                    "cells": cache.cells,
-                    "nodes_per_cell": cache.m,
-                    "shapes": len(cache.shapes),
-                    "plain_params": 3 * math.ceil(rise / (2 * eps)),
-                }
-                return built
-            if is_lost_in_rounding(built):
-                break
-        raise failure(built)
+        def f(unit: Floats) -> Floats:
+            return values(np.clip(lo + (hi - lo) * unit, lo, hi))
 
-    return attempt
+        rise = _steepest(f, features, aim)
+        cache = best_cache(lambda x: f(x) / rise, aim / rise)
+        _require_provable(cache)
+        # A gate adds up T hats from hinges as large as T: that much rounding is hopeless.
+        if (rounding := cache.cells**2 * UNIT_ROUNDOFF[attempt.dtype] * rise) > eps:
+            raise Shortfall.of_rounding(attempt.dtype, rounding / eps)
+        facts = _theorem(cache, lo, hi, rise).facts()
+        facts["theorem"]["params"] = cache.params_bound
+        facts["adaptive"] = {
+            "lipschitz": rise / (hi - lo),
+            "cells": cache.cells,
+            "nodes_per_cell": cache.m,
+            "shapes": len(cache.shapes),
+            "plain_params": 3 * math.ceil(rise / (2 * eps)),
+        }
+        yield Draft(_on_span(cache.network(), lo, hi, rise), "adaptive", facts=facts)
 
 
-def _steepest(f: Callable[[Floats], Floats], lively: Floats, eps: float) -> float:
+def _steepest(f: Callable[[Floats], Floats], features: Floats, eps: float) -> float:
     """The Lipschitz constant on [0, 1] as the network's own grid sees it. The proof checks it."""
     rise, nodes = eps, 1024
     while True:
-        # Slopes across half a step of the grid, from the grid and from wherever f is lively.
+        # Slopes across half a step of the grid, from the grid and from each narrow feature of f.
         step = 0.5 / nodes
-        x = np.clip(np.r_[np.arange(2 * nodes) * step, lively, lively - step], 0, 1 - step)
+        x = np.clip(np.r_[np.arange(2 * nodes) * step, features, features - step], 0, 1 - step)
         rise = max(rise, SLOPE_MARGIN * float(np.abs(f(x + step) - f(x)).max()) / step)
         needed = ERROR_TIMES_NODES * rise / eps
         if not needed <= MOST_NODES:
@@ -86,13 +80,13 @@ def _steepest(f: Callable[[Floats], Floats], lively: Floats, eps: float) -> floa
         nodes = math.ceil(1.25 * needed)
 
 
-def _require_storable(cache: Cache, eps: float) -> None:
+def _require_provable(cache: Cache) -> None:
     stored = weights_between((1, *cache.widths, 1))
-    if stored > MOST_STORED:
+    if stored > MOST_TRACED_WEIGHTS:
         raise BadInput(
             f"the adaptive network has {cache.params:,} parameters, but its dense layers would "
-            f"hold {stored:,} numbers, and the limit is {MOST_STORED:,}; "
-            f"try --eps {2 * eps * stored / MOST_STORED:.0e}, or --method auto"
+            f"hold {stored:,} numbers, and the limit is {MOST_TRACED_WEIGHTS:,}; "
+            "try a larger --eps, or --method auto"
         )
 
 

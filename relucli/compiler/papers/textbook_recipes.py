@@ -18,8 +18,8 @@ from relucli.core.claim.hints import Hints
 from relucli.core.claim.parse import LARGEST
 from relucli.core.expression.node import PI, Expr, const, substitute, var
 from relucli.core.network import Network
-from relucli.errors import BadInput, Unmet
-from relucli.kernel.rounding import UNIT_ROUNDOFF
+from relucli.errors import BadInput, Shortfall
+from relucli.kernel import UNIT_ROUNDOFF
 
 MOST_COSINE_DEGREE = 12  # in x²; the next term is below the rounding of float64
 DEGREES_TRIED = 2  # the least that can do, and the next, which leaves the squarers more room
@@ -155,9 +155,10 @@ def _cosine_recipes(wave: Wave, domain: Domain, eps: float) -> Iterator[CosineRe
     angles = Value.number(wave.rate) * ends + Value.number(wave.phase)
     least_eps = UNIT_ROUNDOFF["float64"] * size_of(wave.height) * float(np.abs(angles).max())
     if not least_eps <= eps:
-        raise Unmet(
-            f"rounding the angle in float64 leaves no room for this tolerance; "
-            f"try a smaller --domain, or --eps {1000 * least_eps:.0e}"
+        raise Shortfall(
+            "rounding the angle in float64 leaves no room for this tolerance",
+            excess=100 * least_eps / eps,
+            aside="a smaller --domain",
         )
     turns = round(angles.mean() / (2 * math.pi))
     wave = Wave(wave.variable, wave.rate, wave.phase - 2 * turns * PI, wave.height, wave.offset)

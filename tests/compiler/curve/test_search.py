@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import relucli
-from relucli.compiler.curve import method as one_input
+from relucli.compiler.curve import targets as one_input
 from relucli.compiler.curve.goal import Goal
 from relucli.compiler.curve.search import search
 from relucli.errors import Unmet
