@@ -44,7 +44,7 @@ class Shortfall(Unmet):
         **facts: Any,
     ) -> None:
         super().__init__(cause, **facts)
-        self.excess = excess  # about how many times the tolerance would be enough
+        self.excess = excess  # about the least multiple of the tolerance that could be met
         self.shape = shape  # the width and depth of a network that is past the size limits
         self.too_wide = too_wide  # its layers could not be stored
         self.ways = ways  # changed options, to try in turn

@@ -1,13 +1,14 @@
 """`compose`, `sum` and `stack`: networks put together by the rules of Υ^{W,L}."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from relucli.api.result import Result, finish
-from relucli.compiler.calculus.combine import Combined, stacked, summed
+from relucli.compiler.calculus.combine import stacked, summed
 from relucli.compiler.calculus.composition import composed
 from relucli.compiler.calculus.operands import on_common_domain
-from relucli.compiler.calculus.reprove import reproved
+from relucli.compiler.driver import compile_request
+from relucli.compiler.request import Request
 from relucli.core.arithmetic.balls import float_bounds
 from relucli.core.claim.claim import Model
 from relucli.core.claim.parse import LARGEST, SMALLEST, DomainLike, Number, exact, tolerance
@@ -15,7 +16,7 @@ from relucli.core.expression.node import Expr, const
 from relucli.errors import BadInput, Unmet
 from relucli.formats.files import STANDARD, Place, Source, is_path, name_of, require_writable
 from relucli.formats.onnx.read import read_model
-from relucli.options import LAYOUTS, comma_list, require_choice, require_count
+from relucli.options import LAYOUTS, Options, comma_list, require_choice, require_count
 from relucli.progress import announce
 
 
@@ -35,7 +36,7 @@ def compose(
     """
     first, *later = _read(models, eps, output)
     (start,) = on_common_domain([first], domain)
-    return _finished(composed(start, later), eps, output)
+    return _compiled(composed(start, later), eps, output)
 
 
 def sum(
@@ -50,7 +51,7 @@ def sum(
     """Σ weights[k]·models[k], on the intersection of their domains."""
     factors, layout = _weights(weights, len(models)), _layout(layout, max_width)
     operands = on_common_domain(_read(models, eps, output), domain)
-    return _finished(summed(operands, factors, layout, max_width), eps, output)
+    return _compiled(summed(operands, factors, layout), eps, output, max_width)
 
 
 def stack(
@@ -64,7 +65,7 @@ def stack(
     """One network with the outputs of all the models, on the intersection of their domains."""
     layout = _layout(layout, max_width)
     operands = on_common_domain(_read(models, eps, output), domain)
-    return _finished(stacked(operands, layout, max_width), eps, output)
+    return _compiled(stacked(operands, layout), eps, output, max_width)
 
 
 def _layout(layout: str | None, max_width: int | None) -> str:
@@ -108,25 +109,20 @@ def _read(
     return models
 
 
-def _finished(combined: Combined, eps: Number | None, output: Place | None) -> Result:
-    network, claim, facts = combined.network, combined.claim, combined.theorem.facts()
+def _compiled(
+    request: Request, eps: Number | None, output: Place | None, max_width: int | None = None
+) -> Result:
     asked = None if eps is None else tolerance(eps)
-    if not math.isfinite(network.max_weight):
-        raise Unmet(
-            f"the result's weights overflow {network.dtype}; build an operand with --dtype float64"
+    if asked is not None and not request.claim.outputs:
+        raise BadInput(
+            "the result has no target for --eps to bound, since an operand claims nothing or "
+            "an L² claim is composed; leave it out, and use `relucli verify --against`"
         )
-    if not claim.outputs:
-        if asked is not None:
-            raise BadInput(
-                "the result has no target for --eps to bound, since an operand claims nothing or "
-                "an L² claim is composed; leave it out, and use `relucli verify --against`"
-            )
-        return finish(network, claim, None, facts, output)
-    if claim.estimated:
-        measured = finish(network, claim, None).report["observed_error"]
+    claim, options = request.claim.with_eps(asked or 0), Options(max_width=max_width)
+    built = compile_request(Request(claim, options, request.kind, finds_tolerance=asked is None))
+    if built.claim.estimated and built.claim.outputs:
+        measured = finish(built.network, built.claim, None).report["observed_error"]
         if asked is not None and not measured <= asked:
             raise Unmet(f"the result's measured error is {measured:.3g}; try a larger --eps")
-        claim = claim.with_eps(asked or max(measured, SMALLEST))
-        return finish(network, claim, None, facts, output)
-    built = reproved(combined, asked)
-    return finish(network, built.claim, built.verdict, facts, output)
+        built = replace(built, claim=built.claim.with_eps(asked or max(measured, SMALLEST)))
+    return finish(built.network, built.claim, built.verdict, built.facts, output)

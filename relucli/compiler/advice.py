@@ -15,10 +15,10 @@ from relucli.decimals import rounded_up
 from relucli.errors import BadInput, RelucliError, Shortfall, Undecided, Unmet
 from relucli.progress import announce
 
-WITHIN = 10  # a tolerance that is named is at most this many times one that failed
+NEAR = 5  # a tolerance is at most this times one that fails, before it is rounded up to a digit
 MOST_TRIALS = 12  # in search of one tolerance, or one limit
 FEW_NEURONS = 2000  # the least width is looked for only among networks as quick to build as this
-USUAL_ROUNDINGS = 16  # of the output's own size, that nearly every network has
+LEAST_ROUNDINGS = 4  # of the output's own size, that nearly every network has
 GROUP_WIDTHS = (256, 1024)  # for a network that is too wide to store
 
 Changes = dict[str, Any]  # keywords of `build`
@@ -140,26 +140,22 @@ class _Adviser:
             yield {"max_width": works}
 
     def tolerance(self, excess: float) -> Iterator[Changes]:
-        """From a guess, factors rise until one works, then fall until one nearby has failed."""
+        """Less than the excess is taken to fail, since builds near their limits are the slowest.
+
+        Factors rise until one works, and then close in on the last that failed.
+        """
         claim, dtype = self.request.claim, self.request.options.dtype
         if not claim.outputs:
             return
         rounding = least_rounding(claim, "float32" if dtype == "float32" else "float64")
-        guess = max(1.5 * excess if excess < math.inf else 0, USUAL_ROUNDINGS * rounding, 2)
-        failed, works, factor, stride = 1.0, math.inf, guess, 4.0
-        for _ in range(MOST_TRIALS):
-            if not (way := self._scaled(factor)):
+        failed = max(excess if excess < math.inf else 1, LEAST_ROUNDINGS * rounding, 1)
+        works, stride = math.inf, NEAR
+        for trials in range(MOST_TRIALS):
+            factor = failed * stride if works == math.inf else math.sqrt(works * failed)
+            if works <= NEAR * failed or not (way := self._scaled(factor)):
                 break
-            if self.trial(way):
-                works = factor
-            else:
-                failed = factor
-            if works <= WITHIN / 2 * failed:  # rounding up to one digit may double it
-                break
-            if works == math.inf:
-                factor, stride = factor * stride, 2 * stride
-            else:
-                factor, stride = max(works / stride, math.sqrt(works * failed)), stride**2
+            failed, works = (failed, factor) if self.trial(way) else (factor, works)
+            stride = stride**2 if trials else stride
         if works < math.inf:
             yield self._scaled(works)
 

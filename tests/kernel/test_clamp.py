@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import relucli
 from relucli.compiler.layout.clamp import CLAMP_DEPTH, clamped
 from relucli.core.claim.claim import Model
 from relucli.core.claim.parse import make_domain
@@ -65,7 +66,7 @@ def test_inputs_that_mix_before_the_clamp_are_not_accepted():
 
 def test_a_domain_that_the_dtype_cannot_resolve_is_unmet():
     with pytest.raises(Unmet, match="float64"):
-        clamped(IDENTITY, make_domain("1.00000001:1.00000002", "x").inner, "float32")
+        relucli.build("x", domain="1.00000001:1.00000002", clamp=True, dtype="float32")
 
 
 def test_a_clamped_claim_needs_the_clamp():

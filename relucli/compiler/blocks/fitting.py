@@ -53,8 +53,8 @@ class Layout:
 
 def best_layout(plan: Plan, allowed: Floats, dtype: str) -> Layout:
     """The best layout found whose errors are allowed. It may be deeper than --max-depth."""
-    if np.any(LEAST_ROUNDINGS * plan.least_rounding(dtype) > allowed):
-        raise Shortfall.of_rounding(dtype, float(np.max(plan.usual_rounding(dtype) / allowed)))
+    if (excess := np.max(LEAST_ROUNDINGS * plan.least_rounding(dtype) / allowed)) > 1:
+        raise Shortfall.of_rounding(dtype, float(excess))
     found: list[Layout] = []
     troubles = []
     for width in _block_widths(plan.options.max_width):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache
 from itertools import accumulate, zip_longest
 from typing import TypeVar
 
@@ -95,16 +96,20 @@ def _joined(
     networks, domain = [each.network for each in operands], operands[0].claim.domain
     outputs = firsts[-1] + networks[-1].outputs
     carried = len(domain.names) + outputs
-    terms = []
-    for k, (operand, first) in enumerate(zip(operands, firsts, strict=True)):
+    rows = [
+        slice(first, first + each.outputs) for each, first in zip(networks, firsts, strict=True)
+    ]
+    claim = _claim(operands, rows, names)
+
+    @cache
+    def term(k: int) -> Term:
         announce(f"operand {k + 1:,} of {len(operands):,}")
-        rows = slice(first, first + operand.network.outputs)
-        terms.append(Term(operand.network, rows, *output_range(operand.network, operand.claim)))
-    claim = _claim(operands, terms, names)
+        return Term(networks[k], rows[k], *output_range(networks[k], operands[k].claim))
 
     def lay_out(max_width: int | None) -> list[Draft]:
         name, groups = _groups(networks, carried, outputs, layout, max_width)
         _require_storable(networks, groups)
+        terms = [term(k) for k in range(len(operands))]
         network, places = add(terms, groups, domain.outer)
         if max_width is not None and network.width > max_width:
             raise Shortfall("the widest operand and the values carried beside it are too wide")
@@ -160,12 +165,12 @@ def _require_storable(networks: Sequence[Network], groups: Sequence[Sequence[int
         )
 
 
-def _claim(operands: Sequence[Operand], terms: Sequence[Term], names: Sequence[str]) -> Claim:
+def _claim(operands: Sequence[Operand], rows: Sequence[slice], names: Sequence[str]) -> Claim:
     claims = [each.claim for each in operands]
     domain = claims[0].domain
     if not all(claim.outputs for claim in claims):
         return Claim(domain)
-    parts = _by_row([claim.outputs for claim in claims], terms, len(names))
+    parts = _by_row([claim.outputs for claim in claims], rows, len(names))
     outputs = tuple(
         Output(name, linear((1, o.target) for o in own), Fraction(0))
         for name, own in zip(names, parts, strict=True)
@@ -178,11 +183,13 @@ def _claim(operands: Sequence[Operand], terms: Sequence[Term], names: Sequence[s
     )
 
 
-def _by_row(items: Sequence[Sequence[Item]], terms: Sequence[Term], count: int) -> list[list[Item]]:
+def _by_row(
+    items: Sequence[Sequence[Item]], places: Sequence[slice], count: int
+) -> list[list[Item]]:
     """From an item for each output of each term, those that go to each output of the whole."""
     rows: list[list[Item]] = [[] for _ in range(count)]
-    for own, term in zip(items, terms, strict=True):
-        for row, item in zip(rows[term.rows], own, strict=True):
+    for own, place in zip(items, places, strict=True):
+        for row, item in zip(rows[place], own, strict=True):
             row.append(item)
     return rows
 
@@ -198,7 +205,10 @@ def _merged(
         moved = relabelled(own, {}, {}, len(blocks))
         blocks += placed(moved.blocks, place)
         values.append(moved.outputs)
-    outputs = (linear((1, value) for value in row) for row in _by_row(values, terms, count))
+    outputs = (
+        linear((1, value) for value in row)
+        for row in _by_row(values, [term.rows for term in terms], count)
+    )
     return Hints(tuple(blocks), tuple(outputs))
 
 

@@ -140,7 +140,7 @@ def test_barron_stays_within_its_theorem():
 
 
 def test_a_large_sum_is_grouped_and_says_so(monkeypatch):
-    monkeypatch.setattr(fourier_program, "STACKED_ENTRIES", 20_000)
+    monkeypatch.setattr(fourier_program, "MOST_STACKED_WEIGHTS", 20_000)
     rows, x = tuple(each[:6] for each in MIXED), points(2)
     result = relucli.build("fourier", FourierSum(*rows), eps=0.005, method="barron")
     assert result.report["layout"] == "grouped" and "groups" in result.report["note"]
