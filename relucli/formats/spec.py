@@ -1,7 +1,8 @@
-"""Spec files: named inputs, values and outputs, and build options, in TOML."""
+"""Spec files: named inputs, models, values and outputs, and build options, in TOML."""
 
 import difflib
 import json
+import os
 import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
@@ -15,15 +16,17 @@ from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import exact, make_interval, tolerance
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr, var
-from relucli.core.expression.parse import constant, parse
+from relucli.core.expression.parse import CallableModel, constant, parse
 from relucli.core.expression.shorthand import CONSTANTS
 from relucli.errors import BadInput
-from relucli.formats.files import Source, name_of, read_bytes
+from relucli.formats.files import Source, is_path, name_of, read_bytes
 from relucli.options import BUILD_SETTINGS, ClaimOptions, Options
 
 FORMAT = 1
 MOST_BYTES = 4 << 20
 NAME = re.compile(r"[^\W\d]\w*")
+
+Models = Mapping[str, CallableModel]
 
 
 def read_spec(source: Source) -> Target:
@@ -38,20 +41,22 @@ def read_spec(source: Source) -> Target:
         document = _document(data)
         if (version := str(document.get("format", FORMAT))) != str(FORMAT):
             raise BadInput(f"format: this relucli reads format {FORMAT}, not {version:.40}")
-        _require_known(document, ("format", "inputs", "values", "outputs", "build"))
+        _require_known(document, ("format", "inputs", "models", "values", "outputs", "build"))
         values = _table(document, "values")
         ranges = _inputs(_table(document, "inputs", 'x = "-1:1"'), values)
         known = {name: var(name) for name in ranges}
-        _add_values(known, values, ranges)
+        domain = Domain(tuple(ranges), tuple(ranges.values()))
+        models = _models(_table(document, "models"), source, domain, values)
+        _add_values(known, values, ranges, models)
         given = _options(_table(document, "build"), known)
         outputs = _table(document, "outputs", 'y = "sin(x)"')
-        targets, own_eps = _outputs(outputs, known, ranges, relative="rel_eps" in given)
+        targets, own_eps = _outputs(outputs, known, ranges, models, relative="rel_eps" in given)
     if own_eps:
         given["eps"] = dict.fromkeys(targets, given.get("eps")) | own_eps
     return Target(
         tuple(targets.values()),
         tuple(targets),
-        domain=Domain(tuple(ranges), tuple(ranges.values())),
+        domain=domain,
         claim_options=ClaimOptions().overridden_by(given),
         options=Options().overridden_by(given),
     )
@@ -129,8 +134,30 @@ def _inputs(table: Mapping[str, Any], values: Collection[str]) -> dict[str, Inte
     return domain
 
 
-def _expression(given: Any, known: Mapping[str, Expr], inputs: Collection[str]) -> Expr:
-    expr = parse(given, known) if isinstance(given, str) else constant(_number(given))
+def _models(
+    table: Mapping[str, Any], spec: Source, domain: Domain, values: Collection[str]
+) -> Models:
+    """Paths start at the spec's folder, or at the current one if the spec is not a file."""
+    if not table:
+        return {}
+    from relucli.formats.onnx.called import CalledModel  # imports onnxruntime
+
+    folder, models = os.path.dirname(spec) if is_path(spec) else "", {}
+    for name, path in table.items():
+        with _at("models", name):
+            _require_name(name)
+            if name in domain.names or name in values:
+                raise BadInput("an input or a value has this name; choose another")
+            if not isinstance(path, str) or not path or "\0" in path:
+                raise BadInput('give the path of an ONNX file, such as "controller.onnx"')
+            models[name] = CalledModel(os.path.join(folder or os.curdir, path), domain)
+    return models
+
+
+def _expression(
+    given: Any, known: Mapping[str, Expr], inputs: Collection[str], models: Models
+) -> Expr:
+    expr = parse(given, known, models) if isinstance(given, str) else constant(_number(given))
     if unknown := sorted(name for name in expr.variables if name not in inputs):
         close = difflib.get_close_matches(unknown[0][:60], set(known) - {unknown[0]}, 1)
         advice = (
@@ -140,7 +167,9 @@ def _expression(given: Any, known: Mapping[str, Expr], inputs: Collection[str]) 
     return expr
 
 
-def _add_values(known: dict[str, Expr], table: Mapping[str, Any], inputs: Collection[str]) -> None:
+def _add_values(
+    known: dict[str, Expr], table: Mapping[str, Any], inputs: Collection[str], models: Models
+) -> None:
     # Above the line that defines it, a value called e must not be taken for the constant.
     pending = {name: var(name) for name in CONSTANTS if name in table}
     for name, given in table.items():
@@ -149,23 +178,29 @@ def _add_values(known: dict[str, Expr], table: Mapping[str, Any], inputs: Collec
             _require_name(name)
             if name in inputs:
                 raise BadInput("an input has this name; choose another")
-            known[name] = _expression(given, known | pending if pending else known, inputs)
+            known[name] = _expression(given, known | pending if pending else known, inputs, models)
 
 
 def _outputs(
-    table: Mapping[str, Any], known: dict[str, Expr], inputs: Collection[str], relative: bool
+    table: Mapping[str, Any],
+    known: dict[str, Expr],
+    inputs: Collection[str],
+    models: Models,
+    relative: bool,
 ) -> tuple[dict[str, Expr], dict[str, Any]]:
     targets, own_eps = {}, {}
     for name, given in table.items():
         entry = given if isinstance(given, dict) else {"expr": given}
         with _at("outputs", name):
             _require_name(name)
+            if name in models:
+                raise BadInput("a model has this name; choose another")
             _require_known(entry, ("expr", "eps"))
             if "expr" not in entry:
                 raise BadInput('expr is missing; write { expr = "sin(x)", eps = 1e-4 }')
             if name == "eps" and name not in known and not isinstance(given, str | dict):
                 raise BadInput("this would be a constant output; put the tolerance under [build]")
-            targets[name] = _expression(entry["expr"], known, inputs)
+            targets[name] = _expression(entry["expr"], known, inputs, models)
             if "eps" in entry:
                 own_eps[name] = _tolerance("eps", entry["eps"], known, relative)
         known.setdefault(name, targets[name])

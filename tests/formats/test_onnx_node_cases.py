@@ -16,7 +16,8 @@ from relucli.formats.onnx.foreign.trace import trace
 from relucli.formats.onnx.run import as_rows
 
 # These have no case of a float function that is read; other tests cover them.
-WITHOUT_CASES = {"Cast", "Constant", "Shape", "Greater", "Where", "Conv", "ai.onnx.ml.Scaler"}
+WITHOUT_CASES = {"Cast", "Constant", "Shape", "Greater", "Where", "Conv"}
+WITHOUT_CASES |= {name for name in OPERATORS if name.startswith("ai.onnx.ml.")}
 FAIR_REFUSALS = (
     "is empty",
     "training mode",

@@ -3,17 +3,18 @@
 sum     = product {(+ | -) product}
 product = signed {(* | /) signed}
 signed  = {+ | -} atom [superscript | ^ signed]
-atom    = number | name | name ( sum {, sum} ) | ( sum )
+atom    = number | name | name ( sum {, sum} ) | model ( sum {, sum} ) [[ number ]] | ( sum )
 """
 
 import difflib
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
 from itertools import pairwise
+from typing import Protocol
 
 from flint import arb
 
@@ -33,13 +34,28 @@ MOST_BITS = 16_384  # of an exact constant worked out from the text
 LARGEST_EXPONENT = 10**18
 
 
-def parse(text: str, values: Mapping[str, Expr] | None = None) -> Expr:
+class CallableModel(Protocol):
+    """A function that the user has named, with any number of inputs and outputs."""
+
+    @property
+    def inputs(self) -> int: ...
+
+    def __call__(self, *args: Expr) -> Sequence[Expr]: ...
+
+
+def parse(
+    text: str,
+    values: Mapping[str, Expr] | None = None,
+    models: Mapping[str, CallableModel] | None = None,
+) -> Expr:
     """The expression that a text means. A name in `values` stands for that expression.
+
+    One in `models` may be called, and hides any function of that name.
 
     >>> parse("−π*x²") == parse("-(pi * x**2)")
     True
     """
-    expr = _Parser(text, values or {}).whole()
+    expr = _Parser(text, values or {}, models or {}).whole()
     with precise():
         fold([expr], _check_constant)
     return expr
@@ -86,8 +102,10 @@ def _check_constant(node: Expr, args: list[Bounds | None]) -> Bounds | None:
 
 
 class _Parser:
-    def __init__(self, text: str, values: Mapping[str, Expr]) -> None:
-        self.text, self.names = text, {**CONSTANTS, **values}
+    def __init__(
+        self, text: str, values: Mapping[str, Expr], models: Mapping[str, CallableModel]
+    ) -> None:
+        self.text, self.names, self.models = text, {**CONSTANTS, **values}, models
         self.tokens = tokens(text)
         self.next = self.last = next(self.tokens)
         self.depth = 0
@@ -193,6 +211,8 @@ class _Parser:
 
     def named(self, token: Token) -> Expr:
         word = token.text
+        if word in self.models:
+            return self.model_output(token)
         name = ALIASES.get(word.lower(), word.lower())
         is_function = name in FUNCTIONS or name in SHORTHAND
         if is_function and (opening := self.take("(")):
@@ -204,18 +224,47 @@ class _Parser:
             advice = f"write {name}(x)^2" if raised else f"write {name}(x)"
             raise self.fault(f"{word} needs brackets around its argument", advice, token)
         if self.next.kind == "(":
-            close = difflib.get_close_matches(name[:40], [*FUNCTIONS, *SHORTHAND], 1, 0.7)
+            close = difflib.get_close_matches(
+                name[:40], [*self.models, *FUNCTIONS, *SHORTHAND], 1, 0.7
+            )
             advice = f"did you mean {close[0]}?" if close else "a product needs *, as in x*(y + 1)"
             raise self.fault(f"unknown function {word!r:.40}", advice, token)
         if name in ("nan", "inf", "infinity"):
             raise self.fault(f"{word} is not a real number", "give a finite number", token)
         return var(word)
 
-    def called(self, name: str, token: Token, opening: Token) -> Expr:
+    def arguments(self, opening: Token) -> list[Expr]:
         args = [self.sum()]
         while self.take(","):
             args.append(self.sum())
         self.close(opening)
+        return args
+
+    def model_output(self, token: Token) -> Expr:
+        name, model = token.text, self.models[token.text]
+        if not (opening := self.take("(")):
+            raise self.fault(f"{name} is a model", f"call it, as in {name}(x)", token)
+        if len(args := self.arguments(opening)) != model.inputs:
+            advice = f"it takes {model.inputs}"
+            raise self.fault(f"{name} is given {len(args)} argument(s)", advice, token)
+        outputs = model(*args)
+        advice = f"write {name}(...)[k], with k from 1 to {len(outputs)}"
+        if not self.text.startswith("[", self.next.start):  # as a token it is any other bracket
+            if len(outputs) > 1:
+                raise self.fault(f"{name} has {len(outputs)} outputs", advice, token)
+            return outputs[0]
+        opening = self.next
+        self.take("(")
+        numbered = {str(number): output for number, output in enumerate(outputs, 1)}
+        if self.next.text not in numbered:
+            raise self.fault(f"{name} has no output {self.next.text!r:.20}", advice)
+        output = numbered[self.next.text]
+        self.take("number")
+        self.close(opening)
+        return output
+
+    def called(self, name: str, token: Token, opening: Token) -> Expr:
+        args = self.arguments(opening)
         arity, expand = SHORTHAND.get(name) or (FUNCTIONS[name].arity, partial(call, name))
         if arity not in (None, len(args)):
             advice = "write log(x)/log(b) for base b" if name == "log" else f"it takes {arity}"

@@ -11,6 +11,7 @@ from relucli.core.network import Network
 from relucli.errors import BadInput
 from relucli.formats.files import Place, Source, about, name_of
 from relucli.formats.onnx.foreign.chain import other_activations, plain_network
+from relucli.formats.onnx.foreign.classifiers import keep_probabilities
 from relucli.formats.onnx.foreign.graph import Graph
 from relucli.formats.onnx.foreign.trace import trace
 from relucli.formats.onnx.load import load, parse, read_source
@@ -51,7 +52,7 @@ class ModelFile:
         """The network with exactly the file's function and arithmetic, if it is that plain."""
         return self.chain or plain_network(self.graph)
 
-    def model(self, fold: bool = True) -> Model:
+    def model(self) -> Model:
         """The ReLU network for proofs about the file: its exact function, and any float run.
 
         A file that takes several steps for one affine map, or skips layers, gets `Fused` layers.
@@ -90,6 +91,7 @@ def read_file(source: Source) -> ModelFile:
     with about(name):
         proto = load(data, source)
         del data
+        keep_probabilities(proto.graph)
         traced = trace(proto)
         runner = Runner(proto, traced)
         check_reading(traced.graph, runner)

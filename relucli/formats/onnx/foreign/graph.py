@@ -142,16 +142,23 @@ class Graph:
         )
         return len(mine) == len(theirs) and all(map(np.array_equal, mine, theirs))
 
+    @property
+    def weights(self) -> int:
+        dense = [stage.layer for stage in self.stages if isinstance(stage, Dense)]
+        return sum(int(np.count_nonzero(layer.weight)) for layer in dense)
+
     def expressions(self, names: Sequence[str]) -> list[Expr]:
         """Each output as an exact expression of the inputs, which get these names."""
-        dense = [stage.layer for stage in self.stages if isinstance(stage, Dense)]
-        weights = sum(np.count_nonzero(layer.weight) for layer in dense)
-        if weights > MAX_EXPRESSION_WEIGHTS:
+        return self.apply_to([var(name) for name in names])
+
+    def apply_to(self, arguments: Sequence[Expr]) -> list[Expr]:
+        """Each output as an exact expression, with an argument in place of each input."""
+        if self.weights > MAX_EXPRESSION_WEIGHTS:
             raise BadInput(
-                f"the model has {weights:,} weights; "
+                f"the model has {self.weights:,} weights; "
                 f"as a target it may have at most {MAX_EXPRESSION_WEIGHTS:,}"
             )
-        values = {index: var(name) for index, name in zip(range(self.inputs), names, strict=True)}
+        values = dict(zip(range(self.inputs), arguments, strict=True))
         for stage in self.stages:
             progress.announce(f"reading value {stage.start:,} of {self.values:,}")
             for index in range(stage.size):

@@ -95,6 +95,15 @@ def _scaler(node: Node) -> Tensor:
     return node.compute(A * B, node.add(node.inputs[0], -offset), scale, dtype="float32")
 
 
+def _linear_regressor(node: Node) -> Tensor:
+    if node.attributes.get("post_transform", b"NONE") != b"NONE":
+        raise Unreadable("has a post_transform; only a plain linear map is read")
+    weight = np.array(node.attributes["coefficients"], np.float32)
+    bias = np.array(node.attributes.get("intercepts", 0), np.float32)
+    product = node.product(node.inputs[0], weight.reshape(node.attributes.get("targets", 1), -1).T)
+    return _to_dtype(node, node.add(product, bias), "float32")
+
+
 def _subtract(node: Node) -> Tensor:
     left, right = node.inputs
     if isinstance(right, Symbolic):
@@ -229,7 +238,10 @@ def _cast(node: Node) -> Tensor:
         return np.asarray(value.astype(helper.tensor_dtype_to_np_dtype(to)))
     if to not in FLOAT_TYPES:
         raise Unreadable(f"casts to {type_name(to)}; only float32 and float64 are read")
-    dtype = FLOAT_TYPES[to]
+    return _to_dtype(node, value, FLOAT_TYPES[to])
+
+
+def _to_dtype(node: Node, value: Tensor, dtype: str) -> Tensor:
     return value if dtype == value.dtype else node.compute(A, value, dtype=dtype)
 
 
@@ -259,6 +271,7 @@ OPERATORS: dict[str, Operator] = {
     "Conv": _conv,
     "BatchNormalization": _batch_normalization,
     "ai.onnx.ml.Scaler": _scaler,
+    "ai.onnx.ml.LinearRegressor": _linear_regressor,
     "Add": lambda node: node.add(*node.inputs),
     "Sub": _subtract,
     "Mul": _multiply,
