@@ -8,12 +8,12 @@ import difflib
 import math
 import numbers
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
 from functools import cache
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from relucli.errors import BadInput
 
@@ -32,7 +32,9 @@ def comma_list(given: object) -> list[Any]:
     """An option's items: "a,b" as on the command line, or a list or one item from Python."""
     if isinstance(given, str):
         return list(given.split(","))
-    return list(given) if isinstance(given, Iterable) else [given]
+    # Bytes, sets and dicts can be iterated, but not as the list that their author had in mind.
+    is_list = isinstance(given, Iterable) and not isinstance(given, bytes | Set | Mapping)
+    return list(cast(Iterable[Any], given)) if is_list else [given]
 
 
 def option_name(keyword: str) -> str:

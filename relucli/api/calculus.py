@@ -14,12 +14,13 @@ from relucli.core.claim.claim import Model
 from relucli.core.claim.parse import LARGEST, SMALLEST, DomainLike, Number, exact, tolerance
 from relucli.core.expression.node import Expr, const
 from relucli.errors import BadInput, Unmet
-from relucli.formats.files import STANDARD, Place, Source, is_path, name_of, require_writable
+from relucli.formats.files import STANDARD, Place, Source, is_path, name_of, writes
 from relucli.formats.onnx.read import read_model
 from relucli.options import LAYOUTS, Options, comma_list, require_choice, require_count
 from relucli.progress import announce
 
 
+@writes("onnx")
 def compose(
     *models: Source,
     domain: DomainLike = None,
@@ -34,38 +35,43 @@ def compose(
     >>> twice["status"], twice["width"], twice["depth"]
     ('proved', 2, 2)
     """
-    first, *later = _read(models, eps, output)
+    first, *later = _read(models, eps)
     (start,) = on_common_domain([first], domain)
-    return _compiled(composed(start, later), eps, output)
+    return _compile(composed(start, later), eps, output)
 
 
+@writes("onnx")
 def sum(
     *models: Source,
     weights: str | Sequence[Number] | None = None,
     layout: str | None = None,
     max_width: int | None = None,
+    by_position: bool = False,
     domain: DomainLike = None,
     eps: Number | None = None,
     output: Place | None = None,
 ) -> Result:
     """Σ weights[k]·models[k], on the intersection of their domains."""
-    factors, layout = _weights(weights, len(models)), _layout(layout, max_width)
-    operands = on_common_domain(_read(models, eps, output), domain)
-    return _compiled(summed(operands, factors, layout), eps, output, max_width)
+    layout = _layout(layout, max_width)
+    operands = on_common_domain(_read(models, eps), domain, by_position)
+    factors = _weights(weights, len(models), operands[0].claim.domain.names)
+    return _compile(summed(operands, factors, layout), eps, output, max_width)
 
 
+@writes("onnx")
 def stack(
     *models: Source,
     layout: str | None = None,
     max_width: int | None = None,
+    by_position: bool = False,
     domain: DomainLike = None,
     eps: Number | None = None,
     output: Place | None = None,
 ) -> Result:
     """One network with the outputs of all the models, on the intersection of their domains."""
     layout = _layout(layout, max_width)
-    operands = on_common_domain(_read(models, eps, output), domain)
-    return _compiled(stacked(operands, layout), eps, output, max_width)
+    operands = on_common_domain(_read(models, eps), domain, by_position)
+    return _compile(stacked(operands, layout), eps, output, max_width)
 
 
 def _layout(layout: str | None, max_width: int | None) -> str:
@@ -75,7 +81,9 @@ def _layout(layout: str | None, max_width: int | None) -> str:
     return layout or LAYOUTS[0]
 
 
-def _weights(weights: str | Sequence[Number] | None, count: int) -> list[Expr]:
+def _weights(
+    weights: str | Sequence[Number] | None, count: int, inputs: Sequence[str]
+) -> list[Expr]:
     if weights is None:
         return [const(1)] * count
     items = comma_list(weights)
@@ -83,15 +91,13 @@ def _weights(weights: str | Sequence[Number] | None, count: int) -> list[Expr]:
         raise BadInput(
             f"--weights has {len(items)} number(s) for {count} model(s); give one for each"
         )
-    numbers = [exact(item, "--weights") for item in items]
+    numbers = [exact(item, "--weights", inputs) for item in items]
     if not all(abs(float_bounds(number)[0]) <= LARGEST for number in numbers):
         raise BadInput(f"--weights must be no larger than {LARGEST:.0e}")
     return numbers
 
 
-def _read(
-    sources: Sequence[Source], eps: Number | None, output: Place | None
-) -> list[tuple[str, Model]]:
+def _read(sources: Sequence[Source], eps: Number | None) -> list[tuple[str, Model]]:
     """The models and their names, once the rest of the request is known to be good."""
     if not sources:
         raise BadInput("name at least one model; - is standard input")
@@ -99,8 +105,6 @@ def _read(
         raise BadInput("standard input can hold only one of the models; name files for the others")
     if eps is not None:
         tolerance(eps)
-    if output is not None:
-        require_writable(output)
     models = []
     for k, source in enumerate(sources, 1):
         announce(f"reading model {k:,} of {len(sources):,}")
@@ -109,7 +113,7 @@ def _read(
     return models
 
 
-def _compiled(
+def _compile(
     request: Request, eps: Number | None, output: Place | None, max_width: int | None = None
 ) -> Result:
     asked = None if eps is None else tolerance(eps)

@@ -1,7 +1,7 @@
 """`sweep`: one target at several tolerances, by several methods."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,7 +13,7 @@ from relucli.core.claim.claim import Claim
 from relucli.core.claim.parse import DomainLike, Number, tolerance
 from relucli.errors import RelucliError, Undecided
 from relucli.formats.files import Place, Source, writes
-from relucli.options import METHODS, require_choice
+from relucli.options import METHODS, comma_list, require_choice
 from relucli.progress import announce
 
 DEFAULT_TOLERANCES = ("1e-1", "1e-2", "1e-3", "1e-4", "1e-5", "1e-6")
@@ -90,9 +90,7 @@ def sweep(
 
 def _items(given: Number | Sequence[Number] | None) -> list[Number]:
     """From "a,b", a list, or a list of such texts."""
-    if given is None:
-        return []
-    parts = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    parts = [] if given is None else comma_list(given)
     return [
         item for part in parts for item in (part.split(",") if isinstance(part, str) else [part])
     ]

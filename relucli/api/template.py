@@ -22,7 +22,7 @@ def templates() -> dict[str, str]:
 
 def template(name: str) -> str:
     """The text of a commented spec, ready for `build spec`."""
-    files = _files()
+    files, name = _files(), str(name)
     if not (path := files.get(name.removesuffix(".toml"))):
         close = difflib.get_close_matches(name[:60].lower(), files, 1, 0.5)
         advice = f"did you mean {close[0]}?" if close else f"choose one of {', '.join(files)}"

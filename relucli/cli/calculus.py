@@ -30,4 +30,9 @@ layout_options = together(
     click.option(
         "--max-width", type=int, metavar="W", help="Stack in groups this wide, and chain those."
     ),
+    click.option(
+        "--by-position",
+        is_flag=True,
+        help="Pair the models' inputs in order, whatever their names.",
+    ),
 )

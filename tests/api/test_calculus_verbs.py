@@ -122,7 +122,7 @@ def test_several_inputs_compose():
 @pytest.mark.parametrize("shape", [{}, {"layout": "chained"}, {"max_width": 28}])
 def test_each_layout_sums_on_the_common_domain(shape):
     terms = [built("exp(x)"), built("sin(3*t)", domain="-0.5:pi"), product("x^3"), built("2*x+1")]
-    result = relucli.sum(*terms, weights="1,-2,pi,1/3", **shape)
+    result = relucli.sum(*terms, weights="1,-2,pi,1/3", by_position=True, **shape)
     assert result.report["domain"] == {"x": [-0.5, 1]}
     assert_proves(result, "exp(x) - 2*sin(3*x) + pi*x^3 + (2*x+1)/3", at_most=0.065)
     widths = [relucli.inspect(each)["width"] for each in terms]

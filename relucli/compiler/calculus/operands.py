@@ -17,6 +17,7 @@ from relucli.core.claim.parse import (
     domain_for_inputs,
     inputs_of,
     make_domain,
+    moves_a_name,
     name_list,
 )
 from relucli.core.expression.interval import Interval
@@ -24,6 +25,7 @@ from relucli.core.expression.node import Expr, substitute, var
 from relucli.core.network import Layer, Network, Tapped
 from relucli.errors import BadInput, Undecided
 from relucli.kernel import bound_blocks, network_ranges
+from relucli.options import require_flag
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,13 +116,18 @@ def placed(blocks: Iterable[Block], place: Place) -> list[Block]:
     return [move(block) for block in blocks]
 
 
-def on_common_domain(models: Sequence[tuple[str, Model]], asked: DomainLike) -> list[Operand]:
+def on_common_domain(
+    models: Sequence[tuple[str, Model]], asked: DomainLike, by_position: bool = False
+) -> list[Operand]:
     """Each model on the intersection of their domains and the one that is asked for."""
+    require_flag("--by-position", by_position)
     names = _input_names([model for _, model in models], asked)
-    columns = [_columns(name, model, names) for name, model in models]
+    columns = [_columns(name, model, names, by_position) for name, model in models]
     offers: list[list[tuple[str, Interval]]] = [[] for _ in names]
     if asked is not None:
         given = domain_for_inputs(asked, names)
+        if not by_position and any(m.claim for _, m in models) and moves_a_name(given.names, names):
+            raise BadInput(f"--domain must name the inputs ({name_list(names)}), or none of them")
         names = given.names
         offers = [[("--domain", span)] for span in given.spans]
     for (name, model), own in zip(models, columns, strict=True):
@@ -158,19 +165,20 @@ def matching(own: Sequence[str], names: Sequence[str]) -> list[int] | None:
     return list(range(len(own))) if in_place and len(own) == len(names) else None
 
 
-def _columns(name: str, model: Model, names: Sequence[str]) -> list[int]:
-    if model.claim:
-        own = model.claim.domain.names
-        columns, has = matching(own, names), f"the inputs ({name_list(own)})"
-    else:
-        count = model.network.inputs
-        columns, has = list(range(count)) if count == len(names) else None, f"{count} input(s)"
-    if columns is None:
-        raise BadInput(
-            f"{name} has {has}, which do not match ({name_list(names)}); give the operands the "
-            "same inputs, or list all of them with --domain NAME=LO:HI"
-        )
-    return columns
+def _columns(name: str, model: Model, names: Sequence[str], by_position: bool) -> list[int]:
+    """Where the model's inputs are among the names. Inputs with other names are never merged."""
+    count, own = model.network.inputs, model.claim.domain.names if model.claim else ()
+    if count == len(names) and (by_position or not own):
+        return list(range(count))
+    position = {each: k for k, each in enumerate(names)}
+    if own and all(each in position for each in own):
+        return [position[each] for each in own]
+    has = f"the inputs ({name_list(own)})" if own else f"{count} input(s)"
+    merge = ", or pair them in order with --by-position" * (count == len(names))
+    raise BadInput(
+        f"{name} has {has}, which do not match ({name_list(names)}); to keep them apart, "
+        f"list all of them with --domain NAME=LO:HI{merge}"
+    )
 
 
 def _intersection(variable: str, offers: Sequence[tuple[str, Interval]]) -> Interval:

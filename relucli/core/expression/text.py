@@ -16,20 +16,20 @@ def to_text(expr: Expr, limit: int | None = None) -> str:
     >>> to_text(parse("-(x-0.10)**2/3 + ln(2*x)"))
     '-(x - 0.1)^2/3 + log(2*x)'
     """
-    room = LONGEST_TEXT if limit is None else limit
+    most = LONGEST_TEXT if limit is None else limit
     text = ""
     pending: list[str | tuple[Expr, int]] = [(expr, SUM)]
-    while pending and len(text) <= room:
+    while pending and len(text) <= most:
         item = pending.pop()
         if isinstance(item, str):
             text += item
             continue
-        parts, binding = _parts(item[0])
+        parts, binding = _parts(item[0], expr.variables)
         pending.extend(reversed(parts if binding >= item[1] else ["(", *parts, ")"]))
-    return text if len(text) <= room else text[: max(room - 3, 0)] + "..."
+    return text if len(text) <= most else text[: max(most - 3, 0)] + "..."
 
 
-def _parts(node: Expr) -> tuple[list[str | tuple[Expr, int]], int]:
+def _parts(node: Expr, variables: frozenset[str]) -> tuple[list[str | tuple[Expr, int]], int]:
     """Text and operands in order, each operand with the binding it needs; and the node's own."""
     match node.op:
         case "const":
@@ -38,7 +38,7 @@ def _parts(node: Expr) -> tuple[list[str | tuple[Expr, int]], int]:
         case "var":
             return [node.value], ATOM
         case "pi":
-            return ["pi"], ATOM
+            return ["acos(-1)" if "pi" in variables else "pi"], ATOM
         case "sum":
             return _sum(node), PRODUCT if _is_multiple(node) else SUM
         case "mul":
@@ -48,7 +48,7 @@ def _parts(node: Expr) -> tuple[list[str | tuple[Expr, int]], int]:
         case "pow":
             return [(node.args[0], ATOM), "^", (node.args[1], ATOM)], POWER
         case "exp" if node.args[0].op == "const" and node.args[0].value == 1:
-            return ["e"], ATOM
+            return ["exp(1)" if "e" in variables else "e"], ATOM
     listed: list[str | tuple[Expr, int]] = []
     for arg in node.args:
         listed += [", ", (arg, SUM)]

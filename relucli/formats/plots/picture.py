@@ -50,7 +50,7 @@ _STYLE: dict[Any, Any] = {
 def picture_format(place: Place | None, format: str | None = None) -> str:
     """The format asked for, or that of the file's ending; refuses a place that will not do."""
     ending = "png" if place in (None, STANDARD) else PurePath(place or "").suffix[1:].lower()
-    chosen = format or ending
+    chosen = str(format or ending)
     if chosen not in _METADATA:
         raise BadInput(f"a picture is .png, .svg or .pdf, not {chosen!r}; use one of those endings")
     if place is not None:
