@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from relucli.api.build import make_request
-from relucli.api.observe import telling_rows
+from relucli.api.observe import rows_to_run
 from relucli.api.result import Result, finish
 from relucli.api.subject import required_domain
 from relucli.compiler.driver import compile_request
@@ -42,7 +42,7 @@ def convert(
     built = compile_request(make_request(target, None, given))
 
     # The original's own rounding is in this figure, so the proved bound does not cover it.
-    rows = telling_rows(built.network, built.claim)
+    rows = rows_to_run(built.network, built.claim)
     gaps = np.abs(run(serialize(Model(built.network)), rows) - original.run(rows))
     facts = built.facts | {"observed_against_original": float(np.nanmax(gaps, initial=0))}
     return finish(built.network, built.claim, built.verdict, facts, output)

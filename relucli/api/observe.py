@@ -17,7 +17,7 @@ MOST_RECHECKS = 64  # rows that seem to break the bound, and are redone in Arb
 WORK = 2 * 10**9  # multiplications
 
 
-def telling_rows(network: Network, claim: Claim) -> Floats:
+def rows_to_run(network: Network, claim: Claim) -> Floats:
     """Inputs at which to run: random ones and, for a uniform claim, those where errors peak."""
     count = min(max(WORK // max(network.dense_weights, 1), FEWEST_ROWS), MOST_ROWS)
     rows = claim.domain.sample(count)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from relucli.api.describe import Report, describe_certificate, describe_claim, describe_network
-from relucli.api.observe import observed_error, telling_rows
+from relucli.api.observe import observed_error, rows_to_run
 from relucli.core.claim.claim import Claim, Model
 from relucli.core.network import Network
 from relucli.errors import Undecided
-from relucli.formats.files import STANDARD, Place, write_atomic
+from relucli.formats.files import STANDARD, Place, require_ending, write_atomic
 from relucli.formats.onnx.runtime import run
 from relucli.formats.onnx.strict import require_certified
 from relucli.formats.onnx.write import serialize
@@ -33,6 +33,7 @@ class Result:
         return self.data
 
     def save(self, path: Place) -> None:
+        require_ending(path, ("onnx",))
         write_atomic(path, self.data)
 
 
@@ -60,7 +61,7 @@ def finish(
     report["unstable"] = ((certificate and certificate.ranges) or neuron_ranges(model)).unstable
 
     announce("running in onnxruntime")
-    rows = telling_rows(network, claim)
+    rows = rows_to_run(network, claim)
     if claim.outputs:
         report["observed_error"] = observed_error(partial(run, data), rows, claim, certificate)
     elif not np.isfinite(run(data, rows)).all():

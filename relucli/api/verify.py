@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from relucli.api.describe import Report, describe_network, describe_verdict
-from relucli.api.observe import observed_error, telling_rows
+from relucli.api.observe import observed_error, rows_to_run
 from relucli.api.subject import required_domain
 from relucli.api.targets import read_expressions
 from relucli.core.claim.claim import Claim, Model
@@ -66,7 +66,7 @@ def verify(
     else:
         verdict = prove_or_refute(network, claim, reference)
 
-    rows = telling_rows(network, claim)
+    rows = rows_to_run(network, claim)
     if verdict.witness:
         rows = np.r_[rows, [verdict.witness]]
     found["observed_error"] = observed_error(file.run, rows, claim, verdict)

@@ -78,6 +78,11 @@ def test_a_plot_does_not_replace_the_table_that_it_sweeps(tmp_path):
     assert relucli.build("table", table).report["status"] == "proved"  # the guard has ended
 
 
+def test_a_result_is_not_saved_as_another_format(tmp_path):
+    with pytest.raises(relucli.BadInput, match="will not write ONNX"):
+        relucli.build("x").save(tmp_path / "data.csv")
+
+
 def test_external_weights_are_an_input(cli, tmp_path, model):
     proto = onnx.load_from_string(model)
     onnx.save(proto, "m.onnx", save_as_external_data=True, location="m.data", size_threshold=0)
