@@ -5,13 +5,14 @@ from fractions import Fraction
 import numpy as np
 
 from relucli.compiler.blocks.assemble import assemble
+from relucli.compiler.blocks.program import Program
 from relucli.core.claim.claim import Claim, Output
 from relucli.core.claim.hints import Step, T, block_value
 from relucli.core.claim.parse import make_domain
 from relucli.core.expression.parse import parse
 from relucli.core.network import Layer, Tapped
 from relucli.guess.floats import function_of
-from relucli.kernel.blocks.steps import program_of
+from relucli.kernel.blocks.steps import bound_steps
 from relucli.options import Options
 
 VALUES = {f"v{k}": block_value(k) for k in range(64)} | {"t": T}
@@ -47,9 +48,11 @@ def polyline(step, span, cells, depth=1):
 def assembled(steps, outputs, targets, domain, eps, cells=16, depth=1, options=None):
     """(network, claim), where `domain` maps each input to its ends."""
     box = make_domain(domain, list(domain))
-    spans = program_of(tuple(steps), box).spans
+    spans = bound_steps(tuple(steps), box).spans
     depths = np.broadcast_to(depth, len(steps))
     parts = [polyline(s, span, cells, d) for s, span, d in zip(steps, spans, depths, strict=True)]
-    network, hints = assemble(steps, parts, [*map(expr, outputs)], box, options or Options())
+    network, hints = assemble(
+        Program(tuple(steps), tuple(map(expr, outputs))), parts, box, options or Options()
+    )
     claimed = (Output(f"y{k}", expr(each), Fraction(eps)) for k, each in enumerate(targets))
     return network, Claim(box, tuple(claimed), hints=hints)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from relucli.api.result import Result, finish
-from relucli.compiler.calculus.combine import stacked, summed
-from relucli.compiler.calculus.composition import composed
+from relucli.compiler.calculus.combine import stack_request, sum_request
+from relucli.compiler.calculus.composition import composition_request
 from relucli.compiler.calculus.operands import on_common_domain
 from relucli.compiler.driver import compile_request
 from relucli.compiler.request import Request
@@ -37,7 +37,7 @@ def compose(
     """
     first, *later = _read(models, eps)
     (start,) = on_common_domain([first], domain)
-    return _compile(composed(start, later), eps, output)
+    return _compile(composition_request(start, later), eps, output)
 
 
 @writes("onnx")
@@ -55,7 +55,7 @@ def sum(
     layout = _layout(layout, max_width)
     operands = on_common_domain(_read(models, eps), domain, by_position)
     factors = _weights(weights, len(models), operands[0].claim.domain.names)
-    return _compile(summed(operands, factors, layout), eps, output, max_width)
+    return _compile(sum_request(operands, factors, layout), eps, output, max_width)
 
 
 @writes("onnx")
@@ -71,7 +71,7 @@ def stack(
     """One network with the outputs of all the models, on the intersection of their domains."""
     layout = _layout(layout, max_width)
     operands = on_common_domain(_read(models, eps), domain, by_position)
-    return _compile(stacked(operands, layout), eps, output, max_width)
+    return _compile(stack_request(operands, layout), eps, output, max_width)
 
 
 def _layout(layout: str | None, max_width: int | None) -> str:

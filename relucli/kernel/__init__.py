@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from relucli.kernel.blocks.lines import Line as Line
     from relucli.kernel.blocks.prove import bound_blocks as bound_blocks
     from relucli.kernel.blocks.prove import least_sizes as least_sizes
-    from relucli.kernel.blocks.steps import Program as Program
-    from relucli.kernel.blocks.steps import program_of as program_of
+    from relucli.kernel.blocks.steps import BoundedSteps as BoundedSteps
+    from relucli.kernel.blocks.steps import bound_steps as bound_steps
     from relucli.kernel.boxes.prove import network_ranges as network_ranges
     from relucli.kernel.compare import bracket as bracket
     from relucli.kernel.compare import prove_or_refute as prove_or_refute
@@ -41,8 +41,8 @@ _HOMES = {
     "Line": "blocks.lines",
     "bound_blocks": "blocks.prove",
     "least_sizes": "blocks.prove",
-    "Program": "blocks.steps",
-    "program_of": "blocks.steps",
+    "BoundedSteps": "blocks.steps",
+    "bound_steps": "blocks.steps",
     "network_ranges": "boxes.prove",
     "bracket": "compare",
     "prove_or_refute": "compare",

@@ -16,7 +16,7 @@ from relucli.errors import BadInput, Undecided
 from relucli.formats.onnx.runtime import run
 from relucli.formats.onnx.write import serialize
 from relucli.kernel.blocks.prove import bound_blocks, prove_blocks
-from relucli.kernel.blocks.steps import program_of
+from relucli.kernel.blocks.steps import bound_steps
 from relucli.options import Options
 from tests.networks import exact_run, shuffled_run
 from tests.programs import assembled, expr, program
@@ -257,7 +257,7 @@ def test_relative_claims_use_a_lower_bound_of_the_target():
 
 
 def last_span(lines, domain):
-    return program_of(tuple(program(*lines)), make_domain(domain, "xy")).spans[-1].outer
+    return bound_steps(tuple(program(*lines)), make_domain(domain, "xy")).spans[-1].outer
 
 
 def test_spans_are_exact_where_a_root_needs_it():

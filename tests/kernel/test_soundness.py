@@ -17,7 +17,7 @@ from relucli.errors import BadInput, Undecided
 from relucli.formats.onnx.write import serialize
 from relucli.kernel import prove, rounding
 from relucli.kernel.blocks.prove import bound_blocks
-from relucli.kernel.blocks.steps import program_of
+from relucli.kernel.blocks.steps import bound_steps
 from tests.networks import exact_run, onnx_run
 from tests.programs import assembled, expr, program
 from tests.reference import exact, largest_error, true_function
@@ -99,7 +99,7 @@ def test_a_small_hole_in_one_target_is_found_whatever_the_network():
 def test_a_clipped_root_serves_only_an_output_whose_target_has_that_root():
     # The second target is -1 at x = 0.1, where the first has no value and its root is clipped.
     dip = "min(1e40*(x-0.1)-1, 0)"
-    found = program_of(
+    found = bound_steps(
         tuple(program(f"sqrt({dip.replace('x', 't')})^2 @ x")), make_domain("0.1:1", "x")
     )
     root, value = expr(f"sqrt({dip})^2"), expr("v0")
@@ -202,7 +202,7 @@ def test_sums_longer_than_outward_rounding_covers_are_not_proved(monkeypatch):
 
 
 def test_the_program_that_the_compiler_shares_cannot_be_changed():
-    found = program_of(tuple(program("t^2 @ x+y")), make_domain("0:1", "xy"))
+    found = bound_steps(tuple(program("t^2 @ x+y")), make_domain("0:1", "xy"))
     with pytest.raises(FrozenInstanceError):
         found.spans = ()
     for part in (found.spans, found.ranges, found.arguments, found.arguments[0].weights):

@@ -6,54 +6,55 @@ import numpy as np
 
 from relucli.arrays import Floats
 from relucli.compiler.blocks.parts import parts_of
+from relucli.compiler.blocks.program import Program
 from relucli.compiler.blocks.schedule import Schedule, best_schedule
-from relucli.compiler.blocks.wiring import Floor, Reading, Row, Wiring
+from relucli.compiler.blocks.wiring import LayerSum, LayerWiring, Row, Wiring
 from relucli.compiler.layout.carry import carrier
 from relucli.core.claim.domain import Domain
-from relucli.core.claim.hints import Block, Hints, Step
+from relucli.core.claim.hints import Block, Hints
 from relucli.core.expression.node import Expr
 from relucli.core.network import Layer, Network, Tapped
 from relucli.errors import Shortfall
-from relucli.kernel import Program, program_of
+from relucli.kernel import BoundedSteps, bound_steps
 from relucli.options import Options
 
 
 def assemble(
-    steps: Sequence[Step],
+    program: Program,
     parts: Sequence[Tapped],
-    outputs: Sequence[Expr],
     domain: Domain,
     options: Options,
 ) -> tuple[Network, Hints]:
     """Lay the parts out with as few wires as we can. parts[k] reads the argument of steps[k].
 
-    >>> from relucli.core.claim.hints import T, block_value
+    >>> from relucli.core.claim.hints import Step, T, block_value
     >>> from relucli.core.expression.interval import Interval
     >>> from relucli.core.expression.node import call, var
     >>> x, y, unit = var("x"), var("y"), Interval.between(0, 1)
     >>> hinge = Tapped((Layer([[1]], [0]),), (np.ones(1),), 0.0)
-    >>> steps, larger = [Step(call("relu", T), x - y)], y + block_value(0)
-    >>> network, _ = assemble(steps, [hinge], [larger], Domain(("x", "y"), (unit, unit)), Options())
+    >>> larger = Program((Step(call("relu", T), x - y),), (y + block_value(0),))
+    >>> network, _ = assemble(larger, [hinge], Domain(("x", "y"), (unit, unit)), Options())
     >>> network.neurons, network(np.array([[0.25, 0.75], [0.5, 0.25]])).ravel()
     (2, array([0.75, 0.5 ]))
     """
-    program = program_of(tuple(steps), domain)
-    schedule = plan(program, parts, outputs, options)
+    steps, outputs = program.steps, program.outputs
+    bounded = bound_steps(steps, domain)
+    schedule = _schedule(bounded, parts, outputs, options)
     if not options.admits(schedule.width, schedule.depth):
         raise Shortfall(
             f"the target's {len(steps)} block(s) do not fit the size limits",
             width=schedule.width,
             depth=schedule.depth,
         )
-    writer = _Writer(program, schedule)
+    writer = _Writer(bounded, schedule)
     network = Network(
-        tuple(writer.layer(depth, floor) for depth, floor in enumerate(schedule.floors))
+        tuple(writer.layer(depth, wiring) for depth, wiring in enumerate(schedule.layers))
     )
-    return network, Hints(tuple(map(writer.block, range(len(steps)))), tuple(outputs))
+    return network, Hints(tuple(map(writer.block, range(len(steps)))), outputs)
 
 
-def plan(
-    program: Program, networks: Sequence[Tapped], outputs: Sequence[Expr], options: Options
+def _schedule(
+    program: BoundedSteps, networks: Sequence[Tapped], outputs: Sequence[Expr], options: Options
 ) -> Schedule:
     """The parts stay as they are, unless sharing their linear terms saves neurons."""
     lines, box = [program.line(each) for each in outputs], program.ranges[: program.inputs]
@@ -71,9 +72,9 @@ def plan(
 class _Writer:
     """Writes the weights of a schedule, layer by layer."""
 
-    def __init__(self, program: Program, schedule: Schedule) -> None:
+    def __init__(self, program: BoundedSteps, schedule: Schedule) -> None:
         self.program, self.parts, self.starts = program, schedule.parts, schedule.starts
-        self.sizes = [*schedule.widths, len(schedule.floors[-1].arguments)]
+        self.sizes = [*schedule.widths, len(schedule.layers[-1].arguments)]
         self.active: list[list[int]] = [[] for _ in self.sizes]
         for k, part in enumerate(self.parts):
             for layer in range(self.starts[k], self.starts[k] + part.depth):
@@ -84,28 +85,28 @@ class _Writer:
         self.depth, self.width = 0, program.inputs
         self.wires = {i: (i, 1.0, 0.0) for i in range(program.inputs)}
 
-    def layer(self, depth: int, floor: Floor) -> Layer:
+    def layer(self, depth: int, wiring: LayerWiring) -> Layer:
         weight, bias = np.zeros((self.sizes[depth], self.width)), np.zeros(self.sizes[depth])
         self.depth, at = depth, 0
         for k in self.active[depth - 1] if depth else []:
             self.ranges[self.program.inputs + k] = self.parts[k].ranges[depth - 1 - self.starts[k]]
         if depth == len(self.sizes) - 1:
-            for i, reading in floor.arguments.items():
-                weight[i], bias[i] = self._read(reading)
+            for i, total in wiring.arguments.items():
+                weight[i], bias[i] = self._read(total)
         for k in self.active[depth]:
             own = self.parts[k].tapped.hidden[depth - self.starts[k]]
             rows, at = slice(at, at + own.size), at + own.size
             if depth == self.starts[k]:
-                row, constant = self._read(floor.arguments[k])
+                row, constant = self._read(wiring.arguments[k])
                 weight[rows], bias[rows] = own.weight * row, own.bias + own.weight[:, 0] * constant
             else:
                 weight[rows, self.neurons[k][-1]], bias[rows] = own.weight, own.bias
             self.neurons[k].append(rows)
         wires = {}
-        for i, (pivot, values) in enumerate(floor.wires.items(), at):
-            reading = floor.carried[pivot]
-            row, constant = self._read(reading)
-            if depth and reading == Reading({pivot: 1.0}, {}, 0.0):  # a copy, which is exact
+        for i, (pivot, values) in enumerate(wiring.wires.items(), at):
+            total = wiring.carried[pivot]
+            row, constant = self._read(total)
+            if depth and total == LayerSum({pivot: 1.0}, {}, 0.0):  # a copy, which is exact
                 _, scale, shift = self.wires[pivot]
             else:
                 scale, shift = self._frame(values, row, constant)
@@ -114,13 +115,13 @@ class _Writer:
         self.width, self.wires = len(bias), wires
         return Layer(weight + 0.0, bias + 0.0)  # no −0 in the file
 
-    def _read(self, reading: Reading) -> tuple[Floats, float]:
-        row, constant = np.zeros(self.width), reading.constant
-        for pivot, factor in sorted(reading.wires.items()):
+    def _read(self, total: LayerSum) -> tuple[Floats, float]:
+        row, constant = np.zeros(self.width), total.constant
+        for pivot, factor in sorted(total.wires.items()):
             i, scale, shift = self.wires[pivot]
             row[i] = factor / scale
             constant -= factor / scale * shift
-        for k, factor in reading.taps.items():
+        for k, factor in total.taps.items():
             j = self.depth - 1 - self.starts[k]
             row[self.neurons[k][j]] = factor * self.parts[k].tapped.taps[j]
         return row, constant

@@ -20,8 +20,8 @@ MOST_SWAPS = 48
 
 
 @dataclass(frozen=True, eq=False)
-class Wiring:
-    """|weights| with which arguments and outputs read the blocks' values."""
+class ErrorGraph:
+    """How errors propagate: the |weights| with which arguments and outputs read each block."""
 
     stages: tuple[tuple[Ints, Ints, Floats], ...]  # blocks, the earlier ones they read, weights
     outputs: Floats  # [output, block]
@@ -29,7 +29,7 @@ class Wiring:
     @classmethod
     def of(
         cls, arguments: Sequence[dict[int, float]], outputs: Sequence[dict[int, float]]
-    ) -> "Wiring":
+    ) -> "ErrorGraph":
         stage: list[int] = []
         for reads in arguments:
             stage.append(1 + max((stage[j] for j in reads), default=-1))
@@ -91,10 +91,10 @@ def shares(effect: Floats, allowed: Floats, hardness: Floats, deep: bool) -> Flo
     return np.minimum(tolerance / used.max(0), 1 / load.max(0))
 
 
-def relief(loads: Floats, excess: float) -> list[tuple[int, float]]:
+def blocks_to_tighten(loads: Floats, excess: float) -> list[tuple[int, float]]:
     """The fewest blocks, and a factor for the error of each, that take `excess` off Σ loads.
 
-    >>> [(k, round(factor, 2)) for k, factor in relief(np.array([0.1, 0.5, 0.5]), 0.1)]
+    >>> [(k, round(factor, 2)) for k, factor in blocks_to_tighten(np.array([0.1, 0.5, 0.5]), 0.1)]
     [(1, 0.78)]
     """
     order = np.argsort(-loads, kind="stable")[: np.count_nonzero(loads)]
@@ -104,7 +104,7 @@ def relief(loads: Floats, excess: float) -> list[tuple[int, float]]:
     return [(int(k), factor) for k in order[:count]]
 
 
-class Menus(NamedTuple):
+class Alternatives(NamedTuple):
     """The choices for all blocks, one after the other."""
 
     block: Ints
@@ -113,21 +113,23 @@ class Menus(NamedTuple):
     gain: Floats
 
 
-def cheapest(wiring: Wiring, menus: Menus, start: Ints, allowed: Floats) -> Ints:
+def cheapest(graph: ErrorGraph, alternatives: Alternatives, start: Ints, allowed: Floats) -> Ints:
     """A choice for each block of least total size, from a `start` that is within what is allowed.
 
     This is a multiple-choice knapsack. Spend greedily; then try each step up in one block's
     accuracy that might pay for more than itself elsewhere.
     """
-    search = _Knapsack(wiring, menus, allowed)
-    best = search.spent(start)
+    search = _Knapsack(graph, alternatives, allowed)
+    best = search.spend_greedily(start)
     swaps = search.tightenings(best)
     for _ in range(MOST_SWAPS):
         if not swaps:
             break
         trial, option = best.copy(), swaps.pop()
-        trial[menus.block[option]] = option
-        trial = search.spent(search.spent(trial, frozen=int(menus.block[option])))
+        trial[alternatives.block[option]] = option
+        trial = search.spend_greedily(
+            search.spend_greedily(trial, frozen=int(alternatives.block[option]))
+        )
         if search.merit(trial) < search.merit(best):
             best, swaps = trial, search.tightenings(trial)
     return best
@@ -135,41 +137,46 @@ def cheapest(wiring: Wiring, menus: Menus, start: Ints, allowed: Floats) -> Ints
 
 @dataclass(frozen=True, eq=False)
 class _Knapsack:
-    wiring: Wiring
-    menus: Menus
+    graph: ErrorGraph
+    alternatives: Alternatives
     allowed: Floats
 
     def merit(self, choice: Ints) -> tuple[bool, float, float]:
         used = (
-            self.wiring.errors(self.menus.error[choice], self.menus.gain[choice])[1] / self.allowed
+            self.graph.errors(self.alternatives.error[choice], self.alternatives.gain[choice])[1]
+            / self.allowed
         )
-        return bool(used.max() > 1), round(self.menus.size[choice].sum(), 6), round(used.sum(), 9)
+        return (
+            bool(used.max() > 1),
+            round(self.alternatives.size[choice].sum(), 6),
+            round(used.sum(), 9),
+        )
 
     def _moves(self, choice: Ints) -> tuple[Floats, Floats, Floats, Floats]:
-        """For each option: size saved, error added, the room for that, and the error's price."""
-        block, size, error, gain = self.menus
-        argument, used = self.wiring.errors(error[choice], gain[choice])
+        """For each option: size saved, error added, the most that may be added, and its price."""
+        block, size, error, gain = self.alternatives
+        argument, used = self.graph.errors(error[choice], gain[choice])
         slack = np.maximum(self.allowed - used, 1e-12 * self.allowed)[:, None]
-        load = self.wiring.sensitivities(gain[choice]) / slack + 1e-200
+        load = self.graph.sensitivities(gain[choice]) / slack + 1e-200
         now = choice[block]
         added = error - error[now] + (gain - gain[now]) * argument[block]
         return size[now] - size, added, (1 - 1e-9) / load.max(0)[block], load.sum(0)[block]
 
-    def spent(self, choice: Ints, frozen: int = -1) -> Ints:
+    def spend_greedily(self, choice: Ints, frozen: int = -1) -> Ints:
         choice = choice.copy()
         while True:
-            saved, added, room, price = self._moves(choice)
+            saved, added, most_added, price = self._moves(choice)
             possible = np.flatnonzero(
-                (saved > 1e-9) & (added <= room) & (self.menus.block != frozen)
+                (saved > 1e-9) & (added <= most_added) & (self.alternatives.block != frozen)
             )
             if not possible.size:
                 return choice
             option = possible[np.argmin((price * added)[possible] / saved[possible])]
-            choice[self.menus.block[option]] = option
+            choice[self.alternatives.block[option]] = option
 
     def tightenings(self, choice: Ints) -> list[int]:
-        """Options that are more accurate than the present ones, the best bargain last."""
+        """More accurate options than the present ones; the most error saved per size is last."""
         saved, added, _, price = self._moves(choice)
         better = np.flatnonzero(added < 0)
-        bargain = -(price * added)[better] / np.maximum(-saved[better], 1e-6)
-        return better[np.argsort(bargain, kind="stable")].tolist()
+        benefit = -(price * added)[better] / np.maximum(-saved[better], 1e-6)
+        return better[np.argsort(benefit, kind="stable")].tolist()

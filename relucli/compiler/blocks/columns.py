@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from relucli.compiler.blocks.assemble import assemble
+from relucli.compiler.blocks.program import Program
 from relucli.compiler.curve.common_knots import common_knots, common_network
 from relucli.compiler.curve.goal import Goal
 from relucli.compiler.curve.search import MOST_HINGES, search
@@ -53,7 +54,7 @@ class SideBySideMethod(_ColumnsMethod):
             search(goal if share == 1 else goal.scaled(share), limits, attempt.dtype, block=True)[0]
             for goal, share in zip(self.goals, attempt.share, strict=True)
         ]
-        outputs = [block_value(k) for k in range(len(steps))]
+        program = Program(tuple(steps), tuple(map(block_value, range(len(steps)))))
         blocks = [each.tapped for each in found]
-        network, _ = assemble(steps, blocks, outputs, claim.domain, self.options)
+        network, _ = assemble(program, blocks, claim.domain, self.options)
         yield Draft(network, "blocks", unstable=sum(each.unstable for each in found))

@@ -18,8 +18,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from relucli.compiler.blocks.folds import folded_cosine
-from relucli.compiler.blocks.forms import Forms
-from relucli.compiler.blocks.program import Program, merged
+from relucli.compiler.blocks.forms import SampledRidges
+from relucli.compiler.blocks.program import Program, merge_pieces
 from relucli.compiler.blocks.squares import Product, Squares
 from relucli.core.claim.domain import Domain
 from relucli.core.expression.node import PI, Expr, call, const, fold, linear, rebuild, terms_of, var
@@ -51,7 +51,7 @@ class Factor:
 
 
 @dataclass(frozen=True)
-class Value:
+class Subterm:
     form: Expr  # may hold products that are not yet squares
     meaning: Expr
     factors: tuple[Factor, ...] = ()  # if it is a product of functions of several ridges
@@ -67,48 +67,48 @@ def decompose(targets: Sequence[Expr], domain: Domain, style: Style) -> Program:
     >>> blocks("sin(x+y) + (2*x+2*y)^2"), blocks("x*y"), blocks("x*y + y*z + z*x", "max(x, y)")
     (1, 2, 4)
     """
-    rewriter = _Rewriter(Forms(domain), style)
-    outputs = [rewriter.closed(value) for value in fold(targets, rewriter.visit)]
-    return merged(rewriter.forms, outputs, bool(rewriter.products))
+    rewriter = _Rewriter(SampledRidges(domain), style)
+    outputs = [rewriter.expand_products(value) for value in fold(targets, rewriter.visit)]
+    return merge_pieces(rewriter.forms, outputs, bool(rewriter.products))
 
 
 class _Rewriter:
-    def __init__(self, forms: Forms, style: Style) -> None:
+    def __init__(self, forms: SampledRidges, style: Style) -> None:
         self.forms, self.style = forms, style
         self.squares = Squares(forms, style.fewest_squares)
         self.products: dict[Expr, tuple[Expr, Expr]] = {}  # by the atom that stands for each
-        self._closed: dict[Expr, Expr] = {}
+        self._expanded: dict[Expr, Expr] = {}
 
-    def closed(self, value: Value) -> Expr:
-        """The value's form, with squares for its products. Waiting lets a sum's products share."""
-        if value.form not in self._closed:
+    def expand_products(self, value: Subterm) -> Expr:
+        """The value's form, with squares for its products. Done late, so that a sum shares them."""
+        if value.form not in self._expanded:
             weights = {a: c for a, c in atoms_of(value.form).items() if a in self.products}
             rest = linear([(1, value.form), *((-c, atom) for atom, c in weights.items())])
             products = [Product(c, *self.products[atom]) for atom, c in weights.items()]
-            self._closed[value.form] = self.squares.added(rest, products)
-        return self.forms.note(self._closed[value.form], value.meaning)
+            self._expanded[value.form] = self.squares.form_of_sum(rest, products)
+        return self.forms.note(self._expanded[value.form], value.meaning)
 
-    def visit(self, node: Expr, args: list[Value]) -> Value:
+    def visit(self, node: Expr, args: list[Subterm]) -> Subterm:
         if not node.variables or node.op == "var":
-            return Value(node, node)
+            return Subterm(node, node)
         if node.op == "sum":
             form = rebuild(node, [arg.form for arg in args])
             if len(args) == 1 and args[0].factors and not node.value[0]:
                 scale = const(node.value[1])
-                return Value(form, node, (Factor(scale, scale), *args[0].factors))
-            return Value(form, node)
-        operands = [self.closed(arg) for arg in args]
+                return Subterm(form, node, (Factor(scale, scale), *args[0].factors))
+            return Subterm(form, node)
+        operands = [self.expand_products(arg) for arg in args]
         if node.op in PHASES and self._periods(operands[0]) > self.style.fold_above:
-            return Value(
+            return Subterm(
                 folded_cosine(self.forms, operands[0] - PHASES[node.op], self.style.radix), node
             )
         scaled = node.op in ("mul", "div") and not all(form.variables for form in operands)
         regroup = scaled and any(arg.factors for arg in args)
         if not regroup and (whole := self.forms.joined(node, operands)) is not None:
-            return Value(whole, node)
-        return self._rewritten(node, args, operands)
+            return Subterm(whole, node)
+        return self._rewrite(node, args, operands)
 
-    def _rewritten(self, node: Expr, args: list[Value], operands: list[Expr]) -> Value:
+    def _rewrite(self, node: Expr, args: list[Subterm], operands: list[Expr]) -> Subterm:
         """An operation on functions of different ridges."""
         if node.op in ("mul", "div"):
             left, right = (
@@ -117,7 +117,7 @@ class _Rewriter:
             )
             sign = -1 if node.op == "div" else 1
             factors = (*left, *(Factor(f.form, f.meaning, sign * f.power) for f in right))
-            return Value(self._product(factors), node, factors)
+            return Subterm(self._product(factors), node, factors)
         if node.op not in ("pow", "max", "min"):
             raise BadInput(
                 f"{node.op} of several variables cannot be split into blocks; try --method riesz"
@@ -131,7 +131,7 @@ class _Rewriter:
         gap = call("relu", a - b)
         spelling = {"pow": call("exp", b * call("log", a)), "max": b + gap, "min": a - gap}[node.op]
         known = dict(zip(node.args, args, strict=True))
-        return Value(fold([spelling], self.visit, known)[0].form, node)
+        return Subterm(fold([spelling], self.visit, known)[0].form, node)
 
     def _periods(self, angle: Expr) -> float:
         if self.style.fold_above == math.inf or not angle.variables:
@@ -139,7 +139,7 @@ class _Rewriter:
         lo, hi = self.forms.span(angle)
         return (hi - lo) / (2 * math.pi)
 
-    def _call(self, function: str, *args: Value) -> Value:
+    def _call(self, function: str, *args: Subterm) -> Subterm:
         return self.visit(call(function, *(arg.meaning for arg in args)), list(args))
 
     def _product(self, factors: Sequence[Factor]) -> Expr:
@@ -148,15 +148,15 @@ class _Rewriter:
         )
         groups = self._by_ridge([f for f in factors if f.form.op != "const" or not f.form.value])
         if self.style.wave_sums:
-            groups = self._waves_joined(groups)
+            groups = self._join_waves(groups)
         if self.style.logarithms:
-            groups = self._logarithms_joined(groups)
+            groups = self._join_logarithms(groups)
         while len(groups) > 1:  # a balanced tree is the least deep
             pairs = [self._times(a, b) for a, b in zip(groups[::2], groups[1::2], strict=False)]
             groups = pairs + groups[2 * len(pairs) :]
         return Fraction(scale) * groups[0].form
 
-    def _by_ridge(self, factors: Sequence[Factor]) -> list[Value]:
+    def _by_ridge(self, factors: Sequence[Factor]) -> list[Subterm]:
         """The factors of each ridge as one function, so that y·sin(x)/x has no pole."""
         groups: list[list[Factor]] = []
         for factor in sorted(factors, key=lambda each: not each.form.variables):
@@ -167,7 +167,7 @@ class _Rewriter:
                 groups.append([factor])
         return [value for group in groups if (value := self._quotient(group))]
 
-    def _quotient(self, factors: list[Factor]) -> Value | None:
+    def _quotient(self, factors: list[Factor]) -> Subterm | None:
         form: Expr | None = ONE
         meaning = ONE
         for factor in sorted(factors, key=lambda each: -each.power):
@@ -175,17 +175,19 @@ class _Rewriter:
             operation = Expr("mul" if factor.power > 0 else "div", (T, T))
             if form is not None:
                 form = self.forms.joined(operation, [form, factor.form])
-        return None if form is None else Value(form, meaning)
+        return None if form is None else Subterm(form, meaning)
 
-    def _times(self, a: Value, b: Value) -> Value:
-        meaning, sides = a.meaning * b.meaning, (self.closed(a), self.closed(b))
+    def _times(self, a: Subterm, b: Subterm) -> Subterm:
+        meaning, sides = a.meaning * b.meaning, (self.expand_products(a), self.expand_products(b))
         if (whole := self.forms.joined(Expr("mul", sides), sides)) is not None:
-            return Value(whole, meaning)
+            return Subterm(whole, meaning)
         atom = var("*" + Expr("mul", sides).digest.hex())
         self.products[atom] = sides
-        return Value(atom, meaning)
+        return Subterm(atom, meaning)
 
-    def _peeled(self, value: Value, ops: Sequence[str]) -> tuple[Fraction, str, Value] | None:
+    def _match_call(
+        self, value: Subterm, ops: Sequence[str]
+    ) -> tuple[Fraction, str, Subterm] | None:
         """(scale, op, argument), if the value is a multiple of one of these functions."""
         constant, terms = terms_of(value.form)
         piece = self.forms.pieces.get(terms[0][1]) if len(terms) == 1 and not constant else None
@@ -198,13 +200,15 @@ class _Rewriter:
             return None
         inner = self.forms.applied(piece.function.args[0], piece.ridge)
         same = outer[0][0] == terms[0][0] and self.forms.over(inner, piece.ridge) is not None
-        return (terms[0][0], piece.function.op, Value(inner, outer[0][1].args[0])) if same else None
+        return (
+            (terms[0][0], piece.function.op, Subterm(inner, outer[0][1].args[0])) if same else None
+        )
 
-    def _waves_joined(self, groups: list[Value]) -> list[Value]:
+    def _join_waves(self, groups: list[Subterm]) -> list[Subterm]:
         """Each two plain waves as a sum of two."""
         rest, waves = [], []
         for group in groups:
-            wave = self._peeled(group, list(PHASES))
+            wave = self._match_call(group, list(PHASES))
             if wave and is_affine(wave[2].meaning):
                 waves.append((group, *wave))
             else:
@@ -214,34 +218,34 @@ class _Rewriter:
             form = const(0)
             for sign in (1, -1):
                 shift = PHASES[op_a] + sign * PHASES[op_b]
-                angle = Value(
+                angle = Subterm(
                     angle_a.form + sign * angle_b.form - shift,
                     angle_a.meaning + sign * angle_b.meaning - shift,
                 )
                 form += scale_a * scale_b / 2 * self._call("cos", angle).form
-            rest.append(Value(form, a.meaning * b.meaning))
+            rest.append(Subterm(form, a.meaning * b.meaning))
         return rest + [wave[0] for wave in waves]
 
-    def _logarithms_joined(self, groups: list[Value]) -> list[Value]:
+    def _join_logarithms(self, groups: list[Subterm]) -> list[Subterm]:
         """The factors that keep their sign, as the exponential of a sum."""
         signs = [self._sign(group) for group in groups]
         signed = [(sign, group) for sign, group in zip(signs, groups, strict=True) if sign]
         if len(signed) < 2:
             return groups
         scales, logs = zip(*(self._logarithm(*each) for each in signed), strict=True)
-        total = Value(
+        total = Subterm(
             linear((1, log.form) for log in logs), linear((1, log.meaning) for log in logs)
         )
         meaning = math.prod((group.meaning for _, group in signed), start=ONE)
-        product = Value(math.prod(scales) * self._call("exp", total).form, meaning)
+        product = Subterm(math.prod(scales) * self._call("exp", total).form, meaning)
         return [product, *(group for sign, group in zip(signs, groups, strict=True) if not sign)]
 
-    def _sign(self, value: Value) -> int:
-        lo, hi = self.forms.span(self.closed(value))
+    def _sign(self, value: Subterm) -> int:
+        lo, hi = self.forms.span(self.expand_products(value))
         return 1 if lo > NEAR_ZERO * hi > 0 else -1 if hi < NEAR_ZERO * lo < 0 else 0
 
-    def _logarithm(self, sign: int, value: Value) -> tuple[Fraction, Value]:
+    def _logarithm(self, sign: int, value: Subterm) -> tuple[Fraction, Subterm]:
         """(scale, log(value/scale))."""
-        if power := self._peeled(value, ["exp"]):
+        if power := self._match_call(value, ["exp"]):
             return power[0], power[2]
-        return Fraction(sign), self._call("log", Value(sign * value.form, sign * value.meaning))
+        return Fraction(sign), self._call("log", Subterm(sign * value.form, sign * value.meaning))

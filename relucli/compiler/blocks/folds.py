@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from relucli.arrays import Floats
-from relucli.compiler.blocks.forms import Forms, short
+from relucli.compiler.blocks.forms import SampledRidges, round_coarsely
 from relucli.compiler.blocks.program import Program
 from relucli.compiler.layout.triangle import even_radices
 from relucli.core.claim.hints import Step, block_value
@@ -22,14 +22,14 @@ from relucli.core.expression.node import PI, Expr, call, const, substitute
 from relucli.guess.ridges import T, atoms_of, offset_of
 
 MOST_SQUARE_PIECES = 4096
-HAIR = 1e-9  # of a half wave: a range that ends at a multiple of π needs no further cell
+END_TOLERANCE = 1e-9  # of a half wave: a range that ends at a multiple of π needs no further cell
 
 
-def folded_cosine(forms: Forms, angle: Expr, radix: int) -> Expr:
+def folded_cosine(forms: SampledRidges, angle: Expr, radix: int) -> Expr:
     """The form of cos(angle), for a noted form."""
     lo, hi = (end / math.pi for end in forms.span(angle))
-    first = math.floor(lo + HAIR)
-    waves = max(math.ceil(hi - HAIR) - first, 1)
+    first = math.floor(lo + END_TOLERANCE)
+    waves = max(math.ceil(hi - END_TOLERANCE) - first, 1)
     stages = next(count for count in itertools.count() if radix**count >= waves)
     plan = sorted(even_radices(waves, stages))
     angle, turns = angle - first * PI, first
@@ -50,7 +50,7 @@ def with_squares_folded(program: Program, spans: Sequence[Interval], pieces: Flo
     steps: list[Step] = []
     values: dict[Expr, Expr] = {}
 
-    def added(function: Expr, argument: Expr, reading: Expr | None) -> Expr:
+    def add_step(function: Expr, argument: Expr, reading: Expr | None) -> Expr:
         steps.append(Step(function, argument, reading))
         return block_value(len(steps) - 1)
 
@@ -62,16 +62,19 @@ def with_squares_folded(program: Program, spans: Sequence[Interval], pieces: Flo
         if not (
             is_square and list(atoms_of(square.args[0])) == [T] and pieces[k] > MOST_SQUARE_PIECES
         ):
-            values[block_value(k)] = added(step.function, argument, reading)
+            values[block_value(k)] = add_step(step.function, argument, reading)
             continue
         line, (lo, hi) = square.args[0], spans[k].outer
-        centre, half = short(lo / 2 + hi / 2, hi - lo), short(hi / 2 - lo / 2, hi - lo)
+        centre, half = (
+            round_coarsely(lo / 2 + hi / 2, hi - lo),
+            round_coarsely(hi / 2 - lo / 2, hi - lo),
+        )
         [middle], slope = substitute([line], {T: const(centre)}), atoms_of(line)[T]
         total = middle * middle + 2 * slope * middle * (argument - centre)
         for _ in range(math.ceil(math.log2(pieces[k] / MOST_SQUARE_PIECES))):
-            argument, reading = added(call("abs", T - centre), argument, reading), None
+            argument, reading = add_step(call("abs", T - centre), argument, reading), None
             centre = half = half / 2
             total += slope**2 * (2 * half * argument - half**2)
-        total += slope**2 * added((T - centre) ** 2, argument, None)
+        total += slope**2 * add_step((T - centre) ** 2, argument, None)
         values[block_value(k)] = weights[square] * total + offset_of(step.function)
     return replace(program, steps=tuple(steps), outputs=tuple(substitute(program.outputs, values)))

@@ -1,4 +1,7 @@
-"""What the decomposition knows about its forms: what each means, and roughly where it lies."""
+"""What the decomposition knows about its forms: what each means, and roughly where it lies.
+
+A form is an affine expression of the inputs and of pieces, which are functions of one ridge each.
+"""
 
 import math
 from fractions import Fraction
@@ -13,20 +16,22 @@ from relucli.guess.floats import evaluate
 from relucli.guess.ridges import Ridges, T, atoms_of, offset_of
 
 SAMPLES = 1024
-SHORT_BITS = 8  # centres and scales are this short, so that weights made of them round little
+SHORT_BITS = (
+    8  # centres and scales are this round_coarsely, so that weights made of them round little
+)
 
 
-def short(number: float, size: float) -> Fraction:
+def round_coarsely(number: float, size: float) -> Fraction:
     """The number, rounded to a power of two that is a small share of `size`.
 
-    >>> short(3.14159, 2.0)
+    >>> round_coarsely(3.14159, 2.0)
     Fraction(201, 64)
     """
-    grain = Fraction(2) ** (math.frexp(size)[1] - SHORT_BITS)
-    return round(Fraction(number) / grain) * grain
+    spacing = Fraction(2) ** (math.frexp(size)[1] - SHORT_BITS)
+    return round(Fraction(number) / spacing) * spacing
 
 
-class Forms(Ridges):
+class SampledRidges(Ridges):
     """Ridges on a domain. Ranges here are sampled: they only steer choices."""
 
     def __init__(self, domain: Domain) -> None:
@@ -36,10 +41,10 @@ class Forms(Ridges):
         self._box = dict(zip(map(var, domain.names), domain.outer.T, strict=True))
         rows = domain.sample(SAMPLES)
         lo, hi = domain.inner
-        luck = np.random.default_rng(0).random(rows.shape)
+        draws = np.random.default_rng(0).random(rows.shape)
         faces = np.linspace(0, 0.5, SAMPLES)[:, None]  # ever more points on faces, then corners
         self._columns = domain.columns(
-            np.where(luck < faces, lo, np.where(luck > 1 - faces, hi, rows))
+            np.where(draws < faces, lo, np.where(draws > 1 - faces, hi, rows))
         )
 
     def of_inputs(self, form: Expr) -> bool:
@@ -68,11 +73,11 @@ class Forms(Ridges):
         finite = values[np.isfinite(values)]  # the proof of the ranges reports the rest
         return (float(finite.min()), float(finite.max())) if finite.size else (-1.0, 1.0)
 
-    def centred(self, form: Expr) -> tuple[Fraction, Fraction]:
+    def centre_and_radius(self, form: Expr) -> tuple[Fraction, Fraction]:
         """About the middle of the form's range, and half its width."""
         lo, hi = self.span(form)
         half = hi / 2 - lo / 2 or 1.0
-        return short(lo / 2 + hi / 2, half), short(half, half)
+        return round_coarsely(lo / 2 + hi / 2, half), round_coarsely(half, half)
 
     def _values(self, form: Expr) -> Floats:
         for atom, piece in islice(self.pieces.items(), len(self._columns) - len(self._box), None):

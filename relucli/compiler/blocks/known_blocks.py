@@ -37,8 +37,8 @@ def hinges_for(polyline: Expr, span: Interval, paired: bool) -> Candidate:
     """
     (lo, hi), f = span.outer, function_of(polyline)
     corners = kinks(polyline, lo, hi)
-    hair = 1e-13 * max(-lo, hi)  # a corner this near an end is the end, but for rounding
-    x = np.r_[lo, corners[(corners > lo + hair) & (corners < hi - hair)], hi]
+    margin = 1e-13 * max(-lo, hi)  # a corner this near an end is the end, but for rounding
+    x = np.r_[lo, corners[(corners > lo + margin) & (corners < hi - margin)], hi]
     y = f(x)
     size = np.abs(y).max() + np.abs(np.diff(y) / np.diff(x)).max() * max(-lo, hi) or 1.0
     goal = Goal(f, lo, hi, EXACT * size, kinks=x[1:-1])

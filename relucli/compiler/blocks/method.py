@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from relucli.compiler.blocks.fitting import Layout, best_layout, polished
 from relucli.compiler.blocks.folds import MOST_SQUARE_PIECES, with_squares_folded
+from relucli.compiler.blocks.layouts import Layout, best_layout, polish_layout
+from relucli.compiler.blocks.library import Libraries
 from relucli.compiler.blocks.picking import is_worth_searching
 from relucli.compiler.blocks.plan import Plan
 from relucli.compiler.blocks.program import Program
-from relucli.compiler.blocks.shelf import Store
 from relucli.compiler.blocks.styles import programs, unfolded_program
 from relucli.compiler.draft import Draft
 from relucli.compiler.method import Attempt, Method
@@ -29,7 +29,7 @@ class BlocksMethod(Method):
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        self._store = Store()
+        self._libraries = Libraries()
         self._waiting: Iterator[Layout] = iter(())  # of the plans not yet offered in this dtype
         self._latest: Layout | None = None
 
@@ -67,12 +67,14 @@ class BlocksMethod(Method):
             yield self._draft(layout, attempt)
 
     def _plan(self, program: Program) -> Plan:
-        plan = Plan(program, self.claim, self.options, self._store)
+        plan = Plan(program, self.claim, self.options, self._libraries)
         pieces = plan.pieces(plan.allowed)
         if self.options.max_depth or not plan.deep or not np.any(pieces > MOST_SQUARE_PIECES):
             return plan
         folded = with_squares_folded(program, plan.proved.spans, pieces)
-        return plan if folded == program else Plan(folded, self.claim, self.options, self._store)
+        return (
+            plan if folded == program else Plan(folded, self.claim, self.options, self._libraries)
+        )
 
     def _layouts(self, attempt: Attempt) -> Iterator[Layout]:
         """The best of the promising plans first; the others only if none of those will do."""
@@ -83,7 +85,7 @@ class BlocksMethod(Method):
             blocks, best = 0, waiting[0].estimate(waiting[0].allowed)
             while waiting:
                 plan, allowed = waiting[0], waiting[0].allowed
-                blocks += len(plan.supplies)
+                blocks += len(plan.sources)
                 is_rival = plan.estimate(allowed) <= PROMISING * best and blocks <= BLOCKS_COMPARED
                 if any(not each.extra_depth for each in found) and not is_rival:
                     break
@@ -102,11 +104,11 @@ class BlocksMethod(Method):
     def _draft(self, layout: Layout, attempt: Attempt) -> Draft:
         has_worsened = not self._latest or layout.rank > self._latest.rank
         if attempt.failures < MOST_POLISHES and (has_worsened or not attempt.is_optional):
-            layout = polished(layout)
+            layout = polish_layout(layout)
         if layout.extra_depth:
             raise Shortfall("the blocks do not fit --max-depth")
         self._latest, plan = layout, layout.picker.plan
-        facts: dict[str, Any] = {"blocks": len(plan.supplies)}
+        facts: dict[str, Any] = {"blocks": len(plan.sources)}
         if shallow := plan.shallow_neurons():
             facts["shallow_neurons"] = shallow
         return Draft(

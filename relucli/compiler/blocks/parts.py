@@ -11,7 +11,7 @@ from relucli.core.expression.node import Expr
 from relucli.core.network import Layer, Tapped
 from relucli.guess.break_points import break_points
 from relucli.guess.floats import function_of
-from relucli.kernel import Line, Program
+from relucli.kernel import BoundedSteps, Line
 
 # The proof counts a wire's rounding once more for each part in a row whose line it carries.
 LONGEST_CHAIN = 3
@@ -44,30 +44,32 @@ class Part:
         return next((j for j, taps in enumerate(self.tapped.taps) if taps.any()), self.depth)
 
 
-def parts_of(program: Program, networks: Sequence[Tapped], share_lines: bool) -> list[Part]:
+def parts_of(program: BoundedSteps, networks: Sequence[Tapped], share_lines: bool) -> list[Part]:
     """With `share_lines`, neurons that only add a linear term are left to the wires."""
     errors, parts = [0.0] * program.inputs, []
     chains = [0] * program.inputs  # for each value, the parts in a row that share their lines
-    surveyed: dict[tuple, tuple[Part, float]] = {}
+    measured: dict[tuple, tuple[Part, float]] = {}
     for step, tapped, argument, span in zip(
         program.steps, networks, program.arguments, program.spans, strict=True
     ):
-        slip = sum(abs(weight) * errors[value] for value, weight in argument.weights.items())
+        argument_error = sum(
+            abs(weight) * errors[value] for value, weight in argument.weights.items()
+        )
         chain = max((chains[value] for value in argument.weights), default=0)
         shares = share_lines and chain < LONGEST_CHAIN
         key = (
             step.function,
             span,
-            slip,
+            argument_error,
             shares,
             tapped.offset,
             *(array.tobytes() for array in tapped.arrays),
         )
-        if key not in surveyed:
+        if key not in measured:
             part = Part(tapped, argument)
             part = _without_line(part, span) if shares and part.depth else part
-            surveyed[key] = _surveyed(part, step.function, span, slip)
-        part, error = surveyed[key]
+            measured[key] = _measure_part(part, step.function, span, argument_error)
+        part, error = measured[key]
         parts.append(replace(part, argument=argument))
         errors.append(error)
         chains.append(chain + 1 if part.slope else 0)
@@ -92,17 +94,19 @@ def _without_line(part: Part, span: Interval) -> Part:
 
 
 @np.errstate(all="ignore")
-def _surveyed(part: Part, function: Expr, span: Interval, slip: float) -> tuple[Part, float]:
+def _measure_part(
+    part: Part, function: Expr, span: Interval, argument_error: float
+) -> tuple[Part, float]:
     """The part with its ranges, and about the error that the proof will find for it."""
     lo, hi = span.outer
-    x = break_points(part.tapped.hidden, lo - slip, hi + slip)
+    x = break_points(part.tapped.hidden, lo - argument_error, hi + argument_error)
     x = subdivided(x, max(2, 32 // len(x)))
     sums = _sums(part, x)
     inside = np.clip(x, *span.inner)
     own = np.nan_to_num(np.interp(inside, x, sums[-1]) - function_of(function)(inside), posinf=0)
     wide = np.diff(x) > 1e-9 * (hi - lo)
     steepest = np.abs(np.diff(sums[-1]) / np.diff(x))[wide].max(initial=0)
-    drift = min(steepest * slip, 4 * (np.ptp(sums[-1]) + np.abs(own).max()))
+    drift = min(steepest * argument_error, 4 * (np.ptp(sums[-1]) + np.abs(own).max()))
     ranges = tuple((float(each.min()), float(each.max())) for each in sums)
     return replace(part, ranges=ranges), float(1.25 * np.abs(own).max() + drift)
 

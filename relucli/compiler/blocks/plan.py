@@ -1,17 +1,17 @@
-"""A program made ready for the budget: the range, the shelf and the hardness of each block."""
+"""A program made ready for the budget: the range, the library and the hardness of each block."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.compiler.blocks.budget import Wiring, shares, smooth_size
+from relucli.compiler.blocks.budget import ErrorGraph, shares, smooth_size
+from relucli.compiler.blocks.library import BlockFit, BlockSource, Libraries
 from relucli.compiler.blocks.program import Program
-from relucli.compiler.blocks.shelf import Part, Store, Supply
 from relucli.core.claim.claim import Claim
 from relucli.core.expression.node import Expr
 from relucli.errors import BadInput
-from relucli.kernel import UNIT_ROUNDOFF, least_sizes, program_of
+from relucli.kernel import UNIT_ROUNDOFF, bound_steps, least_sizes
 from relucli.options import Options
 from relucli.progress import announce
 
@@ -30,9 +30,15 @@ def allowance(claim: Claim, program: Program) -> Floats:
 
 
 class Plan:
-    """Arrays have an entry for each block, or for each output."""
+    """Arrays have an entry for each block, or for each output.
 
-    def __init__(self, program: Program, claim: Claim, options: Options, store: Store) -> None:
+    A block's `hardness` is its number of linear pieces at a tolerance of 1, and its `gain` is its
+    largest slope. `height` and `stretch` convert errors and slopes from its library's units.
+    """
+
+    def __init__(
+        self, program: Program, claim: Claim, options: Options, libraries: Libraries
+    ) -> None:
         if len(program.steps) > MOST_BLOCKS:
             raise BadInput(
                 f"the target has {len(program.steps):,} nonlinear terms, and the limit is "
@@ -41,24 +47,24 @@ class Plan:
         domain = claim.domain
         self.program, self.domain, self.options = program, domain, options
         self.allowed = allowance(claim, program)
-        self.proved = program_of(program.steps, domain)
+        self.proved = bound_steps(program.steps, domain)
         steps = program.steps
-        self.supplies: list[Supply] = []
+        self.sources: list[BlockSource] = []
         for step, span in zip(steps, self.proved.spans, strict=True):
             is_noisy = options.minimize == "neurons" and len(step.argument.variables) >= LONG_SUM
-            announce(f"surveying block {len(self.supplies) + 1} of {len(steps)}")
-            self.supplies.append(
-                store.supply(step.function, span, self.allowed.min() / len(steps), is_noisy)
+            announce(f"surveying block {len(self.sources) + 1} of {len(steps)}")
+            self.sources.append(
+                libraries.source_for(step.function, span, self.allowed.min() / len(steps), is_noisy)
             )
-        self.wiring = Wiring.of(
+        self.error_graph = ErrorGraph.of(
             [self._reads(step.argument) for step in steps], list(map(self._reads, program.outputs))
         )
-        self.height = np.array([abs(each.height) for each in self.supplies])
-        self.stretch = self.height * [abs(each.slope) for each in self.supplies]
-        self.hardness = np.sqrt(self.height) * [each.shelf.hardness for each in self.supplies]
-        self.gain = self.stretch * [each.shelf.slope for each in self.supplies]
-        self._corners = sum(each.shelf.corners for each in self.supplies)
-        self.stages = [blocks for blocks, _, _ in self.wiring.stages]
+        self.height = np.array([abs(each.height) for each in self.sources])
+        self.stretch = self.height * [abs(each.slope) for each in self.sources]
+        self.hardness = np.sqrt(self.height) * [each.library.hardness for each in self.sources]
+        self.gain = self.stretch * [each.library.slope for each in self.sources]
+        self._corners = sum(each.library.corners for each in self.sources)
+        self.stages = [blocks for blocks, _, _ in self.error_graph.stages]
         self.stage = np.zeros(len(steps), int)
         for number, blocks in enumerate(self.stages):
             self.stage[blocks] = number
@@ -67,16 +73,16 @@ class Plan:
         for _ in range(3):
             tolerances = self.shares(self.allowed, self.gain) / self.height
             for k in np.flatnonzero(self.stage * self.hardness):
-                self.gain[k] = self.stretch[k] * self.supplies[k].shelf.slope_within(tolerances[k])
+                self.gain[k] = self.stretch[k] * self.sources[k].library.slope_within(tolerances[k])
 
     def _reads(self, expr: Expr) -> dict[int, float]:
         inputs, weights = self.proved.inputs, self.proved.line(expr).weights
         return {index - inputs: weight for index, weight in weights.items() if index >= inputs}
 
     def shares(self, allowed: Floats, gain: Floats) -> Floats:
-        if not self.supplies:
+        if not self.sources:
             return np.empty(0)
-        return shares(self.wiring.sensitivities(gain), allowed, self.hardness, self.deep)
+        return shares(self.error_graph.sensitivities(gain), allowed, self.hardness, self.deep)
 
     def pieces(self, allowed: Floats) -> Floats:
         """About how many linear pieces each block will have."""
@@ -91,13 +97,13 @@ class Plan:
         """About how many neurons one hidden layer takes, if one is enough."""
         if len(self.stages) != 1:
             return None
-        tolerance = shares(self.wiring.outputs, self.allowed, self.hardness, deep=False)
+        tolerance = shares(self.error_graph.outputs, self.allowed, self.hardness, deep=False)
         return int(np.ceil(self.hardness / np.sqrt(tolerance)).sum()) + self._corners
 
     def least_rounding(self, dtype: str) -> Floats:
         """For each output, what rounding each argument and value once would cost."""
-        grain = self.height * [each.shelf.grain for each in self.supplies]
-        return UNIT_ROUNDOFF[dtype] * self.wiring.sensitivities(self.gain) @ grain
+        unit_rounding = self.height * [each.library.unit_rounding for each in self.sources]
+        return UNIT_ROUNDOFF[dtype] * self.error_graph.sensitivities(self.gain) @ unit_rounding
 
     def usual_rounding(self, dtype: str) -> Floats:
         """About what the proof will count. Most of it arises in sums over a stage's blocks."""
@@ -105,16 +111,16 @@ class Plan:
         return (12 + 10 * min(widest, 40)) * self.least_rounding(dtype)
 
     def suits_float32(self) -> bool:
-        """Whether the room that float32 needs makes the network only a little larger."""
+        """Whether the rounding of float32 makes the network only a little larger."""
         left = self.allowed - self.usual_rounding("float32")
-        has_room = np.all(left > self.allowed / 2)  # past that, finer blocks round ever worse
-        return bool(has_room and self.estimate(left) <= 1.2 * self.estimate(self.allowed))
+        leaves_half = np.all(left > self.allowed / 2)  # past that, finer blocks round ever worse
+        return bool(leaves_half and self.estimate(left) <= 1.2 * self.estimate(self.allowed))
 
-    def slips(self, own: Floats, gain: Floats) -> Floats:
-        """The error of each block's argument, in the units of its shelf."""
-        return self.wiring.errors(own, gain)[0] * self.stretch / self.height
+    def argument_errors(self, own: Floats, gain: Floats) -> Floats:
+        """The error of each block's argument, in the units of its library."""
+        return self.error_graph.errors(own, gain)[0] * self.stretch / self.height
 
-    def figures(self, parts: Sequence[Part], dtype: str) -> tuple[Floats, Floats]:
-        """Each block's own error and gain with these parts."""
-        gains = [part.gain if stage else 0 for part, stage in zip(parts, self.stage, strict=True)]
-        return self.height * [part.error(dtype) for part in parts], self.stretch * gains
+    def errors_and_gains(self, fits: Sequence[BlockFit], dtype: str) -> tuple[Floats, Floats]:
+        """Each block's own error and gain with these fits."""
+        gains = [fit.gain if stage else 0 for fit, stage in zip(fits, self.stage, strict=True)]
+        return self.height * [fit.error(dtype) for fit in fits], self.stretch * gains

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from relucli.compiler.blocks.forms import Forms
+from relucli.compiler.blocks.forms import SampledRidges
 from relucli.core.claim.hints import Step, block_value
 from relucli.core.expression.node import Expr, linear, substitute
 from relucli.guess.ridges import T, atoms_of, is_affine
@@ -15,23 +15,25 @@ Row = dict[Expr, Fraction]
 
 @dataclass(frozen=True)
 class Program:
+    """A straight-line program of steps. It holds no networks, and nothing about it is proved."""
+
     steps: tuple[Step, ...]
     outputs: tuple[Expr, ...]  # affine in the inputs and the steps' values
-    has_products: bool = field(compare=False)
+    has_products: bool = field(default=False, compare=False)
 
 
-def merged(forms: Forms, outputs: Sequence[Expr], has_products: bool) -> Program:
+def merge_pieces(forms: SampledRidges, outputs: Sequence[Expr], has_products: bool) -> Program:
     """The steps that these forms need, each after those that it reads."""
     readers = _readers(forms, outputs)
     terms: dict[Expr, list[tuple[Fraction, Expr]]] = defaultdict(list)  # to add to each reader
     steps: list[Step] = []
 
-    def written(form: Expr) -> Expr:
+    def over_steps(form: Expr) -> Expr:
         pieces = [(-c, atom) for atom, c in atoms_of(form).items() if atom in forms.pieces]
         return linear([(1, form), *pieces, *terms[form]])
 
     for ridge in filter(readers.__contains__, forms.in_order):
-        argument, rows = written(ridge), readers[ridge]
+        argument, rows = over_steps(ridge), readers[ridge]
         for atom in dict.fromkeys(atom for row in rows.values() for atom in row):
             if is_affine(function := forms.pieces[atom].function):  # such as pi·x: no block
                 [value] = substitute([function], {T: argument})
@@ -43,10 +45,10 @@ def merged(forms: Forms, outputs: Sequence[Expr], has_products: bool) -> Program
         for row in basis:
             function = linear((c, forms.pieces[atom].function) for atom, c in row.items())
             steps.append(Step(function, argument, forms.readings.get(ridge)))
-    return Program(tuple(steps), tuple(map(written, outputs)), has_products)
+    return Program(tuple(steps), tuple(map(over_steps, outputs)), has_products)
 
 
-def _readers(forms: Forms, outputs: Sequence[Expr]) -> dict[Expr, dict[Expr, Row]]:
+def _readers(forms: SampledRidges, outputs: Sequence[Expr]) -> dict[Expr, dict[Expr, Row]]:
     """For each ridge in use, the forms that read its pieces, and with what weights."""
     readers: dict[Expr, dict[Expr, Row]] = {}
     waiting = list(dict.fromkeys(outputs))

@@ -4,27 +4,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from relucli.compiler.blocks.parts import Part
-from relucli.compiler.blocks.wiring import Floor, Wiring
+from relucli.compiler.blocks.wiring import LayerWiring, Wiring
 from relucli.options import Options
 
-EFFORT = 4000  # parts times layers, summed over the schedules that are tried by single moves
+MOST_WORK = 4000  # parts times layers, summed over the schedules that are tried by single moves
 
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
     parts: Sequence[Part]
     starts: list[int]
-    floors: list[Floor]
+    layers: list[LayerWiring]
     widths: list[int]
 
     @classmethod
     def of(cls, wiring: Wiring, starts: list[int]) -> "Schedule":
-        floors = wiring.floors(starts)
-        widths = [len(floor.wires) for floor in floors[:-1]]
+        layers = wiring.layers(starts)
+        widths = [len(each.wires) for each in layers[:-1]]
         for start, part in zip(starts, wiring.parts, strict=True):
             for layer, size in enumerate(part.sizes, start):
                 widths[layer] += size
-        return cls(wiring.parts, starts, floors, widths)
+        return cls(wiring.parts, starts, layers, widths)
 
     @property
     def width(self) -> int:
@@ -47,11 +47,11 @@ def best_schedule(wiring: Wiring, options: Options) -> Schedule:
     order, limit = _Order(wiring), options.max_width
     early, found = order.earliest(), []
     if not limit or sum(sum(part.sizes) for part in wiring.parts) <= 2 * limit * order.depth(early):
-        trials = dict.fromkeys(map(tuple, (early, *order.delayed(early))))
+        trials = dict.fromkeys(map(tuple, (early, *order.latest(early))))
         found = [Schedule.of(wiring, list(starts)) for starts in trials]
     if limit and all(each.width > limit for each in found):
-        found += _narrowed(wiring, order, limit)
-    return _improved(wiring, order, min(found, key=lambda each: each.cost(options)), options)
+        found += _narrow_schedules(wiring, order, limit)
+    return _improve(wiring, order, min(found, key=lambda each: each.cost(options)), options)
 
 
 class _Order:
@@ -81,7 +81,7 @@ class _Order:
     def depth(self, starts: list[int]) -> int:
         return max((s + part.depth for s, part in zip(starts, self.parts, strict=True)), default=0)
 
-    def delayed(self, early: list[int]) -> Iterator[list[int]]:
+    def latest(self, early: list[int]) -> Iterator[list[int]]:
         """Parts end just as they are read: first only those that other parts read, then all."""
         depth = self.depth(early)
         for everything in (False, True):
@@ -127,26 +127,26 @@ class _Order:
             elif k in unqueued:
                 stack += [(k, True), *((j, False) for j in reversed(self.sources[k]))]
 
-    def packed(self, queue: list[tuple[int, int]], room: int) -> list[int]:
-        """Each part in the first layers that are empty or have room; with no room, one at a time.
+    def pack(self, queue: list[tuple[int, int]], capacity: int) -> list[int]:
+        """Each part in the first layers that are empty or can hold it; at capacity 0, one by one.
 
         A part never starts long before the ones ahead of it, since its value would have to wait.
         """
         starts, used = [0] * len(self.parts), list[int]()
         front, lookback = 0, max(part.depth for part in self.parts)
-        rooms: list[int] = []  # of each layer: what was free when the first part came to it
+        capacities: list[int] = []  # of each layer: what was free when the first part came to it
         for k, freed in queue:
             start, sizes = self.ready(starts, k), self.parts[k].sizes
             if sizes:
-                start = max(start, front - lookback * (room > 0))
+                start = max(start, front - lookback * (capacity > 0))
                 while any(
-                    0 < used[j] > rooms[j] - sizes[j - start]
+                    0 < used[j] > capacities[j] - sizes[j - start]
                     for j in range(start, min(start + len(sizes), len(used)))
                 ):
                     start += 1
                 added = start + len(sizes) - len(used)
                 used += [0] * added
-                rooms += [room and room + freed] * added
+                capacities += [capacity and capacity + freed] * added
                 for layer, size in enumerate(sizes, start):
                     used[layer] += size
                 front = max(front, start)
@@ -154,22 +154,22 @@ class _Order:
         return starts
 
 
-def _narrowed(wiring: Wiring, order: _Order, limit: int) -> Iterator[Schedule]:
-    """Packed schedules that leave more and more room for wires, until one fits."""
+def _narrow_schedules(wiring: Wiring, order: _Order, limit: int) -> Iterator[Schedule]:
+    """Packed schedules that leave more and more of the width to wires, until one fits."""
     queue = order.queue()
-    room = max(limit - queue[-1][1], 1)
+    capacity = max(limit - queue[-1][1], 1)
     while True:
-        schedule = Schedule.of(wiring, order.packed(queue, room))
+        schedule = Schedule.of(wiring, order.pack(queue, capacity))
         yield schedule
-        if schedule.width <= limit or not room:
+        if schedule.width <= limit or not capacity:
             return
-        room = max(room - min(schedule.width - limit, (room + 1) // 2), 0)
+        capacity = max(capacity - min(schedule.width - limit, (capacity + 1) // 2), 0)
 
 
-def _improved(wiring: Wiring, order: _Order, best: Schedule, options: Options) -> Schedule:
-    """Move one part at a time, while that helps and the effort lasts."""
-    trials, improving = EFFORT // max(len(best.starts) * best.depth, 1), True
-    if trials < len(best.starts) or not any(floor.wires for floor in best.floors):
+def _improve(wiring: Wiring, order: _Order, best: Schedule, options: Options) -> Schedule:
+    """Move one part at a time, while that helps and MOST_WORK lasts."""
+    trials, improving = MOST_WORK // max(len(best.starts) * best.depth, 1), True
+    if trials < len(best.starts) or not any(each.wires for each in best.layers):
         return best
     while improving:
         improving = False

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
-from relucli.compiler.blocks.forms import Forms
+from relucli.compiler.blocks.forms import SampledRidges
 from relucli.core.expression.node import Expr, const, linear, terms_of
 from relucli.guess.ridges import T, atoms_of
 
@@ -31,11 +31,11 @@ class Product:
 
 
 class Squares:
-    def __init__(self, forms: Forms, fewest: bool) -> None:
+    def __init__(self, forms: SampledRidges, fewest: bool) -> None:
         self.forms, self.fewest = forms, fewest
-        self._spent: set[Expr] = set()  # pieces of earlier forms: to use them again is free
+        self._existing: set[Expr] = set()  # pieces of earlier forms: to use them again is free
 
-    def added(self, rest: Expr, products: list[Product]) -> Expr:
+    def form_of_sum(self, rest: Expr, products: list[Product]) -> Expr:
         """The form of rest + Σ products."""
         if not self.fewest:
             return linear((1, form) for form in [rest, self._pairs(products)])
@@ -44,19 +44,19 @@ class Squares:
             linear([(1, rest), *((-each.weight, each.piece) for each in squares if each.piece)])
         ]
         busy = self._new_ridges(parts[0])
-        for group in self._connected(products + squares):
+        for group in self._connected_groups(products + squares):
             ways = [self._pairs(group), self._lean(group)]
             if len(group) > 1 and len(self._bases(group)) <= MOST_DIAGONAL:
                 ways.append(self._diagonal(group))
             parts.append(min(ways, key=lambda way: len(self._new_ridges(way) - busy)))
             busy |= self._new_ridges(parts[-1])
         total = linear((1, part) for part in parts)
-        self._spent.update(atoms_of(total))
+        self._existing.update(atoms_of(total))
         return total
 
     def _new_ridges(self, form: Expr) -> set[Expr]:
         pieces = self.forms.pieces
-        return {pieces[a].ridge for a in atoms_of(form) if a in pieces and a not in self._spent}
+        return {pieces[a].ridge for a in atoms_of(form) if a in pieces and a not in self._existing}
 
     def _squares_in(self, form: Expr) -> Iterator[Product]:
         for atom, weight in atoms_of(form).items():
@@ -79,7 +79,7 @@ class Squares:
         sides = (side for each in products for side in (each.left, each.right))
         return list(dict.fromkeys(base for side in sides for base in self._vector(side)))
 
-    def _connected(self, products: list[Product]) -> list[list[Product]]:
+    def _connected_groups(self, products: list[Product]) -> list[list[Product]]:
         """Groups that have no variable in common."""
         groups: dict[int, list[Product]] = {}
         owner: dict[Expr, int] = {}
@@ -102,13 +102,13 @@ class Squares:
         return lead**2 * self.forms.applied((function / lead) ** 2, ridge)
 
     def _pairs(self, products: list[Product]) -> Expr:
-        return self._polarised(products, [(1, 1, Fraction(1, 4)), (1, -1, Fraction(-1, 4))])
+        return self._polarise(products, [(1, 1, Fraction(1, 4)), (1, -1, Fraction(-1, 4))])
 
     def _lean(self, products: list[Product]) -> Expr:
         half = Fraction(1, 2)
-        return self._polarised(products, [(1, 1, half), (1, 0, -half), (0, 1, -half)])
+        return self._polarise(products, [(1, 1, half), (1, 0, -half), (0, 1, -half)])
 
-    def _polarised(self, products: list[Product], rule: list[tuple[int, int, Fraction]]) -> Expr:
+    def _polarise(self, products: list[Product], rule: list[tuple[int, int, Fraction]]) -> Expr:
         """Each product by the rule ab = Σ share·(i·a + j·b)², after centring and scaling."""
         terms: list[tuple[Fraction, Expr]] = []
         for each in products:
@@ -116,7 +116,10 @@ class Squares:
                 terms.append((each.weight, each.piece))
                 continue
             a, b = each.left, each.right
-            (mid_a, half_a), (mid_b, half_b) = self.forms.centred(a), self.forms.centred(b)
+            (mid_a, half_a), (mid_b, half_b) = (
+                self.forms.centre_and_radius(a),
+                self.forms.centre_and_radius(b),
+            )
             terms.append((each.weight, mid_b * a + mid_a * b - mid_a * mid_b))
             unit = Fraction(2) ** (math.frexp(half_a * half_b)[1] - 1)
             for i, j, share in rule:
@@ -126,7 +129,7 @@ class Squares:
         return linear(terms)
 
     def _diagonal(self, products: list[Product]) -> Expr:
-        centres = {base: self.forms.centred(base) for base in self._bases(products)}
+        centres = {base: self.forms.centre_and_radius(base) for base in self._bases(products)}
         matrix: dict[Expr, Vector] = {base: defaultdict(Fraction) for base in centres}
         terms: list[tuple[Fraction, Expr]] = []
         for each in products:

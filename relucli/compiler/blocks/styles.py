@@ -26,7 +26,7 @@ def programs(claim: Claim, options: Options) -> list[Program]:
 
 
 def unfolded_program(claim: Claim) -> Program:
-    """For when folding fails: it parts sin(x)/x into a wave and a pole."""
+    """For when folding fails: it splits sin(x)/x into a wave and a pole."""
     return decompose(claim.targets, claim.domain, Style())
 
 

@@ -14,7 +14,7 @@ Row = dict[int, float]  # weights of values
 CANCELLED = 2.0**-42  # of a weight: less than this is what rounding leaves of an exact 0
 
 
-class Reading(NamedTuple):
+class LayerSum(NamedTuple):
     """constant + Σ wires[p]·(the wire with pivot p) + Σ taps[k]·(part k's taps), in one layer."""
 
     wires: Row
@@ -22,12 +22,12 @@ class Reading(NamedTuple):
     constant: float
 
 
-class Floor(NamedTuple):
+class LayerWiring(NamedTuple):
     """One affine map: its wires by their pivots, and how it reads the layer before."""
 
     wires: dict[int, Row]
-    carried: dict[int, Reading]  # by pivot
-    arguments: dict[int, Reading]  # by the part that starts here, or by the output
+    carried: dict[int, LayerSum]  # by pivot
+    arguments: dict[int, LayerSum]  # by the part that starts here, or by the output
 
 
 class Wiring:
@@ -39,10 +39,10 @@ class Wiring:
         self._extents = [hi - lo for lo, hi in ends]
         self._lines: list[tuple[Row, float]] = []
         for part in parts:
-            self._lines.append(self._spelled_out(part.argument))
-        self._outputs = [self._spelled_out(line) for line in outputs]
+            self._lines.append(self._expand(part.argument))
+        self._outputs = [self._expand(line) for line in outputs]
 
-    def _spelled_out(self, line: Line) -> tuple[Row, float]:
+    def _expand(self, line: Line) -> tuple[Row, float]:
         """The line without the values of parts that have no neurons."""
         row, constant = dict(line.weights), line.constant
         for value in line.weights:
@@ -61,8 +61,8 @@ class Wiring:
             _add_multiple(row, weight * part.slope, argument)
         return weight * (part.tapped.offset + part.slope * constant)
 
-    def floors(self, starts: Sequence[int]) -> list[Floor]:
-        """A floor for each hidden layer and for the outputs, if parts start in these layers."""
+    def layers(self, starts: Sequence[int]) -> list[LayerWiring]:
+        """The wiring of each hidden layer and of the outputs, if parts start in these layers."""
         depth = max(
             (s + p.depth for s, p in zip(starts, self.parts, strict=True) if p.depth), default=0
         )
@@ -74,25 +74,25 @@ class Wiring:
                 lines[start][k], first = self._lines[k], min(part.first_tap, part.depth - 1)
                 for j in range(first, part.depth):
                     tapped[start + j + 1][self.inputs + k] = j == first
-        floors, wires = [], dict[int, Row]()
+        layers, wires = [], dict[int, Row]()
         for layer in reversed(range(depth + 1)):
             carried = {p: self._before(row, 0.0, tapped[layer]) for p, row in wires.items()}
             started = {k: self._before(*line, tapped[layer]) for k, line in lines[layer].items()}
             rows: list[tuple[int | None, Row]] = [(p, each.wires) for p, each in carried.items()]
             rows += [(None, each.wires) for each in started.values()]
             basis = self._basis(rows) if layer else {i: {i: 1.0} for i in range(self.inputs)}
-            floors.append(Floor(wires, _through(basis, carried), _through(basis, started)))
+            layers.append(LayerWiring(wires, _through(basis, carried), _through(basis, started)))
             wires = basis
-        return floors[::-1]
+        return layers[::-1]
 
-    def _before(self, row: Row, constant: float, tapped: dict[int, bool]) -> Reading:
+    def _before(self, row: Row, constant: float, tapped: dict[int, bool]) -> LayerSum:
         """Split off what a row takes from the parts in the layer before. The rest is carried."""
         values = sorted(row.keys() & tapped.keys())
         taps, rest = {value - self.inputs: row[value] for value in values}, dict(row)
         for value in values:
             if tapped[value]:
                 constant += self._replace_by_line(rest, value)
-        return Reading(rest, taps, constant)
+        return LayerSum(rest, taps, constant)
 
     def _basis(self, rows: list[tuple[int | None, Row]]) -> dict[int, Row]:
         """Reduced echelon form. It holds single values where it can, and keeps the given pivots."""
@@ -115,11 +115,11 @@ class Wiring:
         return {p: basis[p] if len(basis[p]) > 1 else {p: 1.0} for p in sorted(basis)}
 
 
-def _through(basis: dict[int, Row], readings: dict[int, Reading]) -> dict[int, Reading]:
+def _through(basis: dict[int, Row], totals: dict[int, LayerSum]) -> dict[int, LayerSum]:
     def coordinates(row: Row) -> Row:
         return {p: row[p] / basis[p][p] for p in row.keys() & basis.keys()}
 
-    return {k: Reading(coordinates(r.wires), r.taps, r.constant) for k, r in readings.items()}
+    return {k: LayerSum(coordinates(r.wires), r.taps, r.constant) for k, r in totals.items()}
 
 
 def _eliminate(row: Row, pivot: int, by: Row) -> None:

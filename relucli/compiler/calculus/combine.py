@@ -14,9 +14,9 @@ from relucli.compiler.calculus.operands import (
     Operand,
     matching,
     output_range,
-    placed,
-    relabelled,
-    reordered,
+    place_blocks,
+    relabel_hints,
+    reorder_outputs,
 )
 from relucli.compiler.draft import Draft
 from relucli.compiler.layout.carry import pack
@@ -40,7 +40,7 @@ def widest_dtype(networks: Iterable[Network]) -> str:
     return max((each.dtype for each in networks), key=lambda name: np.dtype(name).itemsize)
 
 
-def summed(operands: Sequence[Operand], weights: Sequence[Expr], layout: str) -> Request:
+def sum_request(operands: Sequence[Operand], weights: Sequence[Expr], layout: str) -> Request:
     first = operands[0]
     for each in operands:
         if each.network.outputs != first.network.outputs:
@@ -49,26 +49,26 @@ def summed(operands: Sequence[Operand], weights: Sequence[Expr], layout: str) ->
                 f"{each.network.outputs}, so they cannot be added; `relucli stack` joins outputs"
             )
     names = [output.name for output in first.claim.outputs]
-    terms = [_weighted(each, weight, names) for each, weight in zip(operands, weights, strict=True)]
-    return _joined(terms, [0] * len(terms), names, "sum", layout, _dtype_of(operands))
+    terms = [_multiply(each, weight, names) for each, weight in zip(operands, weights, strict=True)]
+    return _join(terms, [0] * len(terms), names, "sum", layout, _dtype_of(operands))
 
 
-def stacked(operands: Sequence[Operand], layout: str) -> Request:
+def stack_request(operands: Sequence[Operand], layout: str) -> Request:
     firsts = list(accumulate((each.network.outputs for each in operands[:-1]), initial=0))
     names = [output.name for each in operands for output in each.claim.outputs]
     if max(Counter(names).values(), default=0) > 1:
         names = list(output_names(len(names), operands[0].claim.domain.names))
-    return _joined(operands, firsts, names, "stack", layout, _dtype_of(operands))
+    return _join(operands, firsts, names, "stack", layout, _dtype_of(operands))
 
 
 def _dtype_of(operands: Sequence[Operand]) -> str:
     return widest_dtype(each.network for each in operands)
 
 
-def _weighted(operand: Operand, weight: Expr, names: Sequence[str]) -> Operand:
+def _multiply(operand: Operand, weight: Expr, names: Sequence[str]) -> Operand:
     """weight·operand, with its outputs in the order of the names if it has the same ones."""
     if order := matching(names, [output.name for output in operand.claim.outputs]):
-        operand = reordered(operand, order)
+        operand = reorder_outputs(operand, order)
     claim, hints, count = operand.claim, operand.claim.hints, operand.network.outputs
     number = float(weight.value) if weight.op == "const" else float_bounds(weight)[0]
     claim = replace(
@@ -81,7 +81,7 @@ def _weighted(operand: Operand, weight: Expr, names: Sequence[str]) -> Operand:
     return Operand(operand.name, compose(operand.network, scaling), claim)
 
 
-def _joined(
+def _join(
     operands: Sequence[Operand],
     firsts: Sequence[int],
     names: Sequence[str],
@@ -120,7 +120,7 @@ def _joined(
             error=_added_bounds(operands, terms, outputs) if claim.outputs else None,
         )
         own = [each.claim.hints for each in operands]
-        hints = _merged(own, terms, places, outputs) if claim.outputs else None
+        hints = _merge_hints(own, terms, places, outputs) if claim.outputs else None
         return [Draft(network, f"{verb} ({name})", hints, theorem.facts())]
 
     return Request(claim, kind=Combination(lay_out, dtype))
@@ -194,7 +194,7 @@ def _by_row(
     return rows
 
 
-def _merged(
+def _merge_hints(
     hints: Sequence[Hints | None], terms: Sequence[Term], places: Sequence[Place], count: int
 ) -> Hints | None:
     blocks: list[Block] = []
@@ -202,8 +202,8 @@ def _merged(
     for own, place in zip(hints, places, strict=True):
         if own is None:
             return None
-        moved = relabelled(own, {}, {}, len(blocks))
-        blocks += placed(moved.blocks, place)
+        moved = relabel_hints(own, {}, {}, len(blocks))
+        blocks += place_blocks(moved.blocks, place)
         values.append(moved.outputs)
     outputs = (
         linear((1, value) for value in row)

@@ -14,8 +14,8 @@ from relucli.compiler.calculus.operands import (
     output_range,
     outputs_at,
     range_text,
-    relabelled,
-    reordered,
+    relabel_hints,
+    reorder_outputs,
 )
 from relucli.compiler.draft import Draft
 from relucli.compiler.layout.clamp import CLAMP_DEPTH, clamped
@@ -46,37 +46,37 @@ class _Flow:
     reach: Floats  # rows (low, high) that the network's outputs stay within
 
 
-def composed(first: Operand, later: Sequence[tuple[str, Model]]) -> Request:
+def composition_request(first: Operand, later: Sequence[tuple[str, Model]]) -> Request:
     """The data flows through `first`, then through each of the others."""
     networks = [first.network, *(model.network for _, model in later)]
     dtype, width = widest_dtype(networks), max(each.width for each in networks)
-    seen = _values(first, _spread(first.network, first.claim.domain.inner))
+    seen = _values(first, _sample_inputs(first.network, first.claim.domain.inner))
     # With no target there is no error to clamp, only a range that fits or does not.
     reach = output_range(first.network, first.claim) if first.claim.outputs else _extent(seen)
     flow = _Flow(first, seen, np.array(reach))
-    whole = _through(flow, later, dtype, spell_clamps=False)
+    whole = _append_all(flow, later, dtype, spell_clamps=False)
     spellings = [whole.claim]
     if whole.network.depth > sum(each.depth for each in networks):  # a clamp was put in
         width = max(width, *(each.outputs for each in networks[:-1]))
         # With several inputs the proof may fail to see that the inner target stays in the outer
         # domain. The same function with its clamps spelled out needs no such step.
         if whole.claim.hints and whole.network.inputs > 1:
-            spellings.append(_through(flow, later, dtype, spell_clamps=True).claim)
+            spellings.append(_append_all(flow, later, dtype, spell_clamps=True).claim)
     facts = Theorem(width, whole.network.depth).facts()
     drafts = [Draft(whole.network, "compose", each.hints, facts, claim=each) for each in spellings]
     return Request(whole.claim, kind=Combination(lambda max_width: drafts, dtype))
 
 
-def _through(
+def _append_all(
     flow: _Flow, models: Sequence[tuple[str, Model]], dtype: str, spell_clamps: bool
 ) -> Operand:
     for k, (name, model) in enumerate(models):
         announce(f"operand {k + 2:,} of {len(models) + 1:,}")
-        flow = _then(flow, name, model, dtype, spell_clamps)
+        flow = _append(flow, name, model, dtype, spell_clamps)
     return flow.whole
 
 
-def _then(flow: _Flow, name: str, model: Model, dtype: str, spell_clamps: bool) -> _Flow:
+def _append(flow: _Flow, name: str, model: Model, dtype: str, spell_clamps: bool) -> _Flow:
     inner = flow.whole
     if inner.network.outputs != model.network.inputs:
         raise BadInput(
@@ -89,7 +89,7 @@ def _then(flow: _Flow, name: str, model: Model, dtype: str, spell_clamps: bool) 
         inner, outer = flow.whole, _valid_on(flow, given, dtype)
         if spell_clamps and outer.network.depth > given.network.depth:
             outer = _beyond_its_domain(outer)
-        seen, reach = _sent_through(flow, given)
+        seen, reach = _propagate(flow, given)
     else:
         outer = Operand(name, model.network, Claim(inner.claim.domain))
         seen = model.network(flow.seen)
@@ -99,12 +99,12 @@ def _then(flow: _Flow, name: str, model: Model, dtype: str, spell_clamps: bool) 
     return _Flow(whole, seen, reach)
 
 
-def _sent_through(flow: _Flow, outer: Operand) -> tuple[Floats, Floats]:
+def _propagate(flow: _Flow, outer: Operand) -> tuple[Floats, Floats]:
     """What is seen and what can be reached behind the outer network."""
     domain = outer.claim.domain
     rows, box = np.clip(flow.seen, *domain.inner), np.clip(flow.reach, *domain.inner)
     if rows.shape[1] == 1 and rows.min() < rows.max():  # it takes every value in between
-        rows = _spread(outer.network, _extent(rows))
+        rows = _sample_inputs(outer.network, _extent(rows))
     seen = _values(outer, rows)
     if not outer.claim.outputs:
         return seen, _extent(seen)
@@ -116,7 +116,7 @@ def _sent_through(flow: _Flow, outer: Operand) -> tuple[Floats, Floats]:
     return seen, np.array(output_range(outer.network, narrowed))
 
 
-def _spread(network: Network, box: Floats) -> Floats:
+def _sample_inputs(network: Network, box: Floats) -> Floats:
     """Inputs in a box where outputs may peak. The clamp and the proof cover any that we miss."""
     share = np.random.default_rng(0).random((SAMPLES, network.inputs))
     rows = np.vstack([box[0] + (box[1] - box[0]) * share, np.where(share > 0.5, box[1], box[0])])
@@ -143,13 +143,13 @@ def _in_order(flow: _Flow, domain: Domain) -> _Flow:
     order = matching(domain.names, [output.name for output in inner.claim.outputs])
     if not order or order == sorted(order):
         return flow
-    return _Flow(reordered(inner, order), flow.seen[:, order], flow.reach[:, order])
+    return _Flow(reorder_outputs(inner, order), flow.seen[:, order], flow.reach[:, order])
 
 
 def _valid_on(flow: _Flow, outer: Operand, dtype: str) -> Operand:
     """The outer network, made to hold on all that the inner one puts out."""
     inner, domain = flow.whole, outer.claim.domain
-    leaves = _leaving(_extent(flow.seen), domain, "float64" if inner.claim.outputs else dtype)
+    leaves = _leaves_domain(_extent(flow.seen), domain, "float64" if inner.claim.outputs else dtype)
     if leaves.any() and outer.claim.clamp:
         return _beyond_its_domain(outer)
     if leaves.any():
@@ -160,7 +160,7 @@ def _valid_on(flow: _Flow, outer: Operand, dtype: str) -> Operand:
             f"{outer.name}, {domain.names[k]} in {range_text(*domain.spans[k].inner)}; build "
             f"{outer.name} on a domain that covers it, or narrow --domain"
         )
-    if outer.claim.clamp or not _leaving(flow.reach, domain, "float32").any():
+    if outer.claim.clamp or not _leaves_domain(flow.reach, domain, "float32").any():
         return outer
     network = clamped(outer.network, domain.inner, dtype)
     hints = outer.claim.hints
@@ -170,7 +170,7 @@ def _valid_on(flow: _Flow, outer: Operand, dtype: str) -> Operand:
     return Operand(outer.name, network, replace(outer.claim, hints=hints))
 
 
-def _leaving(extent: Floats, domain: Domain, dtype: str) -> Flags:
+def _leaves_domain(extent: Floats, domain: Domain, dtype: str) -> Flags:
     (low, high), (lo, hi) = extent, domain.outer
     fuzz = ROUNDINGS * UNIT_ROUNDOFF[dtype] * np.maximum(-lo, hi)
     return ~((low >= lo - fuzz) & (high <= hi + fuzz))
@@ -199,7 +199,9 @@ def _beyond_its_domain(outer: Operand) -> Operand:
         Block(Step(nearest(T, span), inputs[k]), 0, ((k,), (k,)), ((0.0,), (taps[k],)), offsets[k])
         for k, span in enumerate(claim.domain.spans)
     ]
-    rest = relabelled(hints, {x: block_value(k) for k, x in enumerate(inputs)}, moved, len(clamps))
+    rest = relabel_hints(
+        hints, {x: block_value(k) for k, x in enumerate(inputs)}, moved, len(clamps)
+    )
     hints = Hints((*clamps, *rest.blocks), rest.outputs)
     return Operand(outer.name, network, replace(claim, outputs=outputs, hints=hints))
 
@@ -214,7 +216,7 @@ def _claim(inner: Operand, outer: Operand) -> Claim:
     hints = None
     if before.hints and after.hints:
         arguments = dict(zip(inputs, before.hints.outputs, strict=True))
-        later = relabelled(after.hints, arguments, readings, len(before.hints.blocks))
+        later = relabel_hints(after.hints, arguments, readings, len(before.hints.blocks))
         later = later.shifted(inner.network.depth)
         hints = Hints((*before.hints.blocks, *later.blocks), later.outputs)
     return Claim(

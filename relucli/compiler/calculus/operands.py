@@ -59,7 +59,7 @@ def outputs_at(claim: Claim, inputs: Mapping[Expr, Expr]) -> tuple[Output, ...]:
     return tuple(replace(o, target=t) for o, t in zip(claim.outputs, targets, strict=True))
 
 
-def reordered(operand: Operand, order: Sequence[int]) -> Operand:
+def reorder_outputs(operand: Operand, order: Sequence[int]) -> Operand:
     """With its outputs, which it must claim, in this order."""
     claim, hints = operand.claim, operand.claim.hints
     pick = Layer(np.eye(len(order))[list(order)], np.zeros(len(order)))
@@ -84,7 +84,7 @@ def one_block(network: Network, claim: Claim) -> Hints:
     return Hints((block,), (block_value(0),))
 
 
-def relabelled(
+def relabel_hints(
     hints: Hints, arguments: Mapping[Expr, Expr], readings: Mapping[Expr, Expr], first: int = 0
 ) -> Hints:
     """The hints with their inputs replaced, and their blocks numbered from `first`.
@@ -104,7 +104,7 @@ def relabelled(
     return Hints(tuple(blocks), tuple(moved[len(blocks) :]))
 
 
-def placed(blocks: Iterable[Block], place: Place) -> list[Block]:
+def place_blocks(blocks: Iterable[Block], place: Place) -> list[Block]:
     """The blocks of a term, as indices into the network that holds it."""
 
     def move(block: Block) -> Block:
@@ -137,7 +137,8 @@ def on_common_domain(
         raise BadInput(f"{models[0][0]} does not record a domain; give one, as in --domain -1:1")
     domain = Domain(names, tuple(map(_intersection, names, offers)))
     return [
-        _moved(name, model, own, domain) for (name, model), own in zip(models, columns, strict=True)
+        _onto_domain(name, model, own, domain)
+        for (name, model), own in zip(models, columns, strict=True)
     ]
 
 
@@ -197,7 +198,7 @@ def range_text(low: float, high: float) -> str:
     return f"[{low:.7g}, {high:.7g}]"
 
 
-def _moved(name: str, model: Model, columns: Sequence[int], domain: Domain) -> Operand:
+def _onto_domain(name: str, model: Model, columns: Sequence[int], domain: Domain) -> Operand:
     pick = Layer(np.eye(len(domain.names))[list(columns)], np.zeros(len(columns)))
     network = compose(Network((pick,)), model.network).astype(model.network.dtype)
     if not model.claim:
@@ -207,7 +208,7 @@ def _moved(name: str, model: Model, columns: Sequence[int], domain: Domain) -> O
         var(old): var(domain.names[k]) for old, k in zip(claim.domain.names, columns, strict=True)
     }
     outputs = outputs_at(claim, renames)
-    hints = claim.hints and relabelled(claim.hints, renames, renames)
+    hints = claim.hints and relabel_hints(claim.hints, renames, renames)
     clamp = claim.clamp and claim.domain.spans == domain.spans and list(columns) == sorted(columns)
     return Operand(
         name, network, replace(claim, domain=domain, outputs=outputs, hints=hints, clamp=clamp)

@@ -12,7 +12,7 @@ import numpy as np
 from relucli.compiler.draft import Built, Draft
 from relucli.compiler.fourier.directions import Directions
 from relucli.compiler.fourier.problem import FourierProblem
-from relucli.compiler.fourier.program import Program
+from relucli.compiler.fourier.program import WaveSumBuilder
 from relucli.compiler.fourier.riesz import RieszSum
 from relucli.compiler.fourier.riesz_basis import lattice_count
 from relucli.compiler.fourier.riesz_selection import (
@@ -21,7 +21,7 @@ from relucli.compiler.fourier.riesz_selection import (
     smallest_ball,
     whole_ball,
 )
-from relucli.compiler.fourier.riesz_theorem import Theorem
+from relucli.compiler.fourier.riesz_theorem import RieszTheorem
 from relucli.compiler.fourier.terms import ball_program, least_rounding, terms_program
 from relucli.compiler.method import Attempt, Method
 from relucli.compiler.request import Request
@@ -39,7 +39,7 @@ class BasisMethod(Method):
         self.terms = terms
 
     def drafts(self, attempt: Attempt) -> Iterator[Draft]:
-        network, hints, facts = terms_program(self.terms, self.claim.domain).laid_out(self.options)
+        network, hints, facts = terms_program(self.terms, self.claim.domain).lay_out(self.options)
         yield Draft(network, "riesz", hints, facts, used=np.zeros(1))
 
 
@@ -48,8 +48,8 @@ class _SeriesMethod(Method):
         super().__init__(replace(problem.request, options=problem.options))
         self.problem = problem
 
-    def _draft(self, program: Program, method: str, facts: dict[str, Any]) -> Draft:
-        network, hints, layout = program.laid_out(self.options)
+    def _draft(self, program: WaveSumBuilder, method: str, facts: dict[str, Any]) -> Draft:
+        network, hints, layout = program.lay_out(self.options)
         return Draft(network, method, hints, facts | layout, claim=self.problem.provable)
 
     def conclude(self, built: Built) -> Built:
@@ -117,7 +117,7 @@ class TermsMethod(_SeriesMethod):
         radius = float(np.linalg.norm(selection.terms.k, axis=1).max(initial=0))
         yield self._draft(program, self.name, {"terms": len(program.terms), "radius": radius})
 
-    def _whole_ball(self, theorem: Theorem) -> Draft:
+    def _whole_ball(self, theorem: RieszTheorem) -> Draft:
         problem = self.problem
         inputs, radius = problem.series.f.inputs, theorem.radius(problem.eps)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from relucli.compiler.fourier.riesz import RieszSum, Spectrum
-from relucli.compiler.fourier.riesz_theorem import Theorem, norms
+from relucli.compiler.fourier.riesz_theorem import RieszTheorem, norms
 from relucli.compiler.fourier.series import Series, exact_series, left_of, series_of
 from relucli.compiler.request import Request
 from relucli.core.claim.claim import Claim
@@ -29,7 +29,7 @@ class FourierProblem:
         self.request, options = request, request.options
         has_theorem = options.s is not None or options.theorem
         self.riesz_sum = None if has_theorem else _as_riesz_sum(request.claim)
-        self.options = options if self.riesz_sum else _resolved(request.claim, options)
+        self.options = options if self.riesz_sum else _resolve_options(request.claim, options)
 
     @property
     def is_formula_of_one_input(self) -> bool:
@@ -37,12 +37,12 @@ class FourierProblem:
         return len(claim.domain.names) == 1 and exact_series(claim.targets[0], claim.domain) is None
 
     @cached_property
-    def theorem(self) -> Theorem | None:
+    def theorem(self) -> RieszTheorem | None:
         if (s := self.options.s) is None:
             return None
         f = _series(self.request.claim).f
         name = "barron" if self.options.method == "barron" else "sobolev"
-        return Theorem(name, s, norms(Spectrum.of(f), s), f.inputs)
+        return RieszTheorem(name, s, norms(Spectrum.of(f), s), f.inputs)
 
     def theorem_facts(self) -> dict[str, Any]:
         eps = float(self.claim.outputs[0].eps)
@@ -113,7 +113,7 @@ def _require_supported(claim: Claim) -> None:
         )
 
 
-def _resolved(claim: Claim, options: Options) -> Options:
+def _resolve_options(claim: Claim, options: Options) -> Options:
     if options.theorem and options.s is None:
         raise BadInput("--theorem needs the smoothness; add it, as in --s 0.5")
     if options.theorem and options.method == "auto":

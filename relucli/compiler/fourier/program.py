@@ -9,6 +9,7 @@ import numpy as np
 
 from relucli.arrays import Ints
 from relucli.compiler.blocks.assemble import assemble
+from relucli.compiler.blocks.program import Program
 from relucli.compiler.layout.polyline import polyline_network
 from relucli.compiler.layout.triangle import Radices, zigzag
 from relucli.compiler.size import MOST_STACKED_WEIGHTS, require_storable
@@ -32,8 +33,8 @@ def half_periods(k: Ints, phase: Fraction) -> int:
 
 
 @dataclass
-class Program:
-    """constant + Σ weight·value over steps, each with the network that computes it."""
+class WaveSumBuilder:
+    """Collects the program constant + Σ weight·value, and the network for each of its steps."""
 
     domain: Domain
     constant: Fraction
@@ -77,7 +78,7 @@ class Program:
             value = self.step(TRIANGLE, value * Fraction(math.prod(link), 2), zigzag(link))
         return value
 
-    def laid_out(self, options: Options) -> tuple[Network, Hints, dict[str, Any]]:
+    def lay_out(self, options: Options) -> tuple[Network, Hints, dict[str, Any]]:
         """The network, its hints, and what to report of the layout."""
         facts: dict[str, Any] = {}
         cap = self._group_width()
@@ -89,8 +90,8 @@ class Program:
             )
         stacked = options.admits(int(max(self._widths(), default=0)), 0)
         facts["layout"] = "stacked" if stacked else "grouped"
-        output = linear(self.terms, self.constant)
-        return *assemble(self.steps, self.parts, [output], self.domain, options), facts
+        program = Program(tuple(self.steps), (linear(self.terms, self.constant),))
+        return *assemble(program, self.parts, self.domain, options), facts
 
     def _widths(self) -> list[int]:
         """The layers' sizes when each step starts as soon as the one that it reads has ended."""

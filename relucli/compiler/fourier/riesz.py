@@ -2,7 +2,8 @@
 
 C and S are the triangle waves that interpolate cos 2πt and sin 2πt at the quarter points; k runs
 over the integer vectors whose first nonzero entry is positive. From Daubechies, DeVore, Foucart,
-Hanin and Petrova (2022), and Schneider and Vybíral (2024). `proof.gram` explains the chains.
+Hanin and Petrova (2022), and Schneider and Vybíral (2024). Chains are explained in
+kernel/fourier/gram.py.
 """
 
 from __future__ import annotations
@@ -137,7 +138,7 @@ def squared_radius(radius: float) -> int:
     return nearest if math.sqrt(nearest) <= radius else nearest - 1
 
 
-def _listed(spectrum: Spectrum, radius: float) -> list[Key]:
+def _keys_in_ball(spectrum: Spectrum, radius: float) -> list[Key]:
     if not 0 <= radius <= MAX_FREQUENCY:
         raise BadInput(f"the radius must be between 0 and {MAX_FREQUENCY}, not {radius!r}")
     if sum(radius // (2 * spectrum.length(key)) for key in spectrum.values) > MAX_COEFFICIENTS:
@@ -153,12 +154,12 @@ def fourier_to_riesz(f: FourierSum, radius: float) -> RieszSum:
     ([1, 3, 5, 7], [1.0, -9.0, -25.0, -49.0])
     """
     spectrum = Spectrum.of(f)
-    keys = _listed(spectrum, radius)
+    keys = _keys_in_ball(spectrum, radius)
     return RieszSum(*spectrum.rows(keys, map(spectrum.riesz_coefficient, keys)))
 
 
 def riesz_to_fourier(g: RieszSum, radius: float) -> FourierSum:
     """The Fourier coefficients of g with ‖k‖₂ <= radius."""
     spectrum = Spectrum(g.k, g.c, g.s)
-    keys = _listed(spectrum, radius)
+    keys = _keys_in_ball(spectrum, radius)
     return FourierSum(*spectrum.rows(keys, map(spectrum.fourier_coefficient, keys)))

@@ -58,13 +58,13 @@ def riesz_basis(radius: float, inputs: int) -> list[BasisFunction]:
     count = lattice_count(radius, inputs)
     if count is None or count * inputs > MAX_LISTED:
         raise BadInput(f"radius {radius:g} in {inputs} dimensions is too large a ball to list")
-    k, room = np.zeros((1, 0), dtype=np.int64), np.array([squared_radius(radius)])
+    k, left = np.zeros((1, 0), dtype=np.int64), np.array([squared_radius(radius)])
     for _ in range(inputs):
-        reach = np.sqrt(room).astype(np.int64)
+        reach = np.sqrt(left).astype(np.int64)
         parent = np.repeat(np.arange(len(k)), 2 * reach + 1)
         entry = np.arange(len(parent)) - (np.cumsum(2 * reach + 1) - reach - 1)[parent]
-        k, room = np.column_stack([k[parent], entry]), room[parent] - entry**2
-    k = k[np.argsort(-room, kind="stable")]
+        k, left = np.column_stack([k[parent], entry]), left[parent] - entry**2
+    k = k[np.argsort(-left, kind="stable")]
     waves = [BasisFunction(kind, row) for row in k[orientation(k) > 0].tolist() for kind in "CS"]
     return [BasisFunction("C", (0,) * inputs), *waves]
 

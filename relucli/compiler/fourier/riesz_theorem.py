@@ -68,10 +68,10 @@ def norms(spectrum: Spectrum, s: float) -> Norms:
         for n, mu in moebius:
             head[chain, part * n] = head.get((chain, part * n), 0) + mu * value / n**2
 
-    def weighted(values: dict[Key, float]) -> Floats:
+    def weighted_sizes(values: dict[Key, float]) -> Floats:
         return np.array([abs(a) * spectrum.length(key) ** s for key, a in values.items()])
 
-    fourier, riesz = weighted(spectrum.values), weighted(head)
+    fourier, riesz = weighted_sizes(spectrum.values), weighted_sizes(head)
     rest = _odd_squarefree_sum(2 - s) - math.fsum(n ** (s - 2) for n, _ in moebius)
     sobolev, barron = float(np.linalg.norm(fourier)), float(fourier.sum())
     # The rest is at most `rest` times f in either norm, and at most its own ℓ² norm times f in ℓ¹.
@@ -87,7 +87,7 @@ def norms(spectrum: Spectrum, s: float) -> Norms:
 
 
 @dataclass(frozen=True)
-class Theorem:
+class RieszTheorem:
     """The network that a theorem promises for an error of eps times its norm of f.
 
     sobolev: R = (Cₛ/eps)^(1/s), and every term of the ball: width 2(N(R, d) − 1).

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from relucli.arrays import Ints
-from relucli.compiler.fourier.program import Program, half_periods
+from relucli.compiler.fourier.program import WaveSumBuilder, half_periods
 from relucli.compiler.fourier.riesz import RieszSum
 from relucli.compiler.fourier.riesz_basis import riesz_basis
 from relucli.compiler.layout.triangle import binary_radices
@@ -16,7 +16,7 @@ from relucli.kernel import UNIT_ROUNDOFF
 Term = tuple[Ints, bool, float]  # k, whether it is S, coefficient
 
 
-def terms_program(g: RieszSum, domain: Domain) -> Program:
+def terms_program(g: RieszSum, domain: Domain) -> WaveSumBuilder:
     """The nonzero terms, each no deeper than it must be."""
     terms = [
         (k, sine, weight)
@@ -27,7 +27,7 @@ def terms_program(g: RieszSum, domain: Domain) -> Program:
     return _program(terms, domain)
 
 
-def ball_program(g: RieszSum, domain: Domain, radius: float) -> Program:
+def ball_program(g: RieszSum, domain: Domain, radius: float) -> WaveSumBuilder:
     """Every term with ‖k‖₂ <= radius, at one depth, so that only the last layer depends on g."""
     given = {tuple(k): pair for k, *pair in zip(g.k.tolist(), g.c, g.s, strict=True)}
     terms = [
@@ -43,9 +43,9 @@ def least_rounding(g: RieszSum, dtype: str) -> float:
     return UNIT_ROUNDOFF[dtype] * float(sizes @ (8 * np.abs(g.k).sum(axis=1) + len(sizes) / 4))
 
 
-def _program(terms: Iterable[Term], domain: Domain, halves: int | None = None) -> Program:
+def _program(terms: Iterable[Term], domain: Domain, halves: int | None = None) -> WaveSumBuilder:
     """C(t) = 1 − 2·triangle(t), and S(t) = 2·triangle(t + ¼) − 1."""
-    program = Program(domain, Fraction(0))
+    program = WaveSumBuilder(domain, Fraction(0))
     for k, sine, coefficient in terms:
         phase, weight = Fraction(sine, 4), Fraction(-coefficient if sine else coefficient)
         program.constant += weight

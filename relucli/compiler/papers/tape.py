@@ -17,7 +17,7 @@ from relucli.core.network import Layer, Network
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    """weights·(the latest layer) + bias. It stands for `exact`, which is None inside a block."""
+    """weights·(the latest layer) + bias. Outside a block, it stands for `exact`."""
 
     weights: Floats
     bias: float = 0.0
@@ -55,7 +55,7 @@ class Value:
 
 
 @dataclass(eq=False)
-class Part:
+class OpenBlock:
     """A block that is being written: function(T) at T = argument."""
 
     function: Expr
@@ -87,17 +87,19 @@ class Tape:
         self._blocks: list[Block] = []
         self._wires: list[Wire] = []
 
-    def layer(self, parts: Sequence[tuple[Part | None, Sequence[Value]]]) -> list[list[Value]]:
-        """Add a layer with the ReLU of each value, and return these, part by part."""
-        values = [value for _, each in parts for value in each]
+    def layer(
+        self, blocks: Sequence[tuple[OpenBlock | None, Sequence[Value]]]
+    ) -> list[list[Value]]:
+        """Add a layer with the ReLU of each value, and return these, block by block."""
+        values = [value for _, each in blocks for value in each]
         values += [wire.value.meaning(None) * wire.scale + wire.shift for wire in self._wires]
         neurons = [Value(row) for row in np.eye(len(values))]
         results, start = [], 0
-        for part, each in parts:
-            if part:
-                part.first_layer = len(self._layers) - len(part.neurons)
-                part.neurons.append(range(start, start + len(each)))
-                part.taps.append(np.zeros(len(each)))
+        for block, each in blocks:
+            if block:
+                block.first_layer = len(self._layers) - len(block.neurons)
+                block.neurons.append(range(start, start + len(each)))
+                block.taps.append(np.zeros(len(each)))
             results.append(neurons[start : start + len(each)])
             start += len(each)
         for wire, neuron in zip(self._wires, neurons[start:], strict=True):
@@ -115,12 +117,12 @@ class Tape:
         self._wires.remove(wire)
         return wire.value
 
-    def close(self, part: Part) -> Expr:
+    def close(self, block: OpenBlock) -> Expr:
         """Record a finished block, and return the variable for its true value."""
-        neurons = tuple(tuple(each) for each in part.neurons)
-        taps = tuple(tuple(each.tolist()) for each in part.taps)
-        step = Step(part.function, part.argument.exact)
-        self._blocks.append(Block(step, part.first_layer, neurons, taps, 0.0))
+        neurons = tuple(tuple(each) for each in block.neurons)
+        taps = tuple(tuple(each.tolist()) for each in block.taps)
+        step = Step(block.function, block.argument.exact)
+        self._blocks.append(Block(step, block.first_layer, neurons, taps, 0.0))
         return block_value(len(self._blocks) - 1)
 
     def finish(self, output: Value) -> tuple[Network, Hints]:

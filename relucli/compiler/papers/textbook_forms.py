@@ -89,7 +89,7 @@ def as_chain(expr: Expr) -> Chain | None:
 
 
 @dataclass(frozen=True)
-class Wave:
+class Sinusoid:
     """offset + height·cos(rate·variable + phase)."""
 
     variable: str
@@ -99,7 +99,7 @@ class Wave:
     offset: Expr
 
 
-def as_wave(expr: Expr) -> Wave | None:
+def as_sinusoid(expr: Expr) -> Sinusoid | None:
     calls = [node for node in walk([expr]) if node.op in ("cos", "sin") and node.variables]
     if len(calls) != 1:
         return None
@@ -110,4 +110,4 @@ def as_wave(expr: Expr) -> Wave | None:
     phase, rate = inner.coefficients
     offset, height = outer.coefficients
     phase = phase - PI / 2 if calls[0].op == "sin" else phase
-    return Wave(inner.factors[0], rate, phase, height, offset)
+    return Sinusoid(inner.factors[0], rate, phase, height, offset)

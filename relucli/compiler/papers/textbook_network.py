@@ -13,7 +13,7 @@ from numpy.polynomial import chebyshev
 
 from relucli.compiler.layout.carry import CLEARANCE
 from relucli.compiler.layout.hats import KNOTS, SLOPE_CHANGES
-from relucli.compiler.papers.tape import Part, Tape, Value
+from relucli.compiler.papers.tape import OpenBlock, Tape, Value
 from relucli.core.claim.hints import T
 from relucli.core.expression.node import Expr, call, const, linear
 
@@ -33,17 +33,17 @@ def square(tape: Tape, x: Value, steps: int, signed: bool) -> Value:
     >>> network(np.array([[0.25], [0.5]])).ravel()
     array([0.125, 0.25 ])
     """
-    part = Part(T**2, x)
+    block = OpenBlock(T**2, x)
     tooth = total = x
     if signed:
-        tooth = total = sum_of(tape.layer([(part, [x, -x])])[0])
+        tooth = total = sum_of(tape.layer([(block, [x, -x])])[0])
     for step in range(steps):
         carried = [total] if step else []  # at first, σ(s) is σ(A) as well
-        neurons = tape.layer([(part, [*_tooth_neurons(tooth, step), *carried])])[0]
+        neurons = tape.layer([(block, [*_tooth_neurons(tooth, step), *carried])])[0]
         tooth = _next_tooth(neurons)
         total = neurons[2 if step else 0] - tooth
-    part.tap(total)
-    return total.meaning(tape.close(part))
+    block.tap(total)
+    return total.meaning(tape.close(block))
 
 
 def product(tape: Tape, x: Value, y: Value, steps: int, shift: float = 1) -> Value:
@@ -57,20 +57,20 @@ def product(tape: Tape, x: Value, y: Value, steps: int, shift: float = 1) -> Val
     (5, 5, array([[-0.375]]))
     """
     halves = [(x + y) * 0.5, (x - y) * 0.5]
-    parts = [Part(T**2, half) for half in halves]
-    sizes = tape.layer([(part, [half, -half]) for part, half in zip(parts, halves, strict=True)])
+    blocks = [OpenBlock(T**2, half) for half in halves]
+    sizes = tape.layer([(block, [half, -half]) for block, half in zip(blocks, halves, strict=True)])
     teeth = [sum_of(pair) for pair in sizes]
     total = teeth[0] - teeth[1] + shift
-    for part, tooth in zip(parts, teeth, strict=True):
-        part.tap(tooth)
+    for block, tooth in zip(blocks, teeth, strict=True):
+        block.tap(tooth)
     for step in range(steps):
-        own = [(part, _tooth_neurons(s, step)) for part, s in zip(parts, teeth, strict=True)]
+        own = [(block, _tooth_neurons(s, step)) for block, s in zip(blocks, teeth, strict=True)]
         *pairs, (total,) = tape.layer([*own, (None, [total])])
         teeth = [_next_tooth(pair) for pair in pairs]
         total = total - teeth[0] + teeth[1]
-        for part, tooth in zip(parts, teeth, strict=True):
-            part.tap(-tooth)
-    return (total - shift).meaning(tape.close(parts[0]) - tape.close(parts[1]))
+        for block, tooth in zip(blocks, teeth, strict=True):
+            block.tap(-tooth)
+    return (total - shift).meaning(tape.close(blocks[0]) - tape.close(blocks[1]))
 
 
 def _tooth_neurons(tooth: Value, step: int) -> list[Value]:
@@ -125,16 +125,16 @@ def running_products(
 
 def fold(tape: Tape, turns: Value, folds: int) -> Value:
     """u = Hˢ(|z|) in [0, 1] for z = turns in [−1, 1], so that cos(πu) = cos(2ˢπz). Depth s + 1."""
-    part = Part(call("abs", T), turns)
-    value = sum_of(tape.layer([(part, [turns, -turns])])[0])
+    block = OpenBlock(call("abs", T), turns)
+    value = sum_of(tape.layer([(block, [turns, -turns])])[0])
     for _ in range(folds):
-        part.tap(value)
-        value = value.meaning(tape.close(part))
-        part = Part(1 - call("abs", 2 * T - 1), value)
-        neurons = tape.layer([(part, [value - knot for knot in KNOTS[:2]])])[0]
+        block.tap(value)
+        value = value.meaning(tape.close(block))
+        block = OpenBlock(1 - call("abs", 2 * T - 1), value)
+        neurons = tape.layer([(block, [value - knot for knot in KNOTS[:2]])])[0]
         value = sum_of([n * change for n, change in zip(neurons, SLOPE_CHANGES, strict=False)])
-    part.tap(value)
-    return value.meaning(tape.close(part))
+    block.tap(value)
+    return value.meaning(tape.close(block))
 
 
 def cosine(tape: Tape, u: Value, rate: Expr, degree: int, steps: int, signed: bool) -> Value:
@@ -152,7 +152,7 @@ def cosine(tape: Tape, u: Value, rate: Expr, degree: int, steps: int, signed: bo
     value = running_products(tape, [w] * degree, coefficients, steps)
     powers = ((c.value, (2 * T**2 - 1) ** k) for k, c in enumerate(coefficients) if k)
     polynomial = linear(powers, coefficients[0].value)
-    left_out = tape.close(Part(call("cos", rate * T) - polynomial, u))  # a block of no neurons
+    left_out = tape.close(OpenBlock(call("cos", rate * T) - polynomial, u))  # a block of no neurons
     return value.meaning(value.exact + left_out)
 
 

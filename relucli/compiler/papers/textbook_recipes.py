@@ -10,7 +10,13 @@ import numpy as np
 
 from relucli.compiler.papers import textbook_network as textbook
 from relucli.compiler.papers.tape import Tape, Value
-from relucli.compiler.papers.textbook_forms import MAX_DEGREE, Chain, Wave, as_chain, as_wave
+from relucli.compiler.papers.textbook_forms import (
+    MAX_DEGREE,
+    Chain,
+    Sinusoid,
+    as_chain,
+    as_sinusoid,
+)
 from relucli.compiler.theorem import Theorem
 from relucli.core.claim.claim import Claim
 from relucli.core.claim.domain import Domain
@@ -22,7 +28,7 @@ from relucli.errors import BadInput, Shortfall
 from relucli.kernel import UNIT_ROUNDOFF
 
 MOST_COSINE_DEGREE = 12  # in x²; the next term is below the rounding of float64
-DEGREES_TRIED = 2  # the least that can do, and the next, which leaves the squarers more room
+DEGREES_TRIED = 2  # the least that will do, and the next, which allows coarser squarers
 
 
 def size_of(constant: Expr) -> float:
@@ -80,7 +86,7 @@ class CosineRecipe:
     """A wave whose angle is within ±reach."""
 
     domain: Domain
-    wave: Wave
+    wave: Sinusoid
     reach: float
     degree: int
 
@@ -128,7 +134,7 @@ def recipes_for(claim: Claim, eps: float) -> list[Recipe]:
         if fitting := [r for r in recipes if sum(map(size_of, r.chain.coefficients)) <= LARGEST]:
             return [*fitting]
         raise BadInput(f"a term of the target passes {LARGEST:.0e}; try a smaller --domain")
-    if wave := as_wave(target):
+    if wave := as_sinusoid(target):
         return list(_cosine_recipes(wave, claim.domain, eps))
     raise BadInput(
         f"--method textbook covers polynomials in one variable and monomials in several, up to "
@@ -150,7 +156,7 @@ def _polynomial_recipes(target: Expr, domain: Domain) -> Iterator[PolynomialReci
             yield PolynomialRecipe(domain, chain, frames)
 
 
-def _cosine_recipes(wave: Wave, domain: Domain, eps: float) -> Iterator[CosineRecipe]:
+def _cosine_recipes(wave: Sinusoid, domain: Domain, eps: float) -> Iterator[CosineRecipe]:
     ends = np.array(domain.spans[domain.names.index(wave.variable)].outer)
     angles = Value.number(wave.rate) * ends + Value.number(wave.phase)
     least_eps = UNIT_ROUNDOFF["float64"] * size_of(wave.height) * float(np.abs(angles).max())
@@ -161,7 +167,7 @@ def _cosine_recipes(wave: Wave, domain: Domain, eps: float) -> Iterator[CosineRe
             aside="a smaller --domain",
         )
     turns = round(angles.mean() / (2 * math.pi))
-    wave = Wave(wave.variable, wave.rate, wave.phase - 2 * turns * PI, wave.height, wave.offset)
+    wave = Sinusoid(wave.variable, wave.rate, wave.phase - 2 * turns * PI, wave.height, wave.offset)
     reach = float(np.abs(angles - 2 * math.pi * turns).max())
     rate, u = min(reach, math.pi), np.linspace(0, 1, 257)
 

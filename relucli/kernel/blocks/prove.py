@@ -15,7 +15,7 @@ from relucli.core.expression.text import to_text
 from relucli.core.network import Layer, Network
 from relucli.errors import BadInput, Undecided
 from relucli.kernel.blocks.lines import WrongHints
-from relucli.kernel.blocks.steps import Program, program_of
+from relucli.kernel.blocks.steps import BoundedSteps, bound_steps
 from relucli.kernel.blocks.subdivision import least_size
 from relucli.kernel.blocks.walk import BlockBounds, Walk
 from relucli.kernel.rounding import LARGEST_MAGNITUDE, require_moderate, require_short_sums, up
@@ -43,8 +43,8 @@ def _numbers_of(block: Block) -> Floats:
     return np.array([block.offset, block.slope, *(tap for layer in block.taps for tap in layer)])
 
 
-def _program(domain: Domain, hints: Hints) -> Program:
-    return program_of(tuple(block.step for block in hints.blocks), domain)
+def _program(domain: Domain, hints: Hints) -> BoundedSteps:
+    return bound_steps(tuple(block.step for block in hints.blocks), domain)
 
 
 def prove_blocks(network: Network, claim: Claim) -> Verdict:
@@ -74,7 +74,7 @@ def _prove(network: Network, claim: Claim, hints: Hints) -> Verdict:
 
 def least_sizes(steps: Sequence[Step], outputs: Sequence[Expr], claim: Claim) -> list[float]:
     """The lower bound on each |target| that the proof of a relative claim uses."""
-    program, floors = program_of(tuple(steps), claim.domain), []
+    program, floors = bound_steps(tuple(steps), claim.domain), []
     for output, (low, high) in zip(claim.outputs, program.ranges_of(outputs), strict=True):
         least, place = least_size(output.target, claim.domain)
         floors.append(max(least, low, -high))

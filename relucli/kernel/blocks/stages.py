@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from relucli.core.claim.hints import Block, Hints
 from relucli.core.network import Network
 from relucli.kernel.blocks.lines import WrongHints
-from relucli.kernel.blocks.steps import Program
+from relucli.kernel.blocks.steps import BoundedSteps
 
 
 @dataclass
@@ -17,7 +17,7 @@ class Stage:
     taps: dict[int, dict[int, float]] = field(default_factory=dict)  # by block, then by neuron
 
 
-def stages_of(network: Network, hints: Hints, program: Program) -> list[Stage]:
+def stages_of(network: Network, hints: Hints, program: BoundedSteps) -> list[Stage]:
     """A block without neurons starts as soon as it can."""
     if (network.inputs, network.outputs) != (program.inputs, len(hints.outputs)):
         raise WrongHints("the numbers of inputs or outputs differ")

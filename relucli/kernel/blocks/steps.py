@@ -39,8 +39,8 @@ CELLS = 4096  # on which a function is shown to need no limit
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
-    """Only `program_of` makes one. Its values are numbered: the inputs, then the steps.
+class BoundedSteps:
+    """Only `bound_steps` makes one. Its values are numbered: the inputs, then the steps.
 
     Every step has a value as it is written, except on a set with no interior and, if `is_clipped`,
     beside an end of the domain that is no float. The compiler and the proof share this object, so
@@ -81,14 +81,14 @@ class Program:
 
 @lru_cache(maxsize=16)
 @precise()
-def program_of(steps: tuple[Step, ...], domain: Domain) -> Program:
+def bound_steps(steps: tuple[Step, ...], domain: Domain) -> BoundedSteps:
     """The steps with their ranges. Raises BadInput if a step is not proved to have a value.
 
     >>> from relucli.core.expression.node import call
     >>> x, y, unit = var("x"), var("y"), Interval.between(0, 1)
     >>> product = (block_value(0) - block_value(1)) / 4
     >>> steps = Step(T**2, x + y), Step(T**2, x - y), Step(call("sqrt", T), product)
-    >>> [span.outer for span in program_of(steps, Domain(("x", "y"), (unit, unit))).spans]
+    >>> [span.outer for span in bound_steps(steps, Domain(("x", "y"), (unit, unit))).spans]
     [(0.0, 2.0), (-1.0, 1.0), (0.0, 1.0)]
     """
     found = _Analysis(steps, domain)
@@ -96,7 +96,7 @@ def program_of(steps: tuple[Step, ...], domain: Domain) -> Program:
         announce(f"finding the range of block {index + 1:,} of {len(steps):,}")
         found.add(index, step)
     found.readings.verify()
-    return Program(
+    return BoundedSteps(
         steps,
         domain,
         tuple(found.arguments),
@@ -110,7 +110,7 @@ def program_of(steps: tuple[Step, ...], domain: Domain) -> Program:
 
 
 class _Analysis:
-    """A `Program` so far. Each step is examined with what is proved of those before it."""
+    """A `BoundedSteps` so far. Each step is examined with what is proved of those before it."""
 
     def __init__(self, steps: Sequence[Step], domain: Domain) -> None:
         self.steps, self.domain, self.inputs = steps, domain, len(domain.names)
@@ -213,7 +213,7 @@ class _Analysis:
 
 
 def _differences(
-    program: Program | _Analysis,
+    program: BoundedSteps | _Analysis,
     outputs: Sequence[Expr],
     targets: Sequence[Expr],
     steps: Sequence[Step] | None = None,

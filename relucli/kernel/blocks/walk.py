@@ -17,7 +17,7 @@ from relucli.errors import Undecided
 from relucli.kernel.blocks.lines import Line, WrongHints
 from relucli.kernel.blocks.slices import Entry, Slice, Slicer
 from relucli.kernel.blocks.stages import Stage, stages_of
-from relucli.kernel.blocks.steps import Program
+from relucli.kernel.blocks.steps import BoundedSteps
 from relucli.kernel.blocks.wires import UNIT, Form, Symbols, combination
 from relucli.kernel.rounding import UNDERFLOW, above, below, input_error, step_error, up
 from relucli.kernel.signs import sharpened
@@ -35,7 +35,7 @@ class BlockBounds:
 class Walk:
     """Symbols are numbered as the values of the program are."""
 
-    def __init__(self, network: Network, hints: Hints, program: Program, detail: int) -> None:
+    def __init__(self, network: Network, hints: Hints, program: BoundedSteps, detail: int) -> None:
         self.network, self.hints, self.program = network, hints, program
         self.stages, self.slicer = stages_of(network, hints, program), Slicer(network, detail)
         self.symbols = Symbols(program.inputs + len(hints.blocks))

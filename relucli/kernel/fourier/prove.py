@@ -19,7 +19,7 @@ from relucli.core.expression.node import Expr, const, linear, substitute
 from relucli.core.network import Network
 from relucli.errors import Undecided
 from relucli.kernel.blocks.prove import DETAILS, bound_blocks, prove_blocks
-from relucli.kernel.blocks.steps import Program, program_of
+from relucli.kernel.blocks.steps import BoundedSteps, bound_steps
 from relucli.kernel.fourier.distance import Ridge, rms_to_function, root
 from relucli.kernel.fourier.waves import UNIT, Direction, Mixture, Wave
 from relucli.kernel.one_input.prove import slack_for
@@ -46,7 +46,7 @@ def prove_fourier(network: Network, claim: Claim) -> Verdict:
     bounds = bound_blocks(network, claim.domain, hints)  # first, as it checks the hints' form
     if any(not target.variables <= set(claim.domain.names) for target in claim.targets):
         raise Undecided("a target has a variable that is not an input")
-    program = program_of(tuple(block.step for block in hints.blocks), claim.domain)
+    program = bound_steps(tuple(block.step for block in hints.blocks), claim.domain)
     meanings = _meanings(program)
     gaps = [
         _gap(claim, program, meanings, spelled, output)
@@ -78,7 +78,7 @@ def _joined(gap: arb, error: ErrorBound, norm: str) -> ErrorBound:
     return ErrorBound(round_down(gap + error.low), round_up(gap + error.high), error.rounding)
 
 
-def _meanings(program: Program) -> dict[Expr, Expr]:
+def _meanings(program: BoundedSteps) -> dict[Expr, Expr]:
     """Each block's true value as an expression of the inputs, unless it rests on a limit.
 
     Substituting is no way to take one: t·(1/sin t) at t = 0 would become 0.
@@ -94,7 +94,7 @@ def _meanings(program: Program) -> dict[Expr, Expr]:
 
 @precise()
 def _gap(
-    claim: Claim, program: Program, meanings: dict[Expr, Expr], spelled: Expr, output: Output
+    claim: Claim, program: BoundedSteps, meanings: dict[Expr, Expr], spelled: Expr, output: Output
 ) -> arb | None:
     """A ball around the L² norm of spelled − target, or around all its values; None if unknown."""
     names, eps = claim.domain.names, float(output.eps)
@@ -116,7 +116,7 @@ def _gap(
     return None
 
 
-def _rest_difference(program: Program, ours: Expr, theirs: Expr) -> Fraction | None:
+def _rest_difference(program: BoundedSteps, ours: Expr, theirs: Expr) -> Fraction | None:
     """What the terms that are neither waves nor Fourier sums differ by, if it is a constant."""
     if ours == theirs == ZERO:
         return Fraction(0)

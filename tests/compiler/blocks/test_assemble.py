@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from relucli.compiler.blocks.assemble import assemble
+from relucli.compiler.blocks.program import Program
 from relucli.core.claim.parse import make_domain
 from relucli.core.network import Layer, Tapped
 from relucli.errors import Unmet
@@ -90,7 +91,7 @@ def test_parts_that_are_constants_or_lines_take_no_neurons():
     steps = program("sin(t) @ x+y", "cos(t) @ x", "sin(t) @ v0+v1/100")
     domain = make_domain("-0.1:0.1", "xy")
     parts = [line, Tapped((), (), 1.0), line]
-    network, hints = assemble(steps, parts, [expr("v2")], domain, Options())
+    network, hints = assemble(Program(tuple(steps), (expr("v2"),)), parts, domain, Options())
     assert network.depth == 0
     worst = abs(0.21 - np.sin(np.sin(0.2) + np.cos(0.1) / 100))
     assert worst <= bound_blocks(network, domain, hints).errors[0].size < 1.2 * worst

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from relucli.compiler.blocks.budget import Menus, Wiring, cheapest
+from relucli.compiler.blocks.budget import Alternatives, ErrorGraph, cheapest
 from relucli.compiler.blocks.decompose import Style, decompose
 from relucli.compiler.blocks.squares import diagonalise
 from relucli.core.claim.parse import make_domain
@@ -90,11 +90,11 @@ def test_a_quadratic_form_takes_as_many_squares_as_its_rank(rank):
 @pytest.mark.parametrize("seed", range(10))
 def test_the_knapsack_is_within_budget_and_near_the_best(seed):
     luck = np.random.default_rng(seed)
-    wiring = Wiring.of([{}, {}, {0: 1, 1: -0.5}, {0: 2}], [{2: 1, 3: 0.3}, {1: 4}])
+    wiring = ErrorGraph.of([{}, {}, {0: 1, 1: -0.5}, {0: 2}], [{2: 1, 3: 0.3}, {1: 4}])
     block = np.repeat(np.arange(4), 5)
     size = np.cumsum(luck.integers(1, 4, (4, 5)), axis=1).ravel().astype(float)
     error = np.cumprod(luck.uniform(0.2, 0.7, (4, 5)), axis=1).ravel()
-    menus, finest = Menus(block, size, error, np.full(20, 1.5)), np.arange(4, 20, 5)
+    menus, finest = Alternatives(block, size, error, np.full(20, 1.5)), np.arange(4, 20, 5)
     allowed = 6 * wiring.errors(error[finest], menus.gain[finest])[1]
 
     def fits(choice):

@@ -7,7 +7,7 @@ import pytest
 import relucli
 from relucli import BadInput, FourierSum, Unmet
 from relucli.compiler.fourier import program as fourier_program
-from relucli.compiler.fourier.parts import split_parts
+from relucli.compiler.fourier.components import split_components
 from tests.networks import onnx_run
 
 # (k, cos, sin): directions that are even, lopsided, sparse and along an axis, with a constant.
@@ -109,7 +109,7 @@ def test_a_uniform_bound(limits):
 
 def test_the_parts_add_up_to_the_sum():
     x, total = points(2, 1000), 0.7
-    for part in split_parts(FourierSum(*MIXED)):
+    for part in split_components(FourierSum(*MIXED)):
         t = x @ part.k + float(part.phase or 0)
         total += part(t if part.phase is None else 2 * np.abs(t - np.rint(t)))
     assert total == pytest.approx(values_of(MIXED, x), abs=1e-9)

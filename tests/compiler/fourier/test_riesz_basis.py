@@ -13,7 +13,7 @@ from relucli.compiler.fourier.riesz_basis import (
     riesz_gram,
 )
 from relucli.compiler.fourier.riesz_selection import fewest_terms, smallest_ball, whole_ball
-from relucli.compiler.fourier.riesz_theorem import Theorem, norms, sobolev_constant
+from relucli.compiler.fourier.riesz_theorem import RieszTheorem, norms, sobolev_constant
 from relucli.core.expression.fourier import FourierSum
 from relucli.errors import BadInput
 
@@ -138,7 +138,7 @@ def test_norms_in_the_riesz_basis_are_tight_upper_bounds():
 
 def test_the_barron_theorem_holds_for_its_own_radius_and_width():
     spectrum = Spectrum.of(power_law(1.6, 300, seed=6))
-    theorem = Theorem("barron", 0.5, norms(spectrum, 0.5), 1)
+    theorem = RieszTheorem("barron", 0.5, norms(spectrum, 0.5), 1)
     figures = theorem.figures(0.05 * theorem.norm)
     assert figures["radius"] == pytest.approx(400) and figures["width"] in (200, 202)
     chosen = fewest_terms(spectrum, 0, figures["radius"], most=figures["width"] // 2)
@@ -147,6 +147,8 @@ def test_the_barron_theorem_holds_for_its_own_radius_and_width():
 
 def test_figures_too_large_to_compute_are_left_out():
     f = FourierSum(np.eye(100)[:3], [1, 1, 1], [0, 0, 0])
-    figures = Theorem("sobolev", 0.25, norms(Spectrum.of(f), 0.25), 100).figures(1e-3)
+    figures = RieszTheorem("sobolev", 0.25, norms(Spectrum.of(f), 0.25), 100).figures(1e-3)
     assert figures["lattice_points"] is None and figures["log10_lattice_points_at_most"] > 1000
-    assert Theorem("sobolev", 0.001, norms(Spectrum.of(f), 0.001), 100).radius(1e-3) == math.inf
+    assert (
+        RieszTheorem("sobolev", 0.001, norms(Spectrum.of(f), 0.001), 100).radius(1e-3) == math.inf
+    )

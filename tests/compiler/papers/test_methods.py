@@ -8,7 +8,7 @@ import pytest
 
 import relucli
 from relucli import BadInput, Unmet
-from relucli.compiler.papers.textbook_forms import as_chain, as_wave
+from relucli.compiler.papers.textbook_forms import as_chain, as_sinusoid
 from relucli.core.expression.parse import parse
 from relucli.formats.onnx.runtime import run
 from tests.reference import largest_error
@@ -78,7 +78,7 @@ def test_textbook_targets_are_recognised_as_expressions(text, domain):
 
 @pytest.mark.parametrize("text", ["exp(x)", "x^2+y^2", "x^65", "1/x", "cos(x^2)", "cos(x)+x"])
 def test_other_targets_are_not_textbook(text):
-    assert as_chain(parse(text)) is None and as_wave(parse(text)) is None
+    assert as_chain(parse(text)) is None and as_sinusoid(parse(text)) is None
     with pytest.raises(BadInput, match="--method auto"):
         textbook(text, domain="1:2")
 

@@ -23,7 +23,7 @@ PHASE_STEPS = 2**48  # phases are rounded to this grid, so that 0 and ¼ come ou
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class Component:
     """shape(u/2) at u = triangle(k·x + phase); or, with no phase, shape(u) at the input u = k·x."""
 
     k: Ints
@@ -39,26 +39,26 @@ class Part:
         return self.phase is not None and self.shape.k.tolist() == [[1]]
 
 
-def split_parts(f: FourierSum) -> list[Part]:
-    """Parts that add up to f less its constant."""
-    parts: list[Part] = []
+def split_components(f: FourierSum) -> list[Component]:
+    """Components that add up to f less its constant."""
+    components: list[Component] = []
     for direction, n, cos, sin in f.rays:
         while len(n):  # take the longest dense run of the lowest multiples
             common = np.gcd.accumulate(n)
             count = np.arange(1, len(n) + 1)
             end = count[n // common <= count * np.minimum(count, SPARSE)][-1]
             unit = common[end - 1]
-            parts += _ridge_parts(direction * unit, n[:end] // unit, cos[:end], sin[:end])
+            components += _ridge_components(direction * unit, n[:end] // unit, cos[:end], sin[:end])
             n, cos, sin = n[end:], cos[end:], sin[end:]
-    return [part for part in parts if len(part.shape.k)]
+    return [component for component in components if len(component.shape.k)]
 
 
-def _ridge_parts(k: Ints, n: Ints, cos: Floats, sin: Floats) -> Iterator[Part]:
+def _ridge_components(k: Ints, n: Ints, cos: Floats, sin: Floats) -> Iterator[Component]:
     if len(n) > 1 and not sin.any():
-        yield _even_part(k, n, cos, 0.0)
+        yield _even_component(k, n, cos, 0.0)
         return
     if np.abs(k).sum() == 1:  # a single period needs no fold
-        yield Part(k, None, FourierSum(n, cos, sin))
+        yield Component(k, None, FourierSum(n, cos, sin))
         return
     coefficients = cos - 1j * sin  # g(t) = Re Σ c·e^(2πint)
     strongest = np.argmax(np.abs(coefficients))
@@ -75,11 +75,11 @@ def _ridge_parts(k: Ints, n: Ints, cos: Floats, sin: Floats) -> Iterator[Part]:
         pieces = sum(np.linalg.norm(each * n**2, axis=1) ** 0.5 for each in (first, second))
         choice = np.argmin(pieces)
         even = first[choice]
-        yield _even_part(k, n, second[choice], axes[best] + OFFSETS[choice])
-    yield _even_part(k, n, even, axes[best])
+        yield _even_component(k, n, second[choice], axes[best] + OFFSETS[choice])
+    yield _even_component(k, n, even, axes[best])
 
 
-def _even_part(k: Ints, n: Ints, cos: Floats, axis: float) -> Part:
+def _even_component(k: Ints, n: Ints, cos: Floats, axis: float) -> Component:
     """Σ cos·cos 2πn(k·x − axis). Moving the axis by half a period flips the odd terms."""
     halves, phase = divmod(Fraction(round(-axis * PHASE_STEPS), PHASE_STEPS), Fraction(1, 2))
-    return Part(k, phase, FourierSum(n, np.where(n * halves % 2, -cos, cos), np.zeros(len(n))))
+    return Component(k, phase, FourierSum(n, np.where(n * halves % 2, -cos, cos), np.zeros(len(n))))

@@ -1,4 +1,4 @@
-"""From a plan to a network: the depths and widths of parts that lay out smallest."""
+"""From a plan to a network: the limits on depth and width of blocks that give the least size."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,9 +10,9 @@ import numpy as np
 
 from relucli.arrays import Floats, Ints
 from relucli.compiler.blocks.assemble import assemble
+from relucli.compiler.blocks.library import BlockFit
 from relucli.compiler.blocks.picking import ANY_DEPTH, Picker
 from relucli.compiler.blocks.plan import Plan
-from relucli.compiler.blocks.shelf import Part
 from relucli.compiler.size import Objective, Size, require_storable
 from relucli.core.claim.hints import Hints
 from relucli.core.network import Network, Tapped
@@ -24,9 +24,9 @@ LEAST_ROUNDINGS = 4  # no block's rounding bound is less than this many rounding
 @dataclass(frozen=True, eq=False)
 class Layout:
     picker: Picker
-    caps: Ints  # the most layers of a part, for each stage
-    whole: frozenset[int]  # the stages whose parts sum their own terms
-    parts: list[Part]
+    caps: Ints  # the most layers of a fit, for each stage
+    whole: frozenset[int]  # the stages whose fits sum their own terms
+    fits: list[BlockFit]
     network: Network
     hints: Hints
     errors: Floats  # of the outputs, as the budget counts them
@@ -59,7 +59,7 @@ def best_layout(plan: Plan, allowed: Floats, dtype: str) -> Layout:
     troubles = []
     for width in _block_widths(plan.options.max_width):
         try:
-            latest = _trimmed(Picker(plan, allowed, dtype, width))
+            latest = _best_depths(Picker(plan, allowed, dtype, width))
         except Shortfall as error:
             troubles.append(error)
             continue
@@ -72,11 +72,11 @@ def best_layout(plan: Plan, allowed: Floats, dtype: str) -> Layout:
     return min(found, key=attrgetter("rank"))
 
 
-def polished(layout: Layout) -> Layout:
+def polish_layout(layout: Layout) -> Layout:
     """The layout after a thorough search, if there are few enough blocks for one."""
-    if not layout.picker.polish(layout.parts):
+    if not layout.picker.polish(layout.fits):
         return layout
-    return min(layout, _trimmed(layout.picker), key=attrgetter("rank"))
+    return min(layout, _best_depths(layout.picker), key=attrgetter("rank"))
 
 
 def _block_widths(width: int | None) -> Iterator[int | None]:
@@ -87,49 +87,50 @@ def _block_widths(width: int | None) -> Iterator[int | None]:
         yield width
 
 
-def _trimmed(picker: Picker) -> Layout:
+def _best_depths(picker: Picker) -> Layout:
     """Each layer costs wires too, so make one stage after another less deep while that pays."""
-    picker.stock()
+    picker.search_blocks()
     stages = range(len(picker.plan.stages))
-    best = _laid(picker, np.full(len(stages), ANY_DEPTH), frozenset())
+    best = _build_layout(picker, np.full(len(stages), ANY_DEPTH), frozenset())
     for stage, blocks in enumerate(picker.plan.stages):
-        if any(best.parts[k].is_better_whole for k in blocks):
+        if any(best.fits[k].is_better_whole for k in blocks):
             with suppress(Shortfall):
-                summed = _laid(picker, best.caps, best.whole | {stage})
+                summed = _build_layout(picker, best.caps, best.whole | {stage})
                 best = min(best, summed, key=attrgetter("rank"))
-    while best.extra_depth and (trials := [trial for s in stages if (trial := _cut(best, s))]):
+    while best.extra_depth and (
+        trials := [trial for s in stages if (trial := _shallower_layout(best, s))]
+    ):
         excess = best.extra_depth
         best = min(trials, key=lambda trial: (trial.extra_depth >= excess, trial.rank[1:]))
     for stage in stages:
         latest, misses = best, 0
-        while misses < 2 and (trial := _cut(latest, stage)):
+        while misses < 2 and (trial := _shallower_layout(latest, stage)):
             latest, misses = trial, misses + 1 + (trial.measure > 1.1 * best.measure)
             if trial.rank < best.rank:
                 best, misses = trial, 0
     return best
 
 
-def _cut(layout: Layout, stage: int) -> Layout | None:
+def _shallower_layout(layout: Layout, stage: int) -> Layout | None:
     """The layout with one stage a layer less deep."""
     picker, caps = layout.picker, layout.caps.copy()
-    caps[stage] = max(layout.parts[k].depth for k in picker.plan.stages[stage]) - 1
-    if caps[stage] > 0 and (layout.extra_depth or picker.can_offer(stage, caps)):
+    caps[stage] = max(layout.fits[k].depth for k in picker.plan.stages[stage]) - 1
+    if caps[stage] > 0 and (layout.extra_depth or picker.has_fits_within(stage, caps)):
         with suppress(Shortfall):
-            return _laid(picker, caps, layout.whole)
+            return _build_layout(picker, caps, layout.whole)
     return None
 
 
-def _laid(picker: Picker, caps: Ints, whole: frozenset[int]) -> Layout:
-    plan, parts = picker.plan, picker.chosen(caps)
-    blocks = [plan.supplies[k].tapped(part, plan.stage[k] in whole) for k, part in enumerate(parts)]
+def _build_layout(picker: Picker, caps: Ints, whole: frozenset[int]) -> Layout:
+    plan, fits = picker.plan, picker.choose(caps)
+    blocks = [plan.sources[k].rescale(fit, plan.stage[k] in whole) for k, fit in enumerate(fits)]
     options = replace(plan.options, max_depth=None)
     if options.max_width is None:
         _require_storable(plan, blocks)
-    steps, outputs = plan.program.steps, plan.program.outputs
-    network, hints = assemble(steps, blocks, outputs, plan.domain, options)
-    errors = plan.wiring.errors(*plan.figures(parts, picker.dtype))[1]
-    size = Size.of(network, sum(part.candidate.unstable for part in parts))
-    return Layout(picker, caps, whole, parts, network, hints, errors, size)
+    network, hints = assemble(plan.program, blocks, plan.domain, options)
+    errors = plan.error_graph.errors(*plan.errors_and_gains(fits, picker.dtype))[1]
+    size = Size.of(network, sum(fit.candidate.unstable for fit in fits))
+    return Layout(picker, caps, whole, fits, network, hints, errors, size)
 
 
 def _require_storable(plan: Plan, blocks: list[Tapped]) -> None:

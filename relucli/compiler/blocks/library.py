@@ -1,4 +1,4 @@
-"""The networks found for each block. Blocks that differ by affine maps share one shelf of them."""
+"""The networks found for each block. Blocks that differ only by affine maps share one library."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -22,14 +22,14 @@ from relucli.guess.ridges import T, atoms_of, offset_of
 from relucli.kernel import UNIT_ROUNDOFF
 from relucli.options import Options
 
-SAME_TOLERANCE = 1.06  # a search this close below stands in for a new one
+SAME_TOLERANCE = 1.06  # a search at a tolerance tighter by at most this is not repeated
 FEW_HINGES = 3  # of an exact block, which no search is likely to beat
-NEARLY_CENTRED = 0.97  # a square's range is widened by no more than this to share a shelf
+NEARLY_CENTRED = 0.97  # a square's range this close to symmetric is widened, to share a library
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """A candidate, with what the budget needs to know of it."""
+class BlockFit:
+    """A network for a block's function, with the size, error and slope that the budget needs."""
 
     candidate: Candidate
     _errors: dict[str, float] = field(default_factory=dict)
@@ -64,6 +64,7 @@ class Part:
 
     @cached_property
     def is_better_whole(self) -> bool:
+        """Whether its own accumulator neurons are fewer than the wires that its taps need."""
         tapped = self.candidate.tapped
         wires = sum(accumulate((bool(taps.any()) for taps in tapped.taps[:-1]), max))
         return 0 < self.candidate.network.neurons < wires + sum(each.size for each in tapped.hidden)
@@ -73,7 +74,7 @@ class Part:
         return self._errors.get(dtype, self.candidate.error)
 
     def measure(self, dtype: str) -> bool:
-        """Bound the rounding, which is too slow to do for every part; say whether there is any."""
+        """Bound the rounding, which is too slow to do for every fit. True if the error changed."""
         before = self.error(dtype)
         self._errors[dtype] = min(self.candidate.need(dtype) * self.candidate.goal.eps, 1e100)
         return self._errors[dtype] != before
@@ -84,12 +85,17 @@ def _steepest(x: Floats, y: Floats) -> float:
     return float(np.max(np.abs(np.diff(y))[wide] / np.diff(x)[wide], initial=0))
 
 
-class Shelf:
-    """`eps` is about the tolerance that will be asked for."""
+class Library:
+    """The fits found so far for one function on one interval.
+
+    `eps` is about the tolerance that will be asked for.
+    """
 
     def __init__(self, function: Expr, span: Interval, eps: float, paired: bool) -> None:
-        self._exact = Part(hinges_for(function, span, paired)) if is_polyline(function) else None
-        self.parts = [self._exact] if self._exact else []
+        self._exact = (
+            BlockFit(hinges_for(function, span, paired)) if is_polyline(function) else None
+        )
+        self.fits = [self._exact] if self._exact else []
         self.goal = self._exact.candidate.goal if self._exact else goal_for(function, span, eps)
         goal, self.corners = self.goal, self._exact.candidate.unstable if self._exact else 0
         # The pieces that it takes at a tolerance of 1; their number goes as 1/√eps.
@@ -98,7 +104,9 @@ class Shelf:
         y = goal.f(x)
         self.slope, self._swing = _steepest(x, y), float(np.ptp(y))
         # What rounding the argument and the value costs, in units of the roundoff.
-        self.grain = float(np.max(np.abs(y[1:]) + np.abs(np.gradient(y) * x)[1:] / np.ptp(x) * 256))
+        self.unit_rounding = float(
+            np.max(np.abs(y[1:]) + np.abs(np.gradient(y) * x)[1:] / np.ptp(x) * 256)
+        )
         self._is_square = function == T**2
         self._squarers: set[tuple[int, ...]] = set()
         self._covered: dict[tuple[Options, str, bool], list[tuple[float, float]]] = {}
@@ -116,16 +124,18 @@ class Shelf:
         x = np.unique(self.goal.from_unit(self.goal.curve.survey))
         return x, np.r_[0, np.cumsum(np.abs(np.diff(self.goal.f(x))))]
 
-    def stock(
+    def extend(
         self, eps: float, options: Options, dtype: str, quick: bool = True, near: float = 1.0
     ) -> None:
-        """Search at this tolerance, unless one that is a factor `near` from it would do."""
+        """Search at this tolerance, unless an earlier search was within a factor `near` of it."""
         exact = self._exact
         is_best = self.corners <= FEW_HINGES or eps < self._swing / 1000
         if exact and is_best and exact.width <= (options.max_width or math.inf):
             return
-        eps = max(eps, self.goal.eps if self._exact else 8 * UNIT_ROUNDOFF[dtype] * self.grain)
-        if self._is_square and self._stock_squarers(eps, options):
+        eps = max(
+            eps, self.goal.eps if self._exact else 8 * UNIT_ROUNDOFF[dtype] * self.unit_rounding
+        )
+        if self._is_square and self._add_squarers(eps, options):
             return
         covered = self._covered.setdefault((options, dtype, quick), [])
         if any(least / near <= eps <= most * near for least, most in covered):
@@ -136,30 +146,30 @@ class Shelf:
             covered.append((0, eps * SAME_TOLERANCE))
         else:
             covered.append((min(found[0].need(dtype), 1) * eps, eps * SAME_TOLERANCE))
-            self.parts += map(Part, found)
+            self.fits += map(BlockFit, found)
 
-    def _stock_squarers(self, eps: float, options: Options) -> bool:
+    def _add_squarers(self, eps: float, options: Options) -> bool:
         """Add the least squarer of each depth, and say whether any is within the limits."""
         plans = squarer_plans(self.goal, eps, options)
-        self.parts += [Part(squarer_for(self.goal, p)) for p in plans if p not in self._squarers]
+        self.fits += [BlockFit(squarer_for(self.goal, p)) for p in plans if p not in self._squarers]
         self._squarers.update(plans)
         return bool(plans)
 
 
 @dataclass(frozen=True)
-class Supply:
-    """A block's function as height·g(slope·T + shift) + base. The shelf holds networks for g."""
+class BlockSource:
+    """A block's function as height·g(slope·T + shift) + base. The library holds networks for g."""
 
-    shelf: Shelf
+    library: Library
     slope: float = 1.0
     shift: float = 0.0
     height: float = 1.0
     base: float = 0.0
 
-    def tapped(self, part: Part, whole: bool) -> Tapped:
-        """A `whole` part sums its own terms, where that takes fewer neurons than a wire."""
-        whole = whole and part.is_better_whole
-        block = Tapped.of(part.candidate.network) if whole else part.candidate.tapped
+    def rescale(self, fit: BlockFit, whole: bool) -> Tapped:
+        """If `whole`, the network sums its own terms, where that takes fewer neurons than wires."""
+        whole = whole and fit.is_better_whole
+        block = Tapped.of(fit.candidate.network) if whole else fit.candidate.tapped
         first = [
             Layer(layer.weight * self.slope, layer.bias + layer.weight[:, 0] * self.shift)
             for layer in block.hidden[:1]
@@ -168,13 +178,13 @@ class Supply:
         return Tapped((*first, *block.hidden[1:]), taps, self.height * block.offset + self.base)
 
 
-class Store:
-    """The shelves of one request."""
+class Libraries:
+    """The libraries of one request."""
 
     def __init__(self) -> None:
-        self._shelves: dict[tuple[Expr, Interval, bool], Shelf] = {}
+        self._libraries: dict[tuple[Expr, Interval, bool], Library] = {}
 
-    def supply(self, function: Expr, span: Interval, eps: float, is_noisy: bool) -> Supply:
+    def source_for(self, function: Expr, span: Interval, eps: float, is_noisy: bool) -> BlockSource:
         """`eps` is about the tolerance that will be asked for. A noisy argument is a long sum."""
         base, terms = terms_of(function)
         height, core = terms[0] if len(terms) == 1 else (1, function - base)
@@ -190,10 +200,12 @@ class Store:
             unit, span = max(-lo, hi), Interval(const(-1), const(1))
         size = float(height) * unit**2
         paired = is_noisy and core.op == "abs"
-        if (key := (core, span, paired)) not in self._shelves:
-            self._shelves[key] = Shelf(core, span, eps / abs(size), paired)
-        shelf = self._shelves[key]
-        return Supply(shelf, float(slope) / unit, float_bounds(shift)[0] / unit, size, float(base))
+        if (key := (core, span, paired)) not in self._libraries:
+            self._libraries[key] = Library(core, span, eps / abs(size), paired)
+        library = self._libraries[key]
+        return BlockSource(
+            library, float(slope) / unit, float_bounds(shift)[0] / unit, size, float(base)
+        )
 
 
 def _is_of_a_line(term: Expr) -> bool:
