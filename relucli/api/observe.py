@@ -10,6 +10,7 @@ from relucli.core.claim.claim import Claim
 from relucli.core.network import Network
 from relucli.errors import Undecided
 from relucli.guess.break_points import break_points
+from relucli.guess.floats import target_values
 from relucli.kernel import Certificate, Verdict, exceeds
 
 MOST_ROWS, FEWEST_ROWS = 8192, 256
@@ -43,7 +44,7 @@ def observed_error(
     verdict: Certificate | Verdict | None,
 ) -> float:
     """The largest error at the rows, or its RMS for an L² claim."""
-    outputs, truth = run(rows), claim.target_values(rows)
+    outputs, truth = run(rows), target_values(claim, rows)
     errors = np.abs(outputs - truth)
     errors[np.isnan(truth)] = 0  # a removable 0/0 of the target
     if claim.norm == "l2":

@@ -13,6 +13,7 @@ from relucli.core.claim.parse import LARGEST, SMALLEST
 from relucli.core.network import Layer, Network
 from relucli.decimals import rounded_up
 from relucli.errors import Shortfall
+from relucli.guess.floats import target_values
 from relucli.kernel import UNIT_ROUNDOFF, Verdict, prove
 from relucli.options import Options
 from relucli.progress import announce
@@ -126,7 +127,7 @@ def _with_least_tolerance(built: Built) -> Built:
 def _sampled_errors(network: Network, claim: Claim) -> list[float]:
     """A first guess at each output's error, with a little for rounding."""
     rows = claim.domain.sample(SAMPLES, seed=1)
-    values = claim.target_values(rows)
+    values = target_values(claim, rows)
     errors = np.nan_to_num(np.abs(network(rows) - values))
     size = np.sqrt(np.mean(errors**2, axis=0)) if claim.norm == "l2" else errors.max(0)
     return (size + 64 * UNIT_ROUNDOFF[network.dtype] * np.nanmax(np.abs(values), axis=0)).tolist()

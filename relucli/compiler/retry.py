@@ -9,6 +9,7 @@ from relucli.compiler.draft import Built
 from relucli.compiler.method import Attempt, Method
 from relucli.core.claim.claim import Claim
 from relucli.errors import RelucliError, Shortfall, Undecided
+from relucli.guess.floats import target_values
 from relucli.kernel import UNIT_ROUNDOFF, Verdict
 
 MOST_ROUNDING = 0.9  # past this a finer network cannot help, as it rounds no less
@@ -78,7 +79,7 @@ def _shares(claim: Claim, verdict: Verdict) -> tuple[Floats, Floats]:
 def least_rounding(claim: Claim, dtype: str) -> float:
     """What rounding the outputs alone takes of the tolerance, judged at a few inputs."""
     with np.errstate(all="ignore"):
-        sizes = np.nan_to_num(np.abs(claim.target_values(claim.domain.sample(SAMPLES))), posinf=0)
+        sizes = np.nan_to_num(np.abs(target_values(claim, claim.domain.sample(SAMPLES))), posinf=0)
         allowed = [float(output.eps) for output in claim.outputs] + float(claim.rel_eps) * sizes
         shares = np.nan_to_num(UNIT_ROUNDOFF[dtype] * sizes / allowed)
     return float(shares.max() if claim.norm == "max" else np.median(shares))

@@ -13,6 +13,7 @@ from relucli.arrays import Flags, Floats
 from relucli.core.arithmetic.arb_tools import nearest, precise, to_ball
 from relucli.core.arithmetic.balls import PRECISIONS, bounds_over
 from relucli.core.arithmetic.bounds import Undefined, hull
+from relucli.core.claim.claim import Claim
 from relucli.core.expression.functions import FUNCTIONS
 from relucli.core.expression.node import Expr, walk
 
@@ -35,6 +36,11 @@ def evaluate(roots: Sequence[Expr], columns: Mapping[str, Floats]) -> list[Float
         for row, values in zip(results, program.run([c[part] for c in flat]), strict=True):
             row[part] = values
     return [row.reshape(shape) for row in results]
+
+
+def target_values(claim: Claim, rows: Floats) -> Floats:
+    """The targets at each row of inputs, with a column for each target."""
+    return np.transpose(evaluate(claim.targets, claim.domain.columns(rows)))
 
 
 def function_of(expr: Expr) -> Callable[[Floats], Floats]:

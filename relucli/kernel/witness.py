@@ -13,6 +13,7 @@ from relucli.core.claim.claim import Claim
 from relucli.core.fused import Fused
 from relucli.core.network import Network
 from relucli.errors import RelucliError
+from relucli.guess.floats import target_values
 from relucli.kernel.boxes.zonotopes import bound_boxes
 from relucli.kernel.verdict import Verdict
 
@@ -75,7 +76,7 @@ def worst_rows(network: Network, claim: Claim, suspects: Floats) -> Floats:
 
 
 def _excess(network: Network, claim: Claim, rows: Floats) -> Floats:
-    truth = claim.target_values(rows)
+    truth = target_values(claim, rows)
     allowed = [float(output.eps) for output in claim.outputs] + float(claim.rel_eps) * np.abs(truth)
     errors, (bottom, top) = np.array([network(rows), _float_run(network, rows)]) - truth, claim.band
     excess = np.maximum(errors - top * allowed, bottom * allowed - errors) / (allowed + 1e-300)

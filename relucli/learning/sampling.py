@@ -10,6 +10,7 @@ from relucli.arrays import Floats
 from relucli.core.claim.claim import Claim
 from relucli.core.network import Network
 from relucli.errors import BadInput
+from relucli.guess.floats import target_values
 from relucli.learning.measure import Measure, target_measure
 from relucli.learning.points import HELD_OUT, Points, rms_with_margin
 from relucli.learning.shallow import outputs_of
@@ -38,7 +39,7 @@ def sample_target(claim: Claim, neurons: int | None, seed: int) -> Sample:
     eps = None if neurons else output.eps
     most = MOST_WEIGHTS // (len(domain.names) + 1)
     rng = np.random.default_rng(seed)
-    return _sample(measure, rows, claim.target_values(rows), neurons, eps, most, rng)
+    return _sample(measure, rows, target_values(claim, rows), neurons, eps, most, rng)
 
 
 def sample_network(

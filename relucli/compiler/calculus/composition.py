@@ -30,6 +30,7 @@ from relucli.core.expression.node import Expr, call, var
 from relucli.core.network import Network
 from relucli.errors import BadInput, Undecided
 from relucli.guess.break_points import break_points
+from relucli.guess.floats import target_values
 from relucli.kernel import UNIT_ROUNDOFF
 from relucli.progress import announce
 
@@ -133,7 +134,7 @@ def _extent(rows: Floats) -> Floats:
 
 def _values(operand: Operand, rows: Floats) -> Floats:
     claim = operand.claim
-    values = claim.target_values(rows) if claim.outputs else operand.network(rows)
+    values = target_values(claim, rows) if claim.outputs else operand.network(rows)
     return values[~np.isnan(values).any(axis=1)]
 
 

@@ -12,6 +12,7 @@ from relucli.compiler.papers.textbook_recipes import Recipe, recipes_for
 from relucli.compiler.request import Request
 from relucli.core.network import Network
 from relucli.errors import Shortfall
+from relucli.guess.floats import target_values
 from relucli.progress import announce
 
 MOST_STEPS = 26  # 4^−27 is below the rounding of float64
@@ -26,7 +27,7 @@ class TextbookMethod(Method):
         super().__init__(request)
         claim = self.claim
         self._rows = np.vstack([claim.domain.sample(SAMPLES), claim.domain.inner])
-        self._values = claim.target_values(self._rows)[:, 0]
+        self._values = target_values(claim, self._rows)[:, 0]
         sizes = np.abs(np.nan_to_num(self._values))
         self._allowed = float(claim.outputs[0].eps) + float(claim.rel_eps) * sizes
         self._eps = claim.reach * max(float(self._allowed.min()), np.finfo(float).tiny)

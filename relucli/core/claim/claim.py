@@ -4,14 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-import numpy as np
-
-from relucli.arrays import Floats
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.hints import Hints
 from relucli.core.expression.node import Expr
 from relucli.core.network import Network
-from relucli.guess.floats import evaluate
 
 
 @dataclass(frozen=True)
@@ -59,10 +55,6 @@ class Claim:
         tolerances = eps if isinstance(eps, Sequence) else [eps] * len(self.outputs)
         pairs = zip(self.outputs, tolerances, strict=True)
         return replace(self, outputs=tuple(replace(o, eps=Fraction(each)) for o, each in pairs))
-
-    def target_values(self, rows: Floats) -> Floats:
-        """The targets in floats, with a column for each. NaN where there is no real value."""
-        return np.transpose(evaluate(self.targets, self.domain.columns(rows)))
 
 
 @dataclass(frozen=True)
