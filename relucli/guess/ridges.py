@@ -53,14 +53,14 @@ def is_affine(expr: Expr) -> bool:
 class Ridges:
     """The ridges and pieces met so far. Each depends only on earlier ones.
 
-        >>> from relucli.core.claim.hints import T
-    from relucli.core.expression.node import call
-        >>> x, y, ridges = var("x"), var("y"), Ridges()
-        >>> wave = ridges.joined(call("sin", x + y), [x + y])
-        >>> ridges.over(wave + 2 * x + 2 * y, x + y) == call("sin", T) + 2 * T
-        True
-        >>> ridges.joined(x * y, [x, y]) is None
-        True
+    >>> from relucli.core.claim.hints import T
+    >>> from relucli.core.expression.node import call
+    >>> x, y, ridges = var("x"), var("y"), Ridges()
+    >>> wave = ridges.joined(call("sin", x + y), [x + y])
+    >>> ridges.over(wave + 2 * x + 2 * y, x + y) == call("sin", T) + 2 * T
+    True
+    >>> ridges.joined(x * y, [x, y]) is None
+    True
     """
 
     def __init__(self) -> None:

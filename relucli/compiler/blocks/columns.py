@@ -31,12 +31,12 @@ class CommonKnotsMethod(_ColumnsMethod):
         rival, options = attempt.rival, self.options
         if rival and options.method not in ("auto", "shallow"):
             return
-        fewest = max(goal.curve.lines for goal in self.goals) - 1
+        fewest = max(goal.corridor.lines for goal in self.goals) - 1
         most = rival.network.neurons if rival and options.minimize != "depth" else MOST_HINGES
         if fewest >= most:
             return
         shares = zip(self.goals, SAMPLED_SHARE * attempt.share, strict=True)
-        knots, values = common_knots([goal.curve.scaled(share) for goal, share in shares])
+        knots, values = common_knots([goal.corridor.scaled(share) for goal, share in shares])
         network = common_network(self.goals[0].from_unit(knots), values)
         if options.admits(network.width, network.depth):
             yield Draft(network, "shallow", unstable=len(knots) - 2)

@@ -48,7 +48,7 @@ def hinges_for(polyline: Expr, span: Interval, paired: bool) -> Candidate:
     builder, (left, right) = Builder(2), np.diff(y) / np.diff(knots)
     past = builder.t - knots[1] * builder.one
     value = y[1] * builder.one + right * builder.relu(past) - left * builder.relu(-past)
-    return _pool(goal).add_circuit(View(goal.curve), builder.finish(value), "shallow", "2 lines")
+    return _pool(goal).add_circuit(View(goal.corridor), builder.finish(value), "shallow", "2 lines")
 
 
 def squarer_plans(goal: Goal, eps: float, options: Options) -> list[tuple[int, ...]]:
@@ -79,7 +79,9 @@ def squarer_for(goal: Goal, plan: tuple[int, ...]) -> Candidate:
     builder = Builder(sum(plan))
     chord = (lo**2 - error) * builder.one + (goal.hi**2 - lo**2) * builder.t
     circuit = builder.finish(chord + length**2 * squarer(builder, builder.t, builder.one, plan))
-    return _pool(goal).add_circuit(View(goal.curve), circuit, "conic", f"squarer of {cells} lines")
+    return _pool(goal).add_circuit(
+        View(goal.corridor), circuit, "conic", f"squarer of {cells} lines"
+    )
 
 
 def _pool(goal: Goal) -> Pool:

@@ -76,7 +76,7 @@ class BlockFit:
     def measure(self, dtype: str) -> bool:
         """Bound the rounding, which is too slow to do for every fit. True if the error changed."""
         before = self.error(dtype)
-        self._errors[dtype] = min(self.candidate.need(dtype) * self.candidate.goal.eps, 1e100)
+        self._errors[dtype] = min(self.candidate.share_in(dtype) * self.candidate.goal.eps, 1e100)
         return self._errors[dtype] != before
 
 
@@ -121,7 +121,7 @@ class Library:
     @cached_property
     def _climb(self) -> tuple[Floats, Floats]:
         """Places, and the function's total variation up to each."""
-        x = np.unique(self.goal.from_unit(self.goal.curve.survey))
+        x = np.unique(self.goal.from_unit(self.goal.corridor.grid))
         return x, np.r_[0, np.cumsum(np.abs(np.diff(self.goal.f(x))))]
 
     def extend(
@@ -145,7 +145,7 @@ class Library:
         except Shortfall:
             covered.append((0, eps * SAME_TOLERANCE))
         else:
-            covered.append((min(found[0].need(dtype), 1) * eps, eps * SAME_TOLERANCE))
+            covered.append((min(found[0].share_in(dtype), 1) * eps, eps * SAME_TOLERANCE))
             self.fits += map(BlockFit, found)
 
     def _add_squarers(self, eps: float, options: Options) -> bool:

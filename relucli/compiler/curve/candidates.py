@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.compiler.curve import tuning
 from relucli.compiler.curve.goal import Goal
 from relucli.compiler.curve.symmetry import View
 from relucli.compiler.layout.circuit import Circuit
@@ -19,18 +20,16 @@ from relucli.compiler.size import Objective, Size
 from relucli.core.network import Layer, Network, Tapped
 from relucli.kernel import UNIT_ROUNDOFF, trace
 
-MANY_LINES = 5000
-
 
 def usual_rounding(goal: Goal, dtype: str) -> float:
-    """In rooms: few networks have a larger rounding bound."""
-    return 2000 * UNIT_ROUNDOFF[dtype] * goal.grain
+    """As a share of the tolerance: few networks have a larger rounding bound."""
+    return tuning.USUAL_ROUNDINGS * UNIT_ROUNDOFF[dtype] * goal.sensitivity
 
 
 def guessed_rounding(goal: Goal, dtype: str) -> float | None:
-    """Room to leave for rounding, where that costs less than bounding it."""
+    """A share of the tolerance to leave for rounding, if it is too small to be worth bounding."""
     usual = 3 * usual_rounding(goal, dtype)
-    return usual if usual < (0.05 if goal.curve.lines > MANY_LINES else 0.001) else None
+    return usual if usual < (0.05 if goal.corridor.lines > tuning.MANY_LINES else 0.001) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +41,7 @@ class Candidate:
     description: str
     outline: tuple[Floats, Floats]  # the break points, and the output there
     tap: Callable[[], Tapped]
-    _needs: dict[str, float] = field(default_factory=dict)
+    _shares: dict[str, float] = field(default_factory=dict)
 
     @cached_property
     def tapped(self) -> Tapped:
@@ -55,9 +54,9 @@ class Candidate:
 
     @cached_property
     def share(self) -> float:
-        """Of the tolerance that the sampled error takes, in exact arithmetic."""
+        """The share of the tolerance that the sampled error takes, in exact arithmetic."""
         x, y = self.outline
-        return self.goal.curve.error(self.goal.to_unit(x), y)
+        return self.goal.corridor.error(self.goal.to_unit(x), y)
 
     @property
     def error(self) -> float:
@@ -71,25 +70,25 @@ class Candidate:
         params = sum(int(np.count_nonzero(each)) for each in (*arrays, *self.tapped.taps))
         return Size(sum(widths), self.unstable, params, len(widths), max(widths))
 
-    def need(self, dtype: str) -> float:
+    def share_in(self, dtype: str) -> float:
         """The share of the tolerance that it takes in this dtype, rounding included."""
-        if dtype not in self._needs:
+        if dtype not in self._shares:
             guess = guessed_rounding(self.goal, dtype)
             is_traced = guess is None or self.network.width > 300 + 1 / (guess + 1e-9)
-            self._needs[dtype] = (
-                self._traced_need(dtype) if is_traced else self.share + (guess or 0)
+            self._shares[dtype] = (
+                self._traced_share(dtype) if is_traced else self.share + (guess or 0)
             )
-        return self._needs[dtype]
+        return self._shares[dtype]
 
-    def _traced_need(self, dtype: str) -> float:
+    def _traced_share(self, dtype: str) -> float:
         goal = self.goal
         run = trace(self.network.astype(dtype), goal.lo, goal.hi, dtype)
-        need = goal.curve.error(goal.to_unit(run.x), run.y[:, 0], run.stray[:, 0])
-        return np.inf if np.isnan(need) else need
+        share = goal.corridor.error(goal.to_unit(run.x), run.y[:, 0], run.stray[:, 0])
+        return np.inf if np.isnan(share) else share
 
 
 class Pool:
-    """Candidates for one goal. One `fits` if it is within the limits and leaves the proof room."""
+    """Candidates for one goal. One `fits` if its error, with rounding, is within the goal."""
 
     def __init__(self, goal: Goal, objective: Objective) -> None:
         self.goal, self.objective = goal, objective
@@ -98,23 +97,26 @@ class Pool:
         self._earlier = 0  # so many were found before the present request
         self._paired = False
 
-    def ask(self, dtype: str, ceiling: float) -> None:
+    def start_request(self, dtype: str, ceiling: float) -> None:
         self.dtype, self.ceiling, self._earlier = dtype, ceiling, len(self._found)
         self._paired = False
 
     def fits(self, candidate: Candidate) -> bool:
         return (
-            candidate.share <= self.goal.usable and candidate.need(self.dtype) <= self.goal.usable
+            candidate.share <= self.goal.usable
+            and candidate.share_in(self.dtype) <= self.goal.usable
         )
 
     @property
-    def level(self) -> float:
-        """The error that leaves room for the least rounding among the small networks so far."""
+    def aim(self) -> float:
+        """The goal's aim, less the least rounding bound among the smallest networks so far."""
         ranked = sorted(
             self._found[self._earlier :], key=lambda entry: self.objective.rank(entry[0])
         )
-        seen = [each.need(self.dtype) - each.share for _, each in ranked[:4] if each.share < np.inf]
-        return self.goal.level - max(min(seen, default=0), 0)
+        seen = [
+            each.share_in(self.dtype) - each.share for _, each in ranked[:4] if each.share < np.inf
+        ]
+        return self.goal.aim - max(min(seen, default=0), 0)
 
     def _is_wanted(self, size: Size) -> bool:
         return self.objective.admits(size) and self.objective.of(size) < self.ceiling
@@ -125,7 +127,7 @@ class Pool:
         return sorted(admitted, key=lambda entry: self.objective.rank(entry[0]))
 
     @property
-    def record(self) -> float:
+    def best_size(self) -> float:
         """The size to beat."""
         sizes = (size for size, candidate in self.ranked() if self.fits(candidate))
         return next(map(self.objective.of, sizes), self.ceiling)
@@ -133,7 +135,7 @@ class Pool:
     def would_win(self, candidate: Candidate) -> bool:
         """Whether it would be the smallest if its error were less."""
         size = candidate.size(self.objective.block)
-        return self.objective.admits(size) and self.objective.of(size) < self.record
+        return self.objective.admits(size) and self.objective.of(size) < self.best_size
 
     def best(self) -> list[Candidate]:
         """The smallest that fits, and the smallest of each other depth."""
@@ -145,12 +147,14 @@ class Pool:
         return list(by_depth.values())
 
     def add_circuit(self, view: View, circuit: Circuit, method: str, description: str) -> Candidate:
-        """Folds are paired from the first network whose rounding calls for it."""
+        """Once a network rounds too much, it and all later ones get paired folds."""
         count = len(view.folds)
         text = f"{count} fold{'s' * (count > 1)}, " * bool(count) + description
         found = self._add_whole(view.unfold(circuit, self._paired), method, text)
         may_pair = count and not self._paired and self.objective.measure != "unstable"
-        if may_pair and found.need(self.dtype) > max(found.share + 0.2, self.goal.usable):
+        if may_pair and found.share_in(self.dtype) > max(
+            found.share + tuning.PAIRING_ROUNDING, self.goal.usable
+        ):
             self._paired = True
             return self.add_circuit(view, circuit, method, description)
         return found

@@ -11,38 +11,37 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from relucli.arrays import Flags, Floats
-from relucli.compiler.curve.corridor import Curve
+from relucli.compiler.curve import tuning
+from relucli.compiler.curve.corridor import Corridor
 from relucli.compiler.layout.circuit import Builder, Circuit, Hinges, tidy_product, tidy_sum
 
 MOST_CELLS = 1 << 19
-GRIDS = 2.0  # that are tried; one that proves too coarse counts for a fifth
 MOST_SHAPES = 16
-BOLDNESS = (1.0, 0.6, 0.35, 0.1)  # the share of the spare room that one truncation may use
 
 
 class _TooLarge(Exception):
     pass
 
 
-def cascades(curve: Curve, most_relus: int) -> Iterator[tuple[int, Circuit]]:
-    """(cells, circuit) on the coarsest even grids that are fine enough, cut as boldly as can be.
+def cascades(corridor: Corridor, most_relus: int) -> Iterator[tuple[int, Circuit]]:
+    """(cells, circuit) on the coarsest even grids that will do, with the fewest shapes.
 
     >>> from relucli.compiler.curve.goal import Goal
-    >>> cells, circuit = next(cascades(Goal(np.square, 0, 1, 1e-5).curve, 50))
+    >>> cells, circuit = next(cascades(Goal(np.square, 0, 1, 1e-5).corridor, 50))
     >>> cells, circuit.relus
     (128, 7)
     """
     sizes = sorted(base << shift for base in (2, 3) for shift in range(19))
-    grids = GRIDS
-    for cells in (size for size in sizes if curve.lines * 0.99 <= size <= MOST_CELLS):
+    grids = tuning.CASCADE_GRIDS
+    for cells in (size for size in sizes if corridor.lines * 0.99 <= size <= MOST_CELLS):
         t = np.linspace(0, 1, cells + 1)
-        values, spare = _nodal_values(curve, t)
+        values, spare = _nodal_values(corridor, t)
         if spare.min() <= 0:
-            if cells > 32 * curve.lines and most_relus < 100:
+            if cells > 32 * corridor.lines and most_relus < 100:
                 return
             continue
         try:
-            circuit = _boldest(curve, t, values, spare, most_relus)
+            circuit = _most_truncated(corridor, t, values, spare, most_relus)
         except _TooLarge:
             circuit, grids = None, grids - 1
         if circuit:
@@ -51,23 +50,25 @@ def cascades(curve: Curve, most_relus: int) -> Iterator[tuple[int, Circuit]]:
             return
 
 
-def _boldest(curve: Curve, t: Floats, values: Floats, spare: Floats, most: int) -> Circuit | None:
-    for boldness in BOLDNESS:
+def _most_truncated(
+    corridor: Corridor, t: Floats, values: Floats, spare: Floats, most: int
+) -> Circuit | None:
+    for share in tuning.TRUNCATION_SHARES:
         builder, paths = Builder(most + MOST_SHAPES), np.ones((1, 1))
-        forms, built = _stage(builder, builder.t, values[None], paths, boldness * spare[None])
-        if curve.error(t, built[0]) <= 1:
+        forms, built = _stage(builder, builder.t, values[None], paths, share * spare[None])
+        if corridor.error(t, built[0]) <= 1:
             return builder.finish(forms[0])
     return None
 
 
-def _nodal_values(curve: Curve, t: Floats) -> tuple[Floats, Floats]:
-    """Values moved by half the sag, so that the error swings both ways; and the room left."""
-    centre, room = curve.corridor(t)
-    bulges = curve.bulges(t[:-1], t[1:])
+def _nodal_values(corridor: Corridor, t: Floats) -> tuple[Floats, Floats]:
+    """Values moved by half the sag, so that the error swings both ways; and the tolerance left."""
+    centre, half_width = corridor.at(t)
+    bulges = corridor.bulges(t[:-1], t[1:])
     sags = np.pad(bulges.max(axis=0).clip(min=0) + bulges.min(axis=0).clip(max=0), 1, "edge")
     size = np.pad(np.abs(bulges).max(axis=0), 1)
     spare = 1 - np.maximum(size[:-1], size[1:]) / 2
-    return centre + room * (sags[:-1] + sags[1:]) / 4, room * spare
+    return centre + half_width * (sags[:-1] + sags[1:]) / 4, half_width * spare
 
 
 def _stage(

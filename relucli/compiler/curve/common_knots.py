@@ -9,25 +9,25 @@ from collections.abc import Sequence
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.compiler.curve.corridor import Curve
+from relucli.compiler.curve.corridor import Corridor
 from relucli.compiler.layout.carry import carrier
 from relucli.compiler.layout.scales import power_of_two
 from relucli.core.network import Layer, Network
 
-SAG = 1 / 200  # of a chord between samples, in units of the room
+SAG = 1 / 200  # of a chord between samples, in units of the half-width
 
 
-def common_knots(curves: Sequence[Curve]) -> tuple[Floats, Floats]:
-    """Knots from 0 to 1, and a column of values for each curve.
+def common_knots(corridors: Sequence[Corridor]) -> tuple[Floats, Floats]:
+    """Knots from 0 to 1, and a column of values for each corridor.
 
     >>> from relucli.compiler.curve.goal import Goal
-    >>> curves = [Goal(f, -1, 1, eps=0.0055).curve for f in (np.square, lambda x: 3 - x * x)]
-    >>> len(common_knots(curves)[0]) - 1
+    >>> corridors = [Goal(f, -1, 1, eps=0.0055).corridor for f in (np.square, lambda x: 3 - x * x)]
+    >>> len(common_knots(corridors)[0]) - 1
     10
     """
-    t = np.unique(np.concatenate([curve.mesh(SAG) for curve in curves]))
-    centre, room = np.transpose([curve.corridor(t) for curve in curves], (1, 2, 0))
-    low, high = centre - room * (1 - 1.5 * SAG), centre + room * (1 - 1.5 * SAG)
+    t = np.unique(np.concatenate([corridor.mesh(SAG) for corridor in corridors]))
+    centre, half_width = np.transpose([corridor.at(t) for corridor in corridors], (1, 2, 0))
+    low, high = centre - half_width * (1 - 1.5 * SAG), centre + half_width * (1 - 1.5 * SAG)
     # A convex function's best polyline has its knots on the floor, and a concave one's on the roof.
     ahead = min(8, (len(t) - 1) // 2)
     bend = np.diff(np.diff(centre[::ahead][:3], axis=0) / np.diff(t[::ahead][:3])[:, None], axis=0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from relucli.arrays import Flags, Floats
 from relucli.compiler.curve.arcs import Spline
-from relucli.compiler.curve.corridor import Curve
+from relucli.compiler.curve.corridor import Corridor
 from relucli.compiler.layout.circuit import Builder, Circuit, Hinges, tidy_sum
 
 
@@ -35,23 +35,26 @@ def arc_signs(spline: Spline) -> Floats:
     return spline.signs[curved[nearest]]
 
 
-def conic(curve: Curve, spline: Spline, radices: Sequence[int], twin: bool = False) -> Circuit:
+def conic(
+    corridor: Corridor, spline: Spline, radices: Sequence[int], twin: bool = False
+) -> Circuit:
     """chord + sign·ψ, where ψ is z²/c less its polyline on the knots; straight past the last knot.
 
     One gate gives ψ its sign. With `twin`, each sign has its own squarer instead.
 
-    >>> from relucli.compiler.curve.arcs import Request, fit_splines
+    >>> from relucli.compiler.curve.arcs import SplineRequest, fit_splines
     >>> from relucli.compiler.curve.goal import Goal
-    >>> curve = Goal(np.exp, -4, 0, eps=1e-5).curve
-    >>> (spline,) = fit_splines(curve, [Request(pieces=64, slack=0.95, leaning=True, most=20)])
-    >>> circuit = conic(curve, spline, [4, 4, 4])
+    >>> corridor = Goal(np.exp, -4, 0, eps=1e-5).corridor
+    >>> request = SplineRequest(pieces=64, error=0.95, rational=True, most=20)
+    >>> (spline,) = fit_splines(corridor, [request])
+    >>> circuit = conic(corridor, spline, [4, 4, 4])
     >>> t, y = circuit.trace()[:, [1, -1]].T
-    >>> circuit.relus, len(t) > 200, curve.error(t, y) < 1
+    >>> circuit.relus, len(t) > 200, corridor.error(t, y) < 1
     (15, True, True)
     """
     signs, c = arc_signs(spline), spline.c / spline.c.max()
     walks = {sign: _walk(spline.u, signs == sign) for sign in np.unique(signs)} if twin else {}
-    rows, scales = [spline.knots, c, curve(spline.knots)], []
+    rows, scales = [spline.knots, c, corridor(spline.knots)], []
     for sign, u in (walks or {signs[0]: spline.u}).items():
         # Stretching u over the whole squarer keeps the arcs, and shrinks the squarer's error.
         span = np.ptp(u)
@@ -59,7 +62,7 @@ def conic(curve: Curve, spline: Spline, radices: Sequence[int], twin: bool = Fal
         rows += [u * c, (u * u - u + 1 / (8 * math.prod(radices) ** 2)) * c]
         scales.append(sign * spline.c.max() * span**2)
     table = _with_side(np.array(rows), np.ones(1) if twin else signs * signs[0])
-    table, base = _with_tail(table, curve)
+    table, base = _with_tail(table, corridor)
     builder = Builder(table.shape[1] + 2 * sum(radices))
     hinges = Hinges(builder, builder.t, table[0], base, builder.one)
     unit, chord, *forms, side = hinges.polyline(table[1:])
@@ -74,7 +77,7 @@ def conic(curve: Curve, spline: Spline, radices: Sequence[int], twin: bool = Fal
 
 
 def _walk(u: Floats, moves: Flags) -> Floats:
-    """Stands still where it does not move. Each run of moves goes the way that takes least room."""
+    """Stands still where it does not move. Each run of moves goes the way of least range."""
     walk, turns = u[:1], 1 + np.flatnonzero(np.diff(moves))
     for run in np.split(np.diff(u) * moves, turns):
         walk = min(
@@ -83,14 +86,14 @@ def _walk(u: Floats, moves: Flags) -> Floats:
     return walk
 
 
-def _with_tail(rows: Floats, curve: Curve) -> tuple[Floats, int]:
+def _with_tail(rows: Floats, corridor: Corridor) -> tuple[Floats, int]:
     """Rows that reach t = 1, and the cell for the hinges to face away from: a tail if any."""
     cells = rows.shape[1] - 1
     if rows[0, -1] == 1:
         return rows, _calmest_cell(rows)
     rows = np.column_stack([rows, [1, *rows[1:, -1]]])
-    (last,), (room,) = curve.corridor(np.ones(1))
-    if abs(last - rows[2, -1]) > room:
+    (last,), (half_width,) = corridor.at(np.ones(1))
+    if abs(last - rows[2, -1]) > half_width:
         rows[2, -1] = last
     return rows, cells
 

@@ -11,13 +11,13 @@ import numpy as np
 from relucli.arrays import Floats, Ints
 
 FINEST = 2.0**-50  # cells are not split below this share of their position
-TAIL_ERROR = 0.2  # a tail that bends by less than this share of the room counts as straight
-MOST_SURVEYED = 1 << 17
+TAIL_ERROR = 0.2  # a tail that bends by less than this share of the half-width counts as straight
+MOST_GRID_CELLS = 1 << 17
 QUARTERS = np.linspace(0, 1, 5)[:, None]
 BOOLE = np.array([7, 32, 12, 32, 7]) / 90  # integrates a quartic from its values at the quarters
 GAUSS = (1 + np.sqrt(0.6) * np.array([[-1], [0], [1]])) / 2  # uneven, so no period hides there
 GAUSS_WEIGHTS = np.array([[5], [8], [5]]) / 18
-RMS_LEEWAY = 1.45  # a parabola that swings between −1 and 1 has an RMS of 1 / 1.46
+RMS_PEAK_RATIO = 1.45  # a parabola that swings between −1 and 1 has an RMS of 1 / 1.46
 CHUNK = 1 << 15
 
 
@@ -27,52 +27,56 @@ def inner(t: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
-    """`corridor(t)` gives the centre and the half-width. `kinks` and `lively` lie inside (0, 1)."""
+class Corridor:
+    """The band that a network must stay in. `at(t)` gives its centre and its half-width.
 
-    corridor: Callable[[Floats], tuple[Floats, Floats]]
+    The centre has no derivative at the `kinks`, and no spike between neighbouring `samples`. Both
+    lie inside (0, 1). Errors are measured in half-widths, so 1 is just within the tolerance.
+    """
+
+    at: Callable[[Floats], tuple[Floats, Floats]]
     kinks: Floats
-    lively: Floats
-    rms: bool = False  # only the root mean square of the error need be within the room
-    noise: float = 0.0  # in rooms, of the centre as floats give it
+    samples: Floats
+    rms: bool = False  # only the root mean square of the error need be within the half-width
+    noise: float = 0.0  # in half-widths, of the centre as floats give it
 
     def __call__(self, t: Floats) -> Floats:
-        return self.corridor(t)[0]
+        return self.at(t)[0]
 
-    def scaled(self, factor: float) -> Curve:
-        """The same centre, with `factor` times the room."""
+    def scaled(self, factor: float) -> Corridor:
+        """The same centre, with `factor` times the half-width."""
 
-        def corridor(t: Floats) -> tuple[Floats, Floats]:
-            centre, room = self.corridor(t)
-            return centre, room * factor
+        def at(t: Floats) -> tuple[Floats, Floats]:
+            centre, half_width = self.at(t)
+            return centre, half_width * factor
 
-        scaled = replace(self, corridor=corridor, noise=self.noise / factor)
-        vars(scaled).update(survey=self.survey, mass=self.mass / np.sqrt(factor))
+        scaled = replace(self, at=at, noise=self.noise / factor)
+        vars(scaled).update(grid=self.grid, lines_up_to=self.lines_up_to / np.sqrt(factor))
         return scaled
 
-    def window(self, start: float, reach: float, level: float = 0, slope: float = 0) -> Curve:
+    def window(self, start: float, reach: float, level: float = 0, slope: float = 0) -> Corridor:
         """The corridor at start + reach·d, less level + slope·d."""
 
-        def corridor(d: Floats) -> tuple[Floats, Floats]:
-            centre, room = self.corridor(start + reach * d)
-            return centre - (level + slope * d) if level or slope else centre, room
+        def at(d: Floats) -> tuple[Floats, Floats]:
+            centre, half_width = self.at(start + reach * d)
+            return centre - (level + slope * d) if level or slope else centre, half_width
 
-        kinks, lively = (inner(np.sort((t - start) / reach)) for t in (self.kinks, self.lively))
-        return replace(self, corridor=corridor, kinks=kinks, lively=lively)
+        kinks, samples = (inner(np.sort((t - start) / reach)) for t in (self.kinks, self.samples))
+        return replace(self, at=at, kinks=kinks, samples=samples)
 
     def bulges(self, left: Floats, right: Floats) -> Floats:
-        """Centre minus chord, in units of the least room: a row for each probe of the cells."""
-        centre, room = self.corridor(np.vstack([left, left + GAUSS * (right - left), right]))
+        """Centre minus chord, in half-widths: a column for each cell, at its Gauss points."""
+        centre, half_width = self.at(np.vstack([left, left + GAUSS * (right - left), right]))
         chord = centre[0] + GAUSS * (centre[-1] - centre[0])
-        bulges = (centre[1:-1] - chord) / room.min(axis=0)
+        bulges = (centre[1:-1] - chord) / half_width.min(axis=0)
         return bulges * (np.abs(bulges) > self.noise)
 
     @cached_property
-    def survey(self) -> Floats:
+    def grid(self) -> Floats:
         """Edges of cells on each of which the centre is a parabola, or as good as straight."""
-        edges = [np.unique(np.concatenate([np.linspace(0, 1, 98), self.kinks, self.lively]))]
+        edges = [np.unique(np.concatenate([np.linspace(0, 1, 98), self.kinks, self.samples]))]
         left, right, count = edges[0][:-1], edges[0][1:], 0
-        while len(left) and count < MOST_SURVEYED:
+        while len(left) and count < MOST_GRID_CELLS:
             heights = self.bulges(left, right) / (4 * GAUSS * (1 - GAUSS))
             uneven = np.ptp(heights, axis=0) > 0.1 * np.abs(heights[1]) + max(
                 0.03 if self.rms else 1e-3, 3 * self.noise
@@ -85,9 +89,9 @@ class Curve:
         return np.unique(np.concatenate(edges))
 
     @cached_property
-    def mass(self) -> Floats:
-        """How many lines it takes to reach each edge of the survey: ∫√|f″| / (4√room)."""
-        t = self.survey
+    def lines_up_to(self) -> Floats:
+        """How many lines it takes to reach each edge of the grid: ∫√|f″| / (4√half-width)."""
+        t = self.grid
         lines = np.sqrt(np.abs(self.bulges(t[:-1], t[1:])).max(axis=0) / 2)
         # A table is straight within each cell, so its bends show only across runs of them.
         starts, gaps = self._straight_runs()
@@ -97,11 +101,11 @@ class Curve:
         return np.concatenate([[0], np.cumsum(np.where(is_table[run], spread, lines))])
 
     def _straight_runs(self) -> tuple[Ints, Floats]:
-        """The first cells of runs that a line or so can follow, and their chords' gaps in rooms."""
-        t, (centre, room) = self.survey, self.corridor(self.survey)
+        """The first cells of runs that about one line can follow, and their chords' errors."""
+        t, (centre, half_width) = self.grid, self.at(self.grid)
         ends = np.searchsorted(t, np.concatenate([[0], self.kinks, [1]]))
         while True:
-            gaps = np.abs(np.interp(t, t[ends], centre[ends]) - centre) / room
+            gaps = np.abs(np.interp(t, t[ends], centre[ends]) - centre) / half_width
             gaps = np.maximum.reduceat(gaps, ends[:-1])
             if not (bent := (gaps > 4) & (np.diff(ends) > 1)).any():
                 return ends[:-1], gaps
@@ -109,25 +113,25 @@ class Curve:
 
     @property
     def lines(self) -> float:
-        return float(self.mass[-1])
+        return float(self.lines_up_to[-1])
 
     def mesh(self, sag: float) -> Floats:
-        """The survey, split until no chord misses the centre by much over `sag` rooms."""
-        counts = np.maximum(np.ceil(np.diff(self.mass) * np.sqrt(2 / sag)), 1)
+        """The grid, split until no chord misses the centre by much over `sag` half-widths."""
+        counts = np.maximum(np.ceil(np.diff(self.lines_up_to) * np.sqrt(2 / sag)), 1)
         ends = np.concatenate([[0], np.cumsum(counts)])
-        return np.unique(np.interp(np.arange(ends[-1] + 1), ends, self.survey))
+        return np.unique(np.interp(np.arange(ends[-1] + 1), ends, self.grid))
 
     def error(self, knots: Floats, values: Floats, stray: Floats | None = None) -> float:
-        """The polyline's sampled distance from the centre, in rooms. Each piece may `stray`."""
-        edges = np.union1d(knots, self.survey)
+        """The polyline's sampled error in half-widths, with `stray` added on each piece."""
+        edges = np.union1d(knots, self.grid)
         heights, worst, squares = np.interp(edges, knots, values), 0.0, 0.0
         for start in range(0, len(edges) - 1, CHUNK):
             t, y = edges[start : start + CHUNK + 1], heights[start : start + CHUNK + 1]
-            centre, room = self.corridor(t[:-1] + QUARTERS * np.diff(t))
-            errors, extra = (y[:-1] + QUARTERS * np.diff(y) - centre) / room, 0.0
+            centre, half_width = self.at(t[:-1] + QUARTERS * np.diff(t))
+            errors, extra = (y[:-1] + QUARTERS * np.diff(y) - centre) / half_width, 0.0
             if stray is not None:
                 piece = np.searchsorted(knots[1:-1], t[:-1], side="right")
-                extra = stray[piece] / room.min(axis=0)
+                extra = stray[piece] / half_width.min(axis=0)
             if self.rms:
                 squares += BOOLE @ (np.abs(errors) + extra) ** 2 @ np.diff(t)
             else:

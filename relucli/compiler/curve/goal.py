@@ -9,16 +9,16 @@ from functools import cached_property
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.compiler.curve.corridor import RMS_LEEWAY, Curve, inner
+from relucli.compiler.curve.corridor import RMS_PEAK_RATIO, Corridor, inner
 
 
 @dataclass(frozen=True, eq=False)
 class Goal:
     """Stay within eps + rel·|f| of f on [lo, hi]; with the norm "l2", within eps in RMS.
 
-    `kinks` are where f has no derivative. `samples` are places where f is known to be lively, so
-    that sampling between neighbours misses no spike. With a `side`, the whole of the tolerance lies
-    "above" or "below" f.
+    `kinks` are where f has no derivative. `samples` are places close enough together that no
+    spike of f hides between two of them. With a `side`, the whole of the tolerance lies "above" or
+    "below" f.
     """
 
     f: Callable[[Floats], Floats]
@@ -37,24 +37,24 @@ class Goal:
         return 0.98 if self.rel or self.norm == "l2" else 0.998
 
     @property
-    def level(self) -> float:
-        """The share to aim at, so that sampling cannot tip it over."""
+    def aim(self) -> float:
+        """The share to aim at, a little less, since errors are only sampled."""
         return self.usable - 0.002
 
     @property
-    def leeway(self) -> float:
-        """How many rooms the largest error may usually be."""
-        return RMS_LEEWAY if self.norm == "l2" else 1.0
+    def peak_ratio(self) -> float:
+        """The largest error, as a multiple of the tolerance, that usually just meets it."""
+        return RMS_PEAK_RATIO if self.norm == "l2" else 1.0
 
     @cached_property
-    def grain(self) -> float:
-        """The rooms by which f moves, at most, when it and x change by their own size."""
-        return float(np.max(self._grains(self.curve.survey)))
+    def sensitivity(self) -> float:
+        """The most of (|f| + |x·f′|) / tolerance. Times the unit roundoff, it is one rounding."""
+        return float(np.max(self._sensitivities(self.corridor.grid)))
 
-    def _grains(self, t: Floats) -> Floats:
-        (centre, room), x = self._corridor(t), self.from_unit(t)
+    def _sensitivities(self, t: Floats) -> Floats:
+        (centre, half_width), x = self._centre_and_half_width(t), self.from_unit(t)
         steps = np.abs(np.diff(centre) * x[1:]) / np.where(np.diff(x) > 0, np.diff(x), np.inf)
-        return (np.abs(centre[1:]) + steps) / room[1:]
+        return (np.abs(centre[1:]) + steps) / half_width[1:]
 
     def scaled(self, factor: float) -> Goal:
         """With `factor` times the tolerance."""
@@ -67,15 +67,17 @@ class Goal:
         return np.minimum(np.maximum(self.lo + (self.hi - self.lo) * t, self.lo), self.hi)
 
     @cached_property
-    def curve(self) -> Curve:
+    def corridor(self) -> Corridor:
         """The corridor that the network must stay in, over [0, 1]."""
-        kinks, lively = (inner(np.unique(self.to_unit(x))) for x in (self.kinks, self.samples))
-        noise = 2.0**-51 * float(np.median(self._grains(np.linspace(0, 1, 32))))
-        return Curve(self._corridor, kinks, lively, self.norm == "l2", min(noise, 0.25))
+        kinks, samples = (inner(np.unique(self.to_unit(x))) for x in (self.kinks, self.samples))
+        noise = 2.0**-51 * float(np.median(self._sensitivities(np.linspace(0, 1, 32))))
+        return Corridor(
+            self._centre_and_half_width, kinks, samples, self.norm == "l2", min(noise, 0.25)
+        )
 
-    def _corridor(self, t: Floats) -> tuple[Floats, Floats]:
+    def _centre_and_half_width(self, t: Floats) -> tuple[Floats, Floats]:
         y = self.f(self.from_unit(t))
-        room = self.eps + self.rel * np.abs(y) if self.rel else np.full(y.shape, self.eps)
+        half_width = self.eps + self.rel * np.abs(y) if self.rel else np.full(y.shape, self.eps)
         if self.side == "both":
-            return y, room
-        return y + room / 2 if self.side == "above" else y - room / 2, room / 2
+            return y, half_width
+        return y + half_width / 2 if self.side == "above" else y - half_width / 2, half_width / 2

@@ -48,7 +48,7 @@ class CurveMethod(Method):
             best.network,
             best.method,
             facts=facts | {"construction": best.description},
-            used=np.array([share * best.need(attempt.dtype)]),
+            used=np.array([share * best.share_in(attempt.dtype)]),
             unstable=best.unstable,
         )
 
@@ -61,7 +61,7 @@ def floor_of(claim: Claim) -> int:
 def _yardsticks(goal: Goal, is_counted: bool = False) -> dict[str, Any]:
     """The size of the best shallow network, and the fewest unstable ReLUs that any can have."""
     pieces = neurons = math.ceil(shallow_pieces(goal))
-    if goal.curve.lines <= MOST_COUNTED or is_counted:
-        knots, values = shallow_polyline(goal.curve, goal.level)
+    if goal.corridor.lines <= MOST_COUNTED or is_counted:
+        knots, values = shallow_polyline(goal.corridor, goal.aim)
         pieces, neurons = len(knots) - 1, polyline_network(knots, values).neurons
     return {"shallow_neurons": neurons, "floor": math.ceil(math.log2(pieces))}

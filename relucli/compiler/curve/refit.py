@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from relucli.arrays import Flags, Floats, Ints
-from relucli.compiler.curve.corridor import GAUSS, GAUSS_WEIGHTS, Curve
+from relucli.compiler.curve.corridor import GAUSS, GAUSS_WEIGHTS, Corridor
 from relucli.compiler.layout.circuit import Circuit
 
 OVERSHOOT = 1.5  # Newton's steps on a high power are too short
@@ -29,7 +29,7 @@ class _Residuals:
     left: Ints  # the piece on each side
     right: Ints
     mix: Floats  # the left piece's share of the gradient
-    size: float  # the error of the circuit, in rooms
+    size: float  # the error of the circuit, in half-widths
 
     def norm(self, power: float) -> float:
         return self.size * float(np.sum(np.abs(self.errors / self.size) ** power)) ** (1 / power)
@@ -38,11 +38,13 @@ class _Residuals:
 class Refit:
     """A refit in progress. Only the weights that are `free` change."""
 
-    def __init__(self, circuit: Circuit, free: Flags, curve: Curve) -> None:
-        self._curve, self._free = curve, np.nonzero(free)
-        places = np.linspace(0, len(curve.survey) - 1, 500 if curve.rms else 34)[1:-1].astype(int)
-        self._grid = np.union1d(curve.survey[places], curve.kinks)
-        self._measure = self._quadrature if curve.rms else self._peaks
+    def __init__(self, circuit: Circuit, free: Flags, corridor: Corridor) -> None:
+        self._corridor, self._free = corridor, np.nonzero(free)
+        places = np.linspace(0, len(corridor.grid) - 1, 500 if corridor.rms else 34)[1:-1].astype(
+            int
+        )
+        self._grid = np.union1d(corridor.grid[places], corridor.kinks)
+        self._measure = self._quadrature if corridor.rms else self._peaks
         self._now = self._best = self._measure(circuit)
         self._linear: tuple[Floats, Floats] | None = None
         self._damping, self.steps = 0.1, 0
@@ -56,15 +58,15 @@ class Refit:
         return self._best.size
 
     @property
-    def effort(self) -> float:
+    def step_cost(self) -> float:
         """The arithmetic in a step, where 1 is a step on a small circuit."""
         return 0.6 + len(self._now.t) * (len(self._free[0]) + 150) ** 2 / 7e7
 
     def step(self) -> None:
-        now, rms = self._now, self._curve.rms
+        now, rms = self._now, self._corridor.rms
         power = 2 if rms else min(3 * 1.16**self.steps, 300)
         self.steps += 1
-        jacobian, metric = self._linear = self._linear or self._linearised(now)
+        jacobian, metric = self._linear = self._linear or self._linearise(now)
         weights = np.abs(now.errors / now.size) ** (power / 2 - 1)
         heavy = weights > 1e-3
         weighted = jacobian[heavy] * weights[heavy, None]
@@ -89,23 +91,25 @@ class Refit:
         return t[order], np.minimum(np.cumsum(order < len(values)) - 1, len(values) - 2)
 
     def _errors(self, values: Floats, t: Floats) -> tuple[Floats, Floats]:
-        centre, room = self._curve.corridor(t)
-        return (np.interp(t, values[:, 1], values[:, -1]) - centre) / room, room
+        centre, half_width = self._corridor.at(t)
+        return (np.interp(t, values[:, 1], values[:, -1]) - centre) / half_width, half_width
 
     def _quadrature(self, circuit: Circuit) -> _Residuals:
         """Residuals whose squares add up to the mean square."""
         edges, piece = self._cells(values := circuit.trace())
         t = (edges[:-1] + GAUSS * np.diff(edges)).ravel()
         weights = np.sqrt(GAUSS_WEIGHTS * np.maximum(np.diff(edges), 1e-200)).ravel()
-        errors, room = self._errors(values, t)
+        errors, half_width = self._errors(values, t)
         errors, piece = errors * weights, np.tile(piece[:-1], len(GAUSS))
         size = float(np.linalg.norm(errors))
-        return _Residuals(circuit, values, t, errors, room / weights, piece, piece, 0 * t, size)
+        return _Residuals(
+            circuit, values, t, errors, half_width / weights, piece, piece, 0 * t, size
+        )
 
     def _peaks(self, circuit: Circuit) -> _Residuals:
         t, piece = self._cells(values := circuit.trace())
         widths, centres = np.diff(t) + 1e-300, (t[1:] + t[:-1]) / 2
-        errors, room = self._errors(values, np.concatenate([t, centres]))
+        errors, half_width = self._errors(values, np.concatenate([t, centres]))
         ends, middles = errors[: len(t)], errors[len(t) :]
         # On each cell the error is nearly the parabola middle + slope·s + bend·s²/2, |s| <= 1.
         slope, bend = np.diff(ends) / 2, ends[:-1] + ends[1:] - 2 * middles
@@ -121,14 +125,14 @@ class Refit:
             values,
             t=np.concatenate([t[corner], tops]),
             errors=np.concatenate([ends[corner], top_errors]),
-            units=np.concatenate([room[corner], top_room]),
+            units=np.concatenate([half_width[corner], top_room]),
             left=piece[np.concatenate([np.maximum(corner - 1, 0), inside])],
             right=piece[np.concatenate([corner, inside])],
             mix=np.concatenate([out / (into + out + 1e-300), np.zeros(len(inside))]),
             size=float(np.abs(np.concatenate([errors, top_errors])).max()) + 1e-30,
         )
 
-    def _linearised(self, at: _Residuals) -> tuple[Floats, Floats]:
+    def _linearise(self, at: _Residuals) -> tuple[Floats, Floats]:
         """The Jacobian; and a measure of a step, by how much it moves each node's own sum."""
         circuit, values, (rows, columns) = at.circuit, at.values, self._free
         passing = (values[:-1] + values[1:] > 0) | ~circuit.rectified

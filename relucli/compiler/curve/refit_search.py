@@ -1,4 +1,8 @@
-"""The last stage of the search: start from shapes that are too small, and refit them."""
+"""The last stage of the search: start from conic networks that are too small, and refit them.
+
+It runs in rounds. A round takes the likeliest shapes of at most some size, fits a spline to each,
+and refits them side by side until one meets the tolerance or all have fallen behind.
+"""
 
 from __future__ import annotations
 
@@ -6,127 +10,103 @@ import math
 from dataclasses import dataclass, replace
 from itertools import cycle
 
+from relucli.compiler.curve import tuning
 from relucli.compiler.curve.arcs import Spline
 from relucli.compiler.curve.conic import conic
 from relucli.compiler.curve.conic_search import ConicSearch
 from relucli.compiler.curve.refit import Refit
 from relucli.compiler.curve.shapes import Shape
+from relucli.compiler.curve.tuning import LEAST_AIM, USUAL_RELAXATION, Effort
 from relucli.compiler.layout.layering import lay_out
 from relucli.progress import announce
 
-MOST_LINES = 1200  # beyond these, a refit is slow and gains little
-MOST_ARCS = 60
-FEW_ARCS = 16  # with more, a step is dear and some arc is likely to stay bad
-BUDGET = 250
-LEAST_LEVEL = 0.15  # if rounding leaves less of the room, the dtype is given up
-HOPE = 0.35  # the share of the rounding so far that a new refit is hoped to save
-SHAPES_IN_A_ROUND = 4
-PATIENCE = 0.45  # the sum of the margins by which rounds may fail to improve on the best
-# Unstable ReLUs are few and dear, so a whole network's search for them has more of both.
-UNSTABLE_BUDGET, UNSTABLE_PATIENCE = 1000, 3.0
-# A refit ends in a local minimum, so trusts change by the start, and directions by the round.
-TRUSTS = (3.0, 4.5, 2.0, 3.4, 8.0, 2.6, 1.4)
-BACKWARDS = (True, False)
-# A refit mostly gains the first factor on a spline of trust 3, and seldom more than the second.
-GAINS = {"neurons": (1.35, 1.9), "unstable": (1.7, 3.5), "params": (1.2, 1.6)}
-# After so many steps, a refit whose error is more than so many times its aim is dropped.
-HURDLES = ((7, 1.7), (13, 1.2), (20, 1.07), (28, 1.02), (36, 0.0))
-
 
 @dataclass(eq=False)
-class Trial:
+class _Trial:
     shape: Shape
     refit: Refit
-    aim: float  # the error, in rooms, at which it should fit
+    aim: float  # the error at which it should meet the tolerance; 0 once it has
 
 
 class RefitSearch:
-    """The budget counts the effort of refit steps and of arcs fitted."""
-
-    def __init__(self, conics: ConicSearch) -> None:
+    def __init__(self, conics: ConicSearch, effort: Effort) -> None:
         self.conics, self.pool, self.objective = conics, conics.pool, conics.objective
-        self._trusts, self._backwards = cycle(TRUSTS), cycle(BACKWARDS)
-        self._budget = self._level = 0.0
+        self.effort = effort
+        self._relaxations = cycle(tuning.RELAXATIONS)
+        self._steps_left = 0.0
 
     def run(self) -> None:
-        """Starts at the size that refits mostly reach; goes down on success, and up on failure."""
-        pool, conics = self.pool, self.conics
-        usual, lucky = (gain * pool.goal.leeway for gain in GAINS[self.objective.measure])
-        self._level, failed, doubt = self._hopeful_level(), 0.0, 0.0
-        if self._level <= LEAST_LEVEL or not (likely := conics.shapes(usual * self._level, 3.0)):
+        """Starts at the size that refits usually reach; goes down on success, and up on failure."""
+        pool, conics, effort = self.pool, self.conics, self.effort
+        peak_ratio = pool.goal.peak_ratio
+        gain = tuning.REFIT_GAIN[self.objective.measure] * peak_ratio
+        if pool.aim <= LEAST_AIM:
             return
-        bulk = max(1, likely[0].arcs / FEW_ARCS)
+        if not (likely := conics.shapes(gain * pool.aim, USUAL_RELAXATION)):
+            return
+        step_cost = max(1, likely[0].arcs / tuning.FEW_ARCS)
         is_long = self.objective.measure == "unstable" and not self.objective.block
-        budget, patience = (UNSTABLE_BUDGET, UNSTABLE_PATIENCE) if is_long else (BUDGET, PATIENCE)
-        self._budget = budget * min(bulk / self._level, 2)
-        count = max(1, round(SHAPES_IN_A_ROUND / bulk**2))
-        while self._budget > 0 and doubt < patience:
-            before = pool.record
-            enough = self._below(min(before, conics.estimate(self._level * pool.goal.leeway)))
-            if not 0 < enough < math.inf:
+        factor = tuning.UNSTABLE_EFFORT if is_long else 1
+        self._steps_left = factor * effort.refit_steps * min(step_cost / pool.aim, 2)
+        count = max(1, round(effort.shapes_per_round / step_cost**2))
+        failed_size, failures = 0.0, 0
+        while self._steps_left > 0 and failures < factor * effort.failed_rounds:
+            before, aim = pool.best_size, pool.aim
+            if aim <= LEAST_AIM:  # the last round showed that rounding takes the tolerance
                 return
-            hope = conics.estimate(usual * self._level / bulk**0.5, 3.0)
-            cap = min(enough, max(hope, failed and failed + max(1, (enough - failed) // 2)))
-            announce(f"refitting networks of size {cap:.0f}")
-            self._race(trials := self._started(self._shapes(cap, lucky * self._level)[:count]))
-            if self._level <= LEAST_LEVEL:  # the round showed that rounding takes the tolerance
+            useful = min(before, conics.estimate(aim * peak_ratio)) - 1  # the most that is a gain
+            if not 0 < useful < math.inf:
                 return
-            miss = min((trial.refit.error / self._level - 1 for trial in trials), default=1.0)
-            if pool.record < before:
-                doubt = 0.0
+            usual = conics.estimate(gain * aim / step_cost**0.5, USUAL_RELAXATION)
+            halfway = failed_size and failed_size + max(1, (useful - failed_size) // 2)
+            size = min(useful, max(usual, halfway))
+            announce(f"refitting networks of size {size:.0f}")
+            self._race(self._start_trials(self._shapes(size, aim)[:count], aim))
+            if pool.best_size < before:
+                failures = 0
             else:
-                failed, doubt = cap, doubt + (min(max(miss, 0.08), 0.3) if cap == enough else 0)
+                failed_size, failures = size, failures + (size == useful)
 
-    def _hopeful_level(self) -> float:
-        """Rounding differs much between refits, so one may well need less than those so far."""
-        level = self.pool.level
-        return level + HOPE * (self.pool.goal.level - level) if level > 0 else 0.0
-
-    def _below(self, size: float) -> float:
-        return min(size - 1, size * 0.975) if self.objective.measure == "params" else size - 1
-
-    def _shapes(self, cap: float, most_slack: float) -> list[Shape]:
-        """Those of at most this size that have a chance, the likeliest first."""
-        conics, slacks = self.conics, {}
-        most_arcs = min(MOST_ARCS, self.objective.max_width or MOST_ARCS)
-        fineness = math.sqrt(self.pool.goal.leeway * self._level)
-        for family, plans in conics.menu.items():
-            lines = family.view.curve.lines
-            for radices in plans if lines <= MOST_LINES else ():
+    def _shapes(self, size: float, aim: float) -> list[Shape]:
+        """Those of at most this size that have enough pieces, the least starting error first."""
+        conics, errors = self.conics, {}
+        most_arcs = min(tuning.MOST_REFIT_ARCS, self.objective.max_width or math.inf)
+        fineness = math.sqrt(self.pool.goal.peak_ratio * aim)
+        for family, squarers in conics.squarers.items():
+            lines = family.view.corridor.lines
+            for radices in squarers if lines <= tuning.MOST_REFIT_LINES else ():
                 fixed, each = conics.price(Shape(family, radices, 1))
-                arcs = int(min(max((cap - fixed) / each + 1e-6, 1), most_arcs))
+                arcs = int(min(max((size - fixed) / each + 1e-6, 1), most_arcs))
                 shape = Shape(family, radices, arcs)
-                if conics.cost(shape) <= cap and (arcs * shape.pieces + 1) * fineness >= lines:
-                    slacks[shape] = conics.slack_for(shape, 5.0) * (1 if family.leaning else 1.15)
-        most_slack = min(most_slack, 1.35 * min(slacks.values(), default=0))
-        return sorted((s for s in slacks if slacks[s] <= most_slack), key=slacks.__getitem__)
+                if conics.cost(shape) <= size and (arcs * shape.pieces + 1) * fineness >= lines:
+                    errors[shape] = conics.error_of(shape, USUAL_RELAXATION)
+        return sorted(errors, key=errors.__getitem__)
 
-    def _started(self, shapes: list[Shape]) -> list[Trial]:
-        """For each shape, a spline that just gets by with its arcs: a guess, and one correction."""
-        if next(self._backwards):
-            shapes = [replace(shape, family=shape.family.mirrored) for shape in shapes]
+    def _start_trials(self, shapes: list[Shape], aim: float) -> list[_Trial]:
+        """For each shape, a spline that needs all of its arcs: a guess, and one correction."""
         wanted, trials = [], []
-        for shape, trust in zip(shapes, self._trusts, strict=False):
-            trust *= 1 if shape.family.leaning else 2
-            slack = 0.92 * self.conics.slack_for(shape, trust)
-            wanted.append((shape, shape.family.request(shape.pieces, slack, shape.arcs, trust)))
+        for shape, relaxation in zip(shapes, self._relaxations, strict=False):
+            error = self.conics.error_of(shape, relaxation)
+            wanted.append(
+                (shape, shape.family.request(shape.pieces, error, shape.arcs, relaxation))
+            )
         for is_last in (False, True):
             splines = self.conics.fit([(shape.family.view, request) for shape, request in wanted])
-            self._budget -= sum(0.3 * shape.arcs for shape, _ in wanted)
+            self._steps_left -= sum(tuning.ARC_COST * shape.arcs for shape, _ in wanted)
             guesses, wanted = wanted, []
             for (shape, request), spline in zip(guesses, splines, strict=True):
                 ratio = spline.arcs / shape.arcs
                 if spline.is_complete and (is_last or spline.arcs > shape.arcs - 0.7):
-                    trials.append(self._trial(replace(shape, arcs=len(spline.signs)), spline))
-                elif ratio < 2:
-                    slack = request.slack * 1.05 * ratio ** (3 if ratio > 1 else 2)
-                    wanted.append((shape, replace(request, slack=slack)))
+                    fitted = replace(shape, arcs=len(spline.signs))
+                    trials.append(_Trial(fitted, self._refit(fitted, spline), aim))
+                elif ratio < 2:  # an arc's error is about cubic in its length
+                    wanted.append((shape, replace(request, error=request.error * ratio**3)))
         return trials
 
-    def _trial(self, shape: Shape, spline: Spline) -> Trial:
+    def _refit(self, shape: Shape, spline: Spline) -> Refit:
         """The weights that are free are those that cost nothing by the objective."""
         view, objective = shape.family.view, self.objective
-        circuit = conic(view.curve, spline, shape.radices, shape.family.twin)
+        circuit = conic(view.corridor, spline, shape.radices, shape.family.twin)
         if objective.measure == "unstable" and not objective.max_width:
             free = circuit.level[:, None] > circuit.level
         else:
@@ -138,28 +118,31 @@ class RefitSearch:
             free[-1, 2:-1] |= tapped
             if objective.measure == "params":
                 free = circuit.weights != 0
-        return Trial(shape, Refit(circuit, free, view.curve), self._level)
+        return Refit(circuit, free, view.corridor)
 
-    def _is_wanted(self, trial: Trial) -> bool:
-        return trial.aim > 0 and self.conics.cost(trial.shape) < self.pool.record
+    def _is_wanted(self, trial: _Trial) -> bool:
+        is_affordable = self._steps_left > -tuning.OVERRUN
+        return (
+            is_affordable and trial.aim > 0 and self.conics.cost(trial.shape) < self.pool.best_size
+        )
 
-    def _race(self, trials: list[Trial]) -> None:
-        """Takes the trials over the hurdles, the best first, until one of them fits."""
-        for steps, factor in HURDLES:
+    def _race(self, trials: list[_Trial]) -> None:
+        """Takes the trials from one checkpoint to the next, the best first, until one succeeds."""
+        for steps, factor in tuning.CHECKPOINTS:
             for trial in sorted(trials, key=lambda trial: trial.refit.error):
                 refit = trial.refit
-                while refit.steps < steps and self._budget > -30 and self._is_wanted(trial):
+                while refit.steps < steps and self._is_wanted(trial):
                     refit.step()
-                    self._budget -= refit.effort
+                    self._steps_left -= refit.step_cost
                     if refit.error <= trial.aim:
-                        self._offer(trial)
+                        self._add_to_pool(trial)
             trials = [t for t in trials if self._is_wanted(t) and t.refit.error <= factor * t.aim]
 
-    def _offer(self, trial: Trial) -> None:
+    def _add_to_pool(self, trial: _Trial) -> None:
+        """If rounding takes the network past the tolerance, the trial goes on at a lower aim."""
         pool, shape, refit = self.pool, trial.shape, trial.refit
         description = f"{shape.description}, refitted"
         found = pool.add_circuit(shape.family.view, refit.circuit, "conic", description)
-        spare = pool.goal.usable - found.need(pool.dtype)
-        self._level = self._hopeful_level()
-        trial.aim = 0 if spare >= 0 else refit.error + spare - 0.003
-        self._budget -= 4
+        share = found.share_in(pool.dtype)
+        trial.aim = 0 if share <= pool.goal.usable else refit.error + pool.goal.aim - share
+        self._steps_left -= tuning.LAYOUT_COST

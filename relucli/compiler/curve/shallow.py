@@ -1,7 +1,7 @@
 """The polyline of fewest pieces inside a corridor, which is the best network of one hidden layer.
 
 The algorithm is Imai and Iri's ("An optimal algorithm for approximating a piecewise linear
-function", 1986), run on samples of the corridor that are drawn in by what lies between them.
+function", 1986), run on samples of the corridor that are narrowed by the sag between them.
 """
 
 import math
@@ -10,7 +10,7 @@ import numpy as np
 
 from relucli import progress
 from relucli.arrays import Floats
-from relucli.compiler.curve.corridor import Curve
+from relucli.compiler.curve.corridor import Corridor
 from relucli.compiler.layout.circuit import Builder, Circuit, Hinges
 
 FEW_SAMPLES = 3000
@@ -19,33 +19,33 @@ Point = tuple[float, float]
 Line = tuple[float, float, float]  # a point on it, and its slope
 
 
-def fewest_lines(curve: Curve, share: float = 1.0) -> tuple[Floats, Floats]:
-    """Knots from 0 to 1 and the values there, within `share` rooms of the curve.
+def fewest_lines(corridor: Corridor, share: float = 1.0) -> tuple[Floats, Floats]:
+    """Knots from 0 to 1 and the values there, within `share` half-widths of the centre.
 
     A smooth f takes about ∫√|f″| / (4√ε) lines.
 
     >>> from relucli.compiler.curve.goal import Goal
-    >>> knots, values = fewest_lines(Goal(np.square, -1, 1, eps=0.0051).curve)
+    >>> knots, values = fewest_lines(Goal(np.square, -1, 1, eps=0.0051).corridor)
     >>> len(knots) - 1
     10
     """
-    return _thread(*_walls(curve.scaled(share)))
+    return _thread(*_walls(corridor.scaled(share)))
 
 
-def fewest_neurons(curve: Curve, share: float) -> tuple[Floats, Floats]:
+def fewest_neurons(corridor: Corridor, share: float) -> tuple[Floats, Floats]:
     """The same, but with a flat end if that takes no more lines: its slope needs no neuron."""
-    t, low, high = _walls(curve.scaled(share))
+    t, low, high = _walls(corridor.scaled(share))
     options = [_thread(t, low, high)]
-    corners = np.concatenate([[0], curve.kinks, [1]])
-    if len(corners) <= len(options[0][0]) and curve.error(corners, curve(corners)) <= 1e-3:
-        options.insert(0, (corners, curve(corners)))  # as short, and exact if f is a polyline
+    corners = np.concatenate([[0], corridor.kinks, [1]])
+    if len(corners) <= len(options[0][0]) and corridor.error(corners, corridor(corners)) <= 1e-3:
+        options.insert(0, (corners, corridor(corners)))  # as short, and exact if f is a polyline
     knots = options[-1][0]
     if len(t) <= FEW_SAMPLES and _is_level(low[t <= knots[1] / 3], high[t <= knots[1] / 3]):
         options.append(_flat_start(t, low, high))
     near_end = 1 - t <= (1 - knots[-2]) / 3
     if len(t) <= FEW_SAMPLES and _is_level(low[near_end], high[near_end]):
         knots, values = _flat_start(1 - t[::-1], low[::-1], high[::-1])
-        if curve.error(1 - knots[::-1], values[::-1]) <= 1.001 * share:  # 1 − t is coarse near 0
+        if corridor.error(1 - knots[::-1], values[::-1]) <= 1.001 * share:  # 1 − t is coarse near 0
             options.append((1 - knots[::-1], values[::-1]))
 
     def neurons(option: tuple[Floats, Floats]) -> int:
@@ -55,14 +55,14 @@ def fewest_neurons(curve: Curve, share: float) -> tuple[Floats, Floats]:
     return min(options, key=neurons)
 
 
-def _walls(curve: Curve) -> tuple[Floats, Floats, Floats]:
+def _walls(corridor: Corridor) -> tuple[Floats, Floats, Floats]:
     """Samples, and the corridor's floor and roof there. Their chords lie inside the corridor."""
-    t = curve.mesh(sag=float(np.clip(curve.lines / 1e6, 1 / 400, 1 / 16)))
-    centre, room = curve.corridor(t)
-    bulges = curve.bulges(t[:-1], t[1:]) * 1.05
+    t = corridor.mesh(sag=float(np.clip(corridor.lines / 1e6, 1 / 400, 1 / 16)))
+    centre, half_width = corridor.at(t)
+    bulges = corridor.bulges(t[:-1], t[1:]) * 1.05
     up, down = (np.pad(np.clip(b.max(axis=0), 0, 0.9), 1) for b in (bulges, -bulges))
-    low = centre - room * (1 - np.maximum(up[:-1], up[1:]))
-    return t, low, centre + room * (1 - np.maximum(down[:-1], down[1:]))
+    low = centre - half_width * (1 - np.maximum(up[:-1], up[1:]))
+    return t, low, centre + half_width * (1 - np.maximum(down[:-1], down[1:]))
 
 
 def _is_level(low: Floats, high: Floats) -> bool:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.compiler.curve.arcs import Request, Spline
+from relucli.compiler.curve import tuning
+from relucli.compiler.curve.arcs import Spline, SplineRequest
 from relucli.compiler.curve.candidates import Objective, Size
 from relucli.compiler.curve.conic import arc_signs
 from relucli.compiler.curve.symmetry import View
@@ -22,22 +22,14 @@ MOST_RADIX = 600
 
 @dataclass(eq=False)
 class Family:
-    """Conic splines of one view. `known` has the arcs that some squarers need, at a slack of 1."""
+    """Conic splines of one view. `known` maps pieces of a squarer to arcs, at an error of 1."""
 
     view: View
-    leaning: bool
+    rational: bool
     gated: bool = False
     extra_knots: int = 0  # in the middle of lone arcs
     twin: bool = False  # a squarer for each sign of the curvature, in place of the gate
     known: dict[int, float] = field(default_factory=dict)
-
-    @cached_property
-    def mirrored(self) -> Family:
-        """The same splines fitted from the other end, which gives other knots."""
-        view = self.view
-        if view.end < 1:
-            return self
-        return replace(self, view=View(view.curve.window(1, -1), view.folds, is_mirrored=True))
 
     def learn(self, pieces: int, spline: Spline) -> None:
         self.known[pieces] = spline.arcs
@@ -49,21 +41,25 @@ class Family:
                 round(lone) if spline.is_complete else max(self.extra_knots, round(lone))
             )
 
-    def request(self, pieces: int, slack: float, most: int, trust: float = 1.0) -> Request:
-        return Request(pieces, slack * self._share(trust), self.leaning, most, trust)
+    def request(
+        self, pieces: int, error: float, most: int, relaxation: float = 1.0
+    ) -> SplineRequest:
+        return SplineRequest(
+            pieces, error * self._share(relaxation), self.rational, most, relaxation
+        )
 
-    def _share(self, trust: float) -> float:
+    def _share(self, relaxation: float) -> float:
         """Unless a refit follows, the errors of two squarers add up."""
-        return 0.5 if self.twin and trust == 1 else 1.0
+        return 0.5 if self.twin and relaxation == 1 else 1.0
 
-    def arcs(self, pieces: Floats | int, slack: Floats | float, trust: float) -> Floats:
+    def arcs(self, pieces: Floats | int, error: Floats | float, relaxation: float) -> Floats:
         """Scaled from those known: a piece's error is of order 2 in its length, an arc's 3 or 4."""
-        slack = slack * self._share(trust)
-        stretch = (slack * trust) ** (1 / (4 if self.leaning else 3))
+        error = error * self._share(relaxation)
+        stretch = (error * relaxation) ** (1 / (4 if self.rational else 3))
         sizes, counts = np.log(sorted(self.known.items())).T
-        at = np.log(pieces * np.sqrt(slack) / stretch)
+        at = np.log(pieces * np.sqrt(error) / stretch)
         arcs = np.exp(np.interp(at, sizes, counts) + 0.9 * np.maximum(sizes[0] - at, 0)) / stretch
-        return np.maximum(arcs, self.view.curve.lines / (pieces * np.sqrt(slack)))
+        return np.maximum(arcs, self.view.corridor.lines / (pieces * np.sqrt(error)))
 
 
 @dataclass(frozen=True)
@@ -89,39 +85,41 @@ class Shape:
         hinges = [(radix - 1) * (1 + family.twin) for radix in radices]
         # Beside the squarer's hinges travel z and c, and sums for the gates and the output.
         sums = gates + (not objective.block)
-        widths = [count + sums + 1 + family.leaning for count in hinges[:-1]] + [hinges[-1] + sums]
+        widths = [count + sums + 1 + family.rational for count in hinges[:-1]] + [hinges[-1] + sums]
         if len(radices) > 1 and radices[-1] == 2:  # one hinge reads only one mix of z and c
-            widths[-2] -= family.leaning
+            widths[-2] -= family.rational
         params = sum((a + 1.5) * (b + 2) + 1 + sums for a, b in pairwise(hinges))
-        params += hinges[-1] + 1 + (family.leaning + sums) * len(radices)
+        params += hinges[-1] + 1 + (family.rational + sums) * len(radices)
         if first == 1 and view.end == 1:
             widths[0], params = radices[0], params + 2 * radices[0]
         else:
             params += first * (2 + bool(view.folds) + widths[0])
             tail = view.gates or (view.carried and not objective.block)
-            widths[:0] = _split(first + bool(tail), sums + 2 + family.leaning, objective.max_width)
+            widths[:0] = _hinge_layers(
+                first + bool(tail), sums + 2 + family.rational, objective.max_width
+            )
         widths += [sums] * family.gated + view.widths[objective.block]
         params += 6 * gates + 4 * len(view.folds)
         unstable = first - (view.end == 1) + sum(hinges) + gates + len(view.folds)
         return Size(sum(widths), unstable, params, len(widths), max(widths))
 
 
-def _split(hinges: int, carried: int, width: int | None) -> list[int]:
+def _hinge_layers(hinges: int, carried: int, width: int | None) -> list[int]:
     """The widths of the layers that it takes to hold the first hinges."""
     if width is None or hinges <= width or width <= carried:
         return [hinges]
     return [width] * math.ceil((hinges - 1) / (width - carried))
 
 
-def squarers(objective: Objective, most_pieces: float) -> list[Radices]:
+def squarers_to_try(objective: Objective, most_pieces: float) -> list[Radices]:
     """The radices worth trying: nearly equal ones, which give the most pieces for their sum."""
-    largest = {"unstable": 2, "params": 4, "neurons": 8}.get(objective.measure, MOST_RADIX)
+    largest = tuning.LARGEST_RADIX.get(objective.measure, MOST_RADIX)
     largest = min(MOST_RADIX if objective.max_depth else largest, objective.max_width or MOST_RADIX)
     found = set()
     for stages in range(1, min(objective.max_depth or MOST_STAGES, MOST_STAGES) + 1):
         # Halving takes more neurons than a larger radix does, unless layers must be narrow.
-        is_roomy = objective.measure == "neurons" and not objective.max_width
-        total = 3 * stages - 1 if is_roomy and not objective.block else 2 * stages
+        is_unconstrained = objective.measure == "neurons" and not objective.max_width
+        total = 3 * stages - 1 if is_unconstrained and not objective.block else 2 * stages
         while total <= largest * stages:
             low, raised = divmod(total, stages)
             radices = (low,) * (stages - raised) + (low + 1,) * raised

@@ -11,36 +11,42 @@ DEGREE = 5
 SAMPLES = 48  # of the table's polyline, between two knots
 FEWEST_ROWS = 4  # between two knots; closer ones would follow the segments, not the curve
 MOST_KNOTS, MOST_ROUNDS = 8192, 40
-CLOSE_ENOUGH, FARTHEST = 0.002, 0.5  # in rooms; farther off, the table itself has fewer pieces
+CLOSE_ENOUGH, FARTHEST = (
+    0.002,
+    0.5,
+)  # in half-widths; farther off, the table itself has fewer pieces
 PATIENCE = 3  # rounds without gain, once some curve is near enough
 
 
 class Smooth(NamedTuple):
     f: Callable[[Floats], Floats]
     knots: Floats
-    distance: float  # from the polyline, in rooms, at its nodes and midway between them
+    distance: float  # from the polyline, in half-widths, at its nodes and midway between them
 
 
-def smooth_curve(x: Floats, y: Floats, room: Floats, corners: Floats) -> Smooth | None:
+def smooth_curve(x: Floats, y: Floats, half_width: Floats, corners: Floats) -> Smooth | None:
     """Cuts the worst cells in two until that stops helping, which is where the rounding starts.
 
-    None if no curve comes within FARTHEST rooms of the polyline through (x, y).
+    None if no curve comes within FARTHEST half-widths of the polyline through (x, y).
 
     >>> x = np.linspace(0, 1, 1001)
     >>> curve = smooth_curve(x, np.round(x**2, 3), np.full(1001, 0.01), np.empty(0))
     >>> len(curve.knots), round(curve.distance, 2)
     (2, 0.06)
     """
-    at, heights, rooms = (
-        np.interp(np.arange(2 * len(x) - 1) / 2, np.arange(len(x)), each) for each in (x, y, room)
+    at, heights, half_widths = (
+        np.interp(np.arange(2 * len(x) - 1) / 2, np.arange(len(x)), each)
+        for each in (x, y, half_width)
     )
     knots, best, waited = np.r_[x[0], corners, x[-1]], None, 0
     for _ in range(MOST_ROUNDS):
         try:
-            f = _fit(x, y, room, knots, corners)
+            f = _fit(x, y, half_width, knots, corners)
         except np.linalg.LinAlgError:  # knots a few floats apart
             break
-        gaps = np.maximum.reduceat(np.abs(f(at) - heights) / rooms, np.searchsorted(at, knots[:-1]))
+        gaps = np.maximum.reduceat(
+            np.abs(f(at) - heights) / half_widths, np.searchsorted(at, knots[:-1])
+        )
         worst, waited = float(gaps.max()), waited + (best is not None)
         if worst <= (0.8 * best.distance if best else FARTHEST):
             best, waited = Smooth(f, knots, worst), 0
@@ -53,7 +59,7 @@ def smooth_curve(x: Floats, y: Floats, room: Floats, corners: Floats) -> Smooth 
 
 
 def _fit(
-    x: Floats, y: Floats, room: Floats, knots: Floats, corners: Floats
+    x: Floats, y: Floats, half_width: Floats, knots: Floats, corners: Floats
 ) -> Callable[[Floats], Floats]:
     from scipy.interpolate import make_lsq_spline
 
@@ -61,7 +67,7 @@ def _fit(
     at = np.sort(knots[:-1, None] + np.diff(knots)[:, None] * shares, axis=None)
     # A knot that is repeated DEGREE times lets the slope jump.
     repeated = np.r_[knots, np.repeat(corners, DEGREE - 1), np.repeat(knots[[0, -1]], DEGREE)]
-    weights = room.min() / np.interp(at, x, room)
+    weights = half_width.min() / np.interp(at, x, half_width)
     # The default, QR, takes time that grows as the square of the knots.
     return make_lsq_spline(
         at, np.interp(at, x, y), np.sort(repeated), DEGREE, weights, method="norm-eq"

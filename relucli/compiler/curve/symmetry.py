@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.compiler.curve.corridor import TAIL_ERROR, Curve
+from relucli.compiler.curve.corridor import TAIL_ERROR, Corridor
 from relucli.compiler.layout.circuit import Builder, Circuit, tidy_sum
 
-ASYMMETRY = 1 / 500  # of the room; less than this counts as none
+ASYMMETRY = 1 / 500  # of the half-width; less than this counts as none
 MOST_FOLDS = 24
 STENCILS = {False: np.array([-1, 2, 0, -2, 1]), True: np.array([0, 1, -2, 1, 0])}  # 0 at a centre
 NEAR_ENDS = (1 - np.cos(np.linspace(0, np.pi, 258)[1:])) / 2
@@ -54,9 +54,9 @@ class Fold:
 class View:
     """What is left of a target after some folds."""
 
-    curve: Curve
+    corridor: Corridor
     folds: tuple[Fold, ...] = ()
-    end: float = 1.0  # the curve is as good as straight from here on
+    end: float = 1.0  # the target is as good as straight from here on
     is_mirrored: bool = False
 
     @cached_property
@@ -92,55 +92,61 @@ def with_tail(view: View) -> View:
     """
     if view.gates:
         return view
-    t = view.curve.survey
-    centre, room = view.curve.corridor(t)
+    t = view.corridor.grid
+    centre, half_width = view.corridor.at(t)
     options = [view]
     for is_mirrored in (False, True):
-        s, y, spare = (t, centre, room) if is_mirrored else (1 - t[::-1], centre[::-1], room[::-1])
+        s, y, spare = (
+            (t, centre, half_width)
+            if is_mirrored
+            else (1 - t[::-1], centre[::-1], half_width[::-1])
+        )
         if view.carried:
             y = y - s * (np.interp(0.04, s, y) - y[0]) / 0.04
         spread = np.maximum.accumulate(y) - np.minimum.accumulate(y)
         length = s[np.sum(spread <= TAIL_ERROR * np.minimum.accumulate(spare)) - 1]
         if 0.05 < length < 1:
-            curve = view.curve.window(1, -1) if is_mirrored else view.curve
-            options.append(View(curve, view.folds, float(1 - length), is_mirrored))
+            corridor = view.corridor.window(1, -1) if is_mirrored else view.corridor
+            options.append(View(corridor, view.folds, float(1 - length), is_mirrored))
     return min(options, key=lambda option: option.end)
 
 
-def views(curve: Curve) -> list[View]:
+def views(corridor: Corridor) -> list[View]:
     """The target after no fold, one fold, and so on. A periodic one ends as a quarter wave.
 
     >>> from relucli.compiler.curve.goal import Goal
-    >>> [fold.odd for fold in views(Goal(np.cos, 0, 4 * np.pi, 1e-3).curve)[-1].folds]
+    >>> [fold.odd for fold in views(Goal(np.cos, 0, 4 * np.pi, 1e-3).corridor)[-1].folds]
     [False, False, True]
     """
-    found = [View(curve)]
-    while len(found) <= MOST_FOLDS and (fold := find_fold(found[-1].curve)):
-        half = found[-1].curve.window(fold.centre, fold.reach, fold.level, fold.slope)
+    found = [View(corridor)]
+    while len(found) <= MOST_FOLDS and (fold := find_fold(found[-1].corridor)):
+        half = found[-1].corridor.window(fold.centre, fold.reach, fold.level, fold.slope)
         found.append(View(half, (*found[-1].folds, fold)))
     return found
 
 
-def find_fold(curve: Curve) -> Fold | None:
+def find_fold(corridor: Corridor) -> Fold | None:
     """A symmetry that saves at least a fifth of the work: even if possible, and near the middle."""
-    if curve.lines + len(curve.kinks) < 2:
+    if corridor.lines + len(corridor.kinks) < 2:
         return None
-    work = curve.mass + np.searchsorted(curve.kinks, curve.survey) + curve.survey / 100
-    middle = np.interp(np.linspace(0.2, 0.8, 514) * work[-1], work, curve.survey)
+    work = (
+        corridor.lines_up_to + np.searchsorted(corridor.kinks, corridor.grid) + corridor.grid / 100
+    )
+    middle = np.interp(np.linspace(0.2, 0.8, 514) * work[-1], work, corridor.grid)
     for odd, stencil in STENCILS.items():
-        for centre in (0.5, *_roots(curve, stencil, middle)):
-            if fold := _fold_at(curve, centre, odd):
+        for centre in (0.5, *_roots(corridor, stencil, middle)):
+            if fold := _fold_at(corridor, centre, odd):
                 return fold
     return None
 
 
-def _roots(curve: Curve, stencil: Floats, t: Floats) -> Floats:
+def _roots(corridor: Corridor, stencil: Floats, t: Floats) -> Floats:
     """The few places nearest the middle of `t` where the stencil's difference changes sign."""
     step = min((t[-1] - t[0]) / 157, t[0] / 2, (1 - t[-1]) / 2)
 
     def signs(places: Floats) -> Floats:
         return np.sign(
-            np.tensordot(stencil, curve(np.add.outer(np.arange(-2, 3) * step, places)), 1)
+            np.tensordot(stencil, corridor(np.add.outer(np.arange(-2, 3) * step, places)), 1)
         )
 
     cells = np.flatnonzero(np.diff(signs(t)))
@@ -153,23 +159,25 @@ def _roots(curve: Curve, stencil: Floats, t: Floats) -> Floats:
     return left + width
 
 
-def _fold_at(curve: Curve, centre: float, odd: bool) -> Fold | None:
+def _fold_at(corridor: Corridor, centre: float, odd: bool) -> Fold | None:
     reach, near = (1 - centre, centre) if centre <= 0.5 else (-centre, 1 - centre)
-    level = float(curve(np.array([centre]))[0]) if odd else 0.0
+    level = float(corridor(np.array([centre]))[0]) if odd else 0.0
     shared = near / abs(reach)
-    everywhere = np.abs(curve.survey - centre) / abs(reach)
+    everywhere = np.abs(corridor.grid - centre) / abs(reach)
     everywhere = everywhere[everywhere > 1e-10]  # nearer than that, t itself is too coarse
     for d in (shared * NEAR_ENDS, np.append(everywhere[everywhere < shared], shared)):
-        (ahead, behind), rooms = curve.corridor(centre + reach * np.array([d, -d]))
+        (ahead, behind), half_widths = corridor.at(centre + reach * np.array([d, -d]))
         rest = ahead + behind - 2 * level if odd else ahead - behind
-        allowed = ASYMMETRY * rooms.min(axis=0)
+        allowed = ASYMMETRY * half_widths.min(axis=0)
         slope = 0.0 if odd or abs(rest[-1]) < allowed[-1] / 2 else float(rest[-1] / (2 * shared))
-        if not np.all(np.abs(rest - 2 * slope * d) + np.abs(rooms[0] - rooms[1]) <= allowed):
+        if not np.all(
+            np.abs(rest - 2 * slope * d) + np.abs(half_widths[0] - half_widths[1]) <= allowed
+        ):
             return None
     if not odd:
         return Fold(centre, reach, odd, level, slope)
     d = np.concatenate([everywhere, NEAR_ENDS])
-    g, room = curve.corridor(centre + reach * d)
-    slopes = ((g - level) / d)[np.abs(g - level) >= min(room.min(), np.abs(g - level).max())]
-    margin = 4 * room.max()
+    g, half_width = corridor.at(centre + reach * d)
+    slopes = ((g - level) / d)[np.abs(g - level) >= min(half_width.min(), np.abs(g - level).max())]
+    margin = 4 * half_width.max()
     return Fold(centre, reach, odd, level, slope, slopes.min() - margin, slopes.max() + margin)

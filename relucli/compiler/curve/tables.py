@@ -29,62 +29,64 @@ def table_goal(table: Polyline, goal: Goal) -> Goal:
     """
     x = np.r_[goal.lo, table.x[(table.x > goal.lo) & (table.x < goal.hi)], goal.hi]
     y = table.floats(x)
-    room = goal.eps + goal.rel * np.abs(y)
-    if not room.all():
+    half_width = goal.eps + goal.rel * np.abs(y)
+    if not half_width.all():
         return replace(goal, samples=x)  # nothing will fit, and the caller says why
-    stakes = _stakes(x, y, room)
-    shares = (s for s in THINNING_SHARES if np.sum(stakes > s) <= MOST_ROUGH_ROWS)
+    scores = _row_scores(x, y, half_width)
+    shares = (s for s in THINNING_SHARES if np.sum(scores > s) <= MOST_ROUGH_ROWS)
     share = next(shares, None)
-    kept = stakes > (share or THINNING_SHARES[-1])
+    kept = scores > (share or THINNING_SHARES[-1])
     thinned = Polyline(x[kept], y[kept])
-    kinks = _corners(thinned, room[kept], table)
+    kinks = _corners(thinned, half_width[kept], table)
     is_curved = len(kinks) <= min(MOST_SPLINE_CORNERS, len(thinned.x) // 8)
-    if is_curved and (spline := smooth_curve(x, y, room, kinks)):
+    if is_curved and (spline := smooth_curve(x, y, half_width, kinks)):
         f, samples, distance = spline
     elif share:
         f, samples = thinned.floats, thinned.x
-        distance = float(np.max(np.abs(f(x) - y) / room))
+        distance = float(np.max(np.abs(f(x) - y) / half_width))
     else:
         raise _too_rough(x, y)
     eps, rel = goal.eps * (1 - distance), goal.rel * (1 - distance)
     return replace(goal, f=f, eps=eps, rel=rel, kinks=kinks, samples=samples)
 
 
-def _stakes(x: Floats, y: Floats, room: Floats | float) -> Floats:
-    """For any s, the rows with a stake above s give a polyline within s rooms of all rows.
+def _row_scores(x: Floats, y: Floats, half_width: Floats | float) -> Floats:
+    """For any s, the rows that score above s give a polyline within s half-widths of all rows.
 
     The rows are halved again and again. A run's middle row is needed if its chord is too far off.
 
-    >>> _stakes(np.arange(5.0), np.array([0, 1, 2, 1.5, 0]), 1).tolist()
+    >>> _row_scores(np.arange(5.0), np.array([0, 1, 2, 1.5, 0]), 1).tolist()
     [inf, 0.0, 2.0, 0.5, inf]
     """
-    stakes = np.full(len(x), np.inf)
+    scores = np.full(len(x), np.inf)
     for level in range((len(x) - 2).bit_length(), 0, -1):
         ends = np.r_[np.arange(0, len(x) - 1, 2**level), len(x) - 1]
-        gaps = np.maximum.reduceat(np.abs(np.interp(x, x[ends], y[ends]) - y) / room, ends[:-1])
+        gaps = np.maximum.reduceat(
+            np.abs(np.interp(x, x[ends], y[ends]) - y) / half_width, ends[:-1]
+        )
         middles = ends[:-1] + 2 ** (level - 1)
         inside = middles < len(x) - 1
-        stakes[middles[inside]] = np.min([gaps, stakes[ends[:-1]], stakes[ends[1:]]], 0)[inside]
-    return stakes
+        scores[middles[inside]] = np.min([gaps, scores[ends[:-1]], scores[ends[1:]]], 0)[inside]
+    return scores
 
 
-def _corners(thinned: Polyline, room: Floats, table: Polyline) -> Floats:
+def _corners(thinned: Polyline, half_width: Floats, table: Polyline) -> Floats:
     """The nodes that do much of the turning near them, as against curves and noise.
 
-    Near means as far as the node's own turn takes to move the line by CORNER_REACH rooms.
+    Near means as far as the node's own turn takes to move the line by CORNER_REACH half-widths.
     """
-    x, y, room = thinned.x[1:-1], thinned.y[1:-1], room[1:-1]
+    x, y, half_width = thinned.x[1:-1], thinned.y[1:-1], half_width[1:-1]
     with np.errstate(all="ignore"):
         turns = np.abs(np.diff(np.diff(thinned.y) / np.diff(thinned.x)))
-        reach = CORNER_REACH * room / turns
+        reach = CORNER_REACH * half_width / turns
         total = np.r_[0, np.cumsum(turns)]
         near = total[np.searchsorted(x, x + reach, "right")] - total[np.searchsorted(x, x - reach)]
         bend = np.abs(table.floats(x - reach) + table.floats(x + reach) - 2 * y)
-        return x[(turns > CORNER_SHARE * near) & (bend > 0.6 * CORNER_REACH * room)]
+        return x[(turns > CORNER_SHARE * near) & (bend > 0.6 * CORNER_REACH * half_width)]
 
 
 def _too_rough(x: Floats, y: Floats) -> Shortfall:
-    gap = float(np.sort(_stakes(x, y, 1))[-MOST_ROUGH_ROWS - 1]) / THINNING_SHARES[-1]
+    gap = float(np.sort(_row_scores(x, y, 1))[-MOST_ROUGH_ROWS - 1]) / THINNING_SHARES[-1]
     enough = rounded_up(math.nextafter(gap, math.inf), 2)
     return Shortfall(
         f"the table is too rough: at this tolerance no smooth curve follows it, and over "

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from relucli.compiler.curve.arcs import Request, fit_splines
+from relucli.compiler.curve.arcs import SplineRequest, fit_splines
 from relucli.compiler.curve.cascade import cascades
 from relucli.compiler.curve.conic import conic, squarer
 from relucli.compiler.curve.goal import Goal
@@ -34,7 +34,7 @@ def test_a_parabola_takes_exactly_the_lines_that_theory_says(pieces):
     least = 1 / (8 * pieces**2)
     for eps, expected in ((1.01 * least, pieces), (0.99 * least, pieces + 1)):
         goal = Goal(np.square, 0, 1, eps)
-        knots, values = fewest_lines(goal.curve)
+        knots, values = fewest_lines(goal.corridor)
         assert len(knots) - 1 == expected
         assert share(goal, np.interp(T, knots, values)) <= 1 + 1e-9
 
@@ -42,21 +42,21 @@ def test_a_parabola_takes_exactly_the_lines_that_theory_says(pieces):
 def test_lines_follow_a_random_walk_with_fewer_knots_than_it_has():
     x, y = T[::100], np.random.default_rng(1).normal(size=401).cumsum()
     goal = Goal(lambda t: np.interp(t, x, y), 0, 1, eps=1.5, kinks=x)
-    knots, values = fewest_lines(goal.curve)
+    knots, values = fewest_lines(goal.corridor)
     assert len(knots) < 60
     assert share(goal, np.interp(T, knots, values)) <= 1 + 1e-9
 
 
 def test_a_flat_tail_is_exactly_flat():
     goal = Goal(np.exp, -20, 0, 1e-3)
-    knots, values = fewest_neurons(goal.curve, 1.0)
+    knots, values = fewest_neurons(goal.corridor, 1.0)
     assert values[0] == values[1]
     assert share(goal, np.interp(T, knots, values)) <= 1.001
 
 
 def test_least_squares_lines_reach_the_asymptotic_count():
     goal = Goal(np.exp, 0, 3, 1e-3, norm="l2")
-    knots, values = fewest_lines_rms(goal.curve, 1.0)
+    knots, values = fewest_lines_rms(goal.corridor, 1.0)
     assert np.sqrt(np.mean((np.interp(T, knots, values) - np.exp(3 * T)) ** 2)) <= 1.001e-3
     mass = np.mean((9 * np.exp(3 * T)) ** 0.4)  # n lines leave mass^2.5 / (n²·√720)
     assert len(knots) - 1 <= 1.05 * math.sqrt(mass**2.5 / math.sqrt(720) / 1e-3) + 1
@@ -75,15 +75,15 @@ def test_the_squarer_interpolates_a_quotient(radices):
 
 def test_a_hyperbola_is_one_arc():
     goal = Goal(np.reciprocal, 1, 3, 1e-5)
-    (spline,) = fit_splines(goal.curve, [Request(512, 0.95, leaning=True, most=9)])
+    (spline,) = fit_splines(goal.corridor, [SplineRequest(512, 0.95, rational=True, most=9)])
     assert len(spline.signs) == 1
-    assert share(goal, output(conic(goal.curve, spline, [8, 8, 8]))) <= 1
+    assert share(goal, output(conic(goal.corridor, spline, [8, 8, 8]))) <= 1
 
 
 def test_one_gate_serves_every_inflection():
     goal = Goal(lambda x: np.sin(x * x), 0, 4, 1e-3)
-    (spline,) = fit_splines(goal.curve, [Request(8, 0.9, leaning=True, most=90)])
-    circuit = conic(goal.curve, spline, [2, 2, 2])
+    (spline,) = fit_splines(goal.corridor, [SplineRequest(8, 0.9, rational=True, most=90)])
+    circuit = conic(goal.corridor, spline, [2, 2, 2])
     assert np.count_nonzero(np.diff(spline.signs)) >= 5
     assert circuit.relus == len(spline.signs) - 1 + 3 + 1
     assert share(goal, output(circuit)) <= 1
@@ -93,7 +93,7 @@ def test_the_cascade_grows_with_the_logarithm_of_the_tolerance():
     relus = []
     for eps in (1e-4, 1e-8):
         goal = Goal(np.exp, 0, 1, eps)
-        _, circuit = next(cascades(goal.curve, 100))
+        _, circuit = next(cascades(goal.corridor, 100))
         assert share(goal, output(circuit)) <= 1
         relus.append(circuit.relus)
     assert relus[1] <= 3 * relus[0] <= 36
@@ -111,19 +111,19 @@ def test_the_cascade_grows_with_the_logarithm_of_the_tolerance():
 @pytest.mark.parametrize("paired", [False, True])
 def test_folds_are_found_and_undone(f, lo, hi, odd, paired):
     goal = Goal(f, lo, hi, 1e-3)
-    view = views(goal.curve)[-1]
+    view = views(goal.corridor)[-1]
     assert [fold.odd for fold in view.folds] == odd
-    inner = polyline_circuit(*fewest_lines(view.curve, 0.95))
+    inner = polyline_circuit(*fewest_lines(view.corridor, 0.95))
     assert share(goal, output(view.unfold(inner, paired))) <= 1
 
 
 def test_a_refit_lowers_the_true_error_and_keeps_fixed_weights():
     goal = Goal(np.exp, -4, 0, 1e-4)
-    (spline,) = fit_splines(goal.curve, [Request(32, 2.0, leaning=True, most=9)])
-    start = conic(goal.curve, spline, [2] * 5)
+    (spline,) = fit_splines(goal.corridor, [SplineRequest(32, 2.0, rational=True, most=9)])
+    start = conic(goal.corridor, spline, [2] * 5)
     free = start.level[:, None] > start.level
     free[2] = False
-    refit = Refit(start, free, goal.curve)
+    refit = Refit(start, free, goal.corridor)
     for _ in range(25):
         refit.step()
     assert share(goal, output(refit.circuit)) == pytest.approx(refit.error, rel=0.02)

@@ -1,0 +1,78 @@
+"""The search's step budgets and tuning constants, and what each one trades.
+
+None of them bears on correctness: a bad value gives a larger network or a slower search. Errors are
+in half-widths of the corridor. `python -m benchmarks fresh` measures the effect of a change; a
+constant that gains under 1% in size or time there is not worth having.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Step budgets. They count arithmetic and never seconds, so the search is deterministic."""
+
+    refit_steps: float  # in all, in units of one step on a small circuit; 0 turns refits off
+    failed_rounds: int  # of refits in a row that find nothing smaller, before the search stops
+    shapes_per_round: int  # that are refitted side by side
+    unrefitted_shapes: int  # that are built as they are, in case the size estimates misrank them
+
+
+EFFORTS = {
+    "quick": Effort(refit_steps=0, failed_rounds=0, shapes_per_round=0, unrefitted_shapes=2),
+    "normal": Effort(refit_steps=250, failed_rounds=3, shapes_per_round=4, unrefitted_shapes=3),
+    "thorough": Effort(refit_steps=1500, failed_rounds=8, shapes_per_round=6, unrefitted_shapes=5),
+}
+# Under --minimize unstable, a whole network gets this many times the steps and the failed rounds.
+# That doubles the time, and saves about 3% of the unstable ReLUs.
+UNSTABLE_EFFORT = 4
+
+# Which constructions are tried. Each bound saves the time of one that would almost never win.
+FEW_LINES = 40  # a polyline of up to so many pieces is tried before the deep constructions
+MOST_HINGES_BEHIND_FOLDS = 1500
+MOST_CASCADE_KINKS = 4  # a cascade must resolve each kink by its even grid
+LEAST_CASCADE_SIZE = {"neurons": 150, "params": 900}  # of the best network so far
+MOST_VIEWS = 3  # of the folded forms of a target, the most folded are searched
+MANY_LINES = 5000  # from here on, only one conic network is built, and its rounding is guessed
+
+# Rounding. The search aims lower by the rounding bounds of the networks that it has built so far.
+USUAL_ROUNDINGS = 2000  # few networks have a bound above this many roundings of x and f
+MOST_REBUILDS = 5  # of one construction, each at a lower aim
+LEAST_AIM = 0.15  # if rounding leaves less of the tolerance than this, refits stop
+HOPELESS_ROUNDING = 3  # past the tolerance by this many times itself, the dtype is given up
+PAIRING_ROUNDING = 0.2  # above this share, a fold takes one more unstable ReLU to round less
+
+# The beam search for the fewest arcs. A wider or finer search saves arcs, and takes longer.
+BEAM_WIDTH = 8  # partial splines that are kept for each request
+C_RATIO = 1.35  # partial splines whose values of c are within this ratio compete for one place
+START_RATIO = 2.2  # between the values of c that the beam starts with
+LENGTH_RESOLUTION = 1.1  # an arc's greatest length is found to within this factor
+LONG_SPLINE, LONG_RESOLUTION = 50, 1.02  # in a final spline of more arcs, to within this
+SAMPLED_SHARE = 0.99  # of the error allowed; the rest covers what lies between an arc's samples
+MOST_COST_RATIO = 1.1  # a probe is abandoned once it costs this many times the cheapest
+
+# Choosing a squarer. More probes and more squarers find better shapes, and take longer.
+MOST_PROBED_ARCS = 80  # the rest of a longer spline is estimated
+LINES_PER_PIECE = (81, 27, 9, 3, 1, 1 / 3, 1 / 9)  # polyline pieces to one of a probe's squarer
+NEAR_BEST = 1.06  # squarers are kept whose estimated size is within this factor of the least
+LARGEST_RADIX = {"unstable": 2, "params": 4, "neurons": 8}  # beyond it, two stages are smaller
+
+# Refits. One starts from a spline that misses the tolerance, and moves all weights to meet it.
+MOST_REFIT_LINES, MOST_REFIT_ARCS = 1200, 60  # beyond these, a refit is slow and gains little
+FEW_ARCS = 16  # with more, steps cost more and gain less, so fewer shapes are tried
+# The factor by which a refit usually lowers the error of a spline of USUAL_RELAXATION. It sets the
+# size of the first round: too high wastes rounds on failures, too low on needless successes.
+REFIT_GAIN = {"neurons": 1.35, "unstable": 1.7, "params": 1.2}
+USUAL_RELAXATION = 3.0
+# A refit ends in a local minimum, so successive starts take these relaxations in turn. One value
+# for all costs about 2% more unstable ReLUs.
+RELAXATIONS = (3.0, 4.5, 2.0, 3.4, 8.0, 2.6, 1.4)
+# (steps, factor): after so many steps, a refit whose error is above factor·aim is dropped. Larger
+# factors rescue a few slow starts, and spend the budget on many that fail.
+CHECKPOINTS = ((7, 1.7), (13, 1.2), (20, 1.07), (28, 1.02), (36, 0.0))
+# What the rest of a round costs, in refit steps; and by how many the last round may overrun.
+ARC_COST, LAYOUT_COST, OVERRUN = 0.3, 4, 30
+
+# The fold cascade. More grids and more truncations find smaller cascades, and take longer.
+CASCADE_GRIDS = 2.0  # that are tried; one that proves too coarse counts for a fifth
+TRUNCATION_SHARES = (1.0, 0.6, 0.35, 0.1)  # of the unused tolerance, for one truncated SVD
