@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from relucli.compiler.draft import Built, Draft
-from relucli.compiler.layout.clamp import CLAMP_DEPTH, clamped
+from relucli.compiler.layout.clamp import CLAMP_DEPTH, with_clamp
 from relucli.compiler.request import Request
 from relucli.core.claim.claim import Claim
 from relucli.core.claim.parse import LARGEST, SMALLEST
@@ -65,7 +65,7 @@ def finish_and_prove(draft: Draft, request: Request, dtype: str) -> Built:
 def _finish(network: Network, draft: Draft, claim: Claim, options: Options, dtype: str) -> Built:
     facts = dict(draft.facts)
     if claim.clamp and not draft.is_clamped:
-        network = clamped(network, claim.domain.inner, dtype)
+        network = with_clamp(network, claim.domain.inner, dtype)
         claim = replace(claim, hints=claim.hints and claim.hints.shifted(CLAMP_DEPTH))
         if "theorem" in facts:
             facts["theorem"] = _clamped_theorem(facts["theorem"], network.inputs)

@@ -56,7 +56,7 @@ def function_of(expr: Expr) -> Callable[[Floats], Floats]:
     return lambda x: program.run([np.array(x, float, ndmin=1)])[0].reshape(np.shape(x))
 
 
-class _Program:
+class _Evaluator:
     """A DAG as a list of steps, each of which appends one value to those before it."""
 
     def __init__(self, roots: tuple[Expr, ...]) -> None:
@@ -116,7 +116,7 @@ def _is_reciprocal_power(node: Expr) -> bool:
     return node.op == "pow" and node.args[1].op == "const" and node.args[1].value < 0
 
 
-_compile = lru_cache(maxsize=256)(_Program)
+_compile = lru_cache(maxsize=256)(_Evaluator)
 
 
 def _operation(node: Expr) -> Operation:

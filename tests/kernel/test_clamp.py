@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import relucli
-from relucli.compiler.layout.clamp import CLAMP_DEPTH, clamped
+from relucli.compiler.layout.clamp import CLAMP_DEPTH, with_clamp
 from relucli.core.claim.claim import Model
 from relucli.core.claim.parse import make_domain
 from relucli.core.network import Layer, Network
@@ -28,7 +28,7 @@ IDENTITY = Network((Layer([[1]], [0]),))
 )
 def test_far_inputs_give_exactly_what_the_ends_give(ends, dtype):
     domain = make_domain(ends, "x")
-    network = clamped(IDENTITY, domain.inner, dtype).astype(dtype)
+    network = with_clamp(IDENTITY, domain.inner, dtype).astype(dtype)
     assert saturates(network, domain)
     (lo,), (hi,) = domain.outer
     largest, width = float(np.finfo(dtype).max), hi - lo
@@ -40,7 +40,7 @@ def test_far_inputs_give_exactly_what_the_ends_give(ends, dtype):
 
 def test_layers_that_do_not_clamp_are_not_accepted():
     domain = make_domain("-1:1", "x")
-    network = clamped(IDENTITY, domain.inner, "float32").astype("float32")
+    network = with_clamp(IDENTITY, domain.inner, "float32").astype("float32")
     first, second, last = network.layers
     overflowing = (Layer([[2]], [2]), Layer([[-1]], [4]), last)
     negated = (Layer(-first.weight, first.bias), second, last)
@@ -58,7 +58,7 @@ def test_layers_that_do_not_clamp_are_not_accepted():
 
 def test_inputs_that_mix_before_the_clamp_are_not_accepted():
     domain = make_domain("-1:1", "xy")
-    first, *rest = clamped(Network((Layer([[1, 1]], [0]),)), domain.inner, "float64").layers
+    first, *rest = with_clamp(Network((Layer([[1, 1]], [0]),)), domain.inner, "float64").layers
     assert saturates(Network((first, *rest)), domain)
     mixed = Layer(first.weight + np.diag([1e-30], 1), first.bias)
     assert not saturates(Network((mixed, *rest)), domain)
@@ -74,7 +74,7 @@ def test_a_clamped_claim_needs_the_clamp():
     network, claim = assembled(steps, ["(v0-v1)/4"], ["x*y"], box, 0.01)
     assert prove(network, claim).proved
     assert not prove(network, replace(claim, clamp=True)).proved
-    network = clamped(network, claim.domain.inner, "float32").astype("float32")
+    network = with_clamp(network, claim.domain.inner, "float32").astype("float32")
     verdict = prove(network, replace(claim, clamp=True, hints=claim.hints.shifted(CLAMP_DEPTH)))
     assert verdict.proved
     far = run(serialize(Model(network)), np.array([[3e38, -3e38], [-5, 0.5]]))

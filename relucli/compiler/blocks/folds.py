@@ -1,8 +1,8 @@
-"""Exact folds, for blocks that would have too many pieces to list.
+"""Rewrites that put folds in front of a wave or a square with too many pieces to list.
 
 For an integer m, cos|θ − mπ| = (−1)ᵐ cos θ. A fold of radix r maps [0, rmπ] onto [0, mπ] with r − 1
-ReLUs, by nested absolute values; for radix 3 or 4 it is ||θ − 2mπ| − mπ|. So cos(a·x) costs the
-neurons of half a wave and about 2·log2(a) more (Elbrächter et al. 2021, there with radix 2).
+ReLUs. So cos(a·x) costs the neurons of half a wave and about 2·log2(a) more (Elbrächter et al.
+2021, there with radix 2).
 
 A square folds too: u² = (|u| − h)² + 2h·|u| − h², and on [−2h, 2h] that halves its range.
 """
@@ -15,7 +15,7 @@ from dataclasses import replace
 from relucli.arrays import Floats
 from relucli.compiler.blocks.forms import SampledRidges, round_coarsely
 from relucli.compiler.blocks.program import Program
-from relucli.compiler.layout.triangle import even_radices
+from relucli.compiler.layout.folds import even_radices, nested_folds
 from relucli.core.claim.hints import Step, block_value
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import PI, Expr, call, const, substitute
@@ -36,10 +36,8 @@ def folded_cosine(forms: SampledRidges, angle: Expr, radix: int) -> Expr:
     for stage, cells in enumerate(plan):
         cell = math.prod(plan[stage + 1 :])
         ridge, scale = forms.direction(angle)
-        zigzag = scale * T + offset_of(angle)
-        for power in reversed(range((cells - 1).bit_length())):
-            zigzag = call("abs", zigzag - (cell << power) * PI)
-            turns += cell << power
+        zigzag, centres = nested_folds(scale * T + offset_of(angle), cells, cell * PI)
+        turns += centres * cell
         angle = forms.applied(zigzag, ridge, sealed=True)
     function, ridge = forms.split(angle)
     return (-1) ** (turns % 2) * forms.applied(call("cos", function), ridge)

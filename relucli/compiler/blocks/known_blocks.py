@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from relucli.compiler.curve.candidates import Candidate, Objective, Pool
-from relucli.compiler.curve.conic import squarer
 from relucli.compiler.curve.goal import Goal
 from relucli.compiler.curve.symmetry import View
 from relucli.compiler.layout.circuit import Builder
-from relucli.compiler.layout.triangle import even_radices
+from relucli.compiler.layout.folds import even_radices, squarer
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr, walk
 from relucli.guess.floats import function_of

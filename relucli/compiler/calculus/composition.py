@@ -18,7 +18,7 @@ from relucli.compiler.calculus.operands import (
     reorder_outputs,
 )
 from relucli.compiler.draft import Draft
-from relucli.compiler.layout.clamp import CLAMP_DEPTH, clamped
+from relucli.compiler.layout.clamp import CLAMP_DEPTH, with_clamp
 from relucli.compiler.layout.rules import compose
 from relucli.compiler.request import Combination, Request
 from relucli.compiler.theorem import Theorem
@@ -163,7 +163,7 @@ def _valid_on(flow: _Flow, outer: Operand, dtype: str) -> Operand:
         )
     if outer.claim.clamp or not _leaves_domain(flow.reach, domain, "float32").any():
         return outer
-    network = clamped(outer.network, domain.inner, dtype)
+    network = with_clamp(outer.network, domain.inner, dtype)
     hints = outer.claim.hints
     if hints and outer.network.inputs == outer.network.outputs == len(hints.blocks) == 1:
         return Operand.of(outer.name, network, replace(outer.claim, hints=None))

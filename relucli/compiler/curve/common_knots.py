@@ -10,8 +10,7 @@ import numpy as np
 
 from relucli.arrays import Floats
 from relucli.compiler.curve.corridor import Corridor
-from relucli.compiler.layout.carry import carrier
-from relucli.compiler.layout.scales import power_of_two
+from relucli.compiler.layout.carry import carrier, power_of_two
 from relucli.core.network import Layer, Network
 
 SAG = 1 / 200  # of a chord between samples, in units of the half-width

@@ -9,21 +9,7 @@ from relucli.arrays import Flags, Floats
 from relucli.compiler.curve.arcs import Spline
 from relucli.compiler.curve.corridor import Corridor
 from relucli.compiler.layout.circuit import Builder, Circuit, Hinges, tidy_sum
-
-
-def squarer(builder: Builder, z: Floats, c: Floats, radices: Sequence[int]) -> Floats:
-    """The form of c·(u² − u) at u = z/c in [0, 1], interpolated on r1···rm equal cells.
-
-    u² − u is its polyline on r cells, plus 1/r² of the same bubble in the zigzag of u (Yarotsky
-    2017 has r = 2). A ReLU is homogeneous, so the biases may be multiples of any form c > 0.
-    """
-    total, weight = 0 * z, 1.0
-    for radix in radices:
-        knots = np.linspace(0, 1, radix + 1)
-        hinges = Hinges(builder, z, knots, (radix - 1) // 2, c)
-        bubble, z = hinges.polyline(np.array([knots * (knots - 1), np.arange(radix + 1) % 2]))
-        total, weight = tidy_sum(total, weight * bubble), weight / radix**2
-    return total
+from relucli.compiler.layout.folds import squarer
 
 
 def arc_signs(spline: Spline) -> Floats:

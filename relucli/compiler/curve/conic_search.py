@@ -12,8 +12,9 @@ from relucli.compiler.curve import tuning
 from relucli.compiler.curve.arcs import Spline, SplineRequest, fit_splines
 from relucli.compiler.curve.candidates import Candidate, Pool
 from relucli.compiler.curve.conic import conic
-from relucli.compiler.curve.shapes import Family, Radices, Shape, squarers_to_try
+from relucli.compiler.curve.shapes import Family, Shape, squarers_to_try
 from relucli.compiler.curve.symmetry import View
+from relucli.compiler.layout.folds import Radices
 from relucli.progress import announce
 
 MOST_ARCS = 1200

@@ -14,8 +14,8 @@ from relucli.compiler.curve.arcs import Spline, SplineRequest
 from relucli.compiler.curve.candidates import Objective, Size
 from relucli.compiler.curve.conic import arc_signs
 from relucli.compiler.curve.symmetry import View
+from relucli.compiler.layout.folds import Radices
 
-Radices = tuple[int, ...]
 MOST_STAGES = 24
 MOST_RADIX = 600
 

@@ -9,45 +9,13 @@ import numpy as np
 
 from relucli.arrays import Floats
 from relucli.compiler.curve.corridor import TAIL_ERROR, Corridor
-from relucli.compiler.layout.circuit import Builder, Circuit, tidy_sum
+from relucli.compiler.layout.circuit import Builder, Circuit
+from relucli.compiler.layout.folds import Fold
 
 ASYMMETRY = 1 / 500  # of the half-width; less than this counts as none
 MOST_FOLDS = 24
 STENCILS = {False: np.array([-1, 2, 0, -2, 1]), True: np.array([0, 1, -2, 1, 0])}  # 0 at a centre
 NEAR_ENDS = (1 - np.cos(np.linspace(0, np.pi, 258)[1:])) / 2
-
-
-@dataclass(frozen=True)
-class Fold:
-    """With d = (t − centre) / reach, f(t) = level + slope·d + g(|d|), times sign(d) if odd."""
-
-    centre: float
-    reach: float  # to the farther end, with its sign
-    odd: bool
-    level: float
-    slope: float
-    flattest: float = 0.0  # the range of g(d) / d, for the gate
-    steepest: float = 0.0
-
-    def unfold(self, inner: Circuit, paired: bool) -> Circuit:
-        """The circuit of f, given that of g.
-
-        If `paired`, d is ReLU(d) − ReLU(−d). That is an unstable ReLU in place of a carried d,
-        but one of the two is always 0, so it rounds less.
-        """
-        builder = Builder(len(inner.level) + 3)
-        d = (builder.t - self.centre * builder.one) / self.reach
-        hinge = builder.relu(d)
-        d = hinge - builder.relu(-d) if paired else d
-        g = builder.embed(inner, 2 * hinge - d)
-        line = self.slope * d + self.level * builder.one
-        if not self.odd:
-            return builder.finish(tidy_sum(g, line))
-        # ψ = g − lean·|d| is 0 at 0, so [d > 0]·ψ = ReLU(ψ + K·d) − K·ReLU(d).
-        lean, steep = (self.steepest + self.flattest) / 2, 0.55 * (self.steepest - self.flattest)
-        psi = tidy_sum(g, -lean * (2 * hinge - d))
-        gate = builder.relu(tidy_sum(psi, steep * d))
-        return builder.finish(tidy_sum(2 * gate, -2 * steep * hinge, -psi, lean * d, line))
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from relucli.compiler.curve.search import Candidate, search, shallow_pieces
 from relucli.compiler.fourier.components import Component, split_components
 from relucli.compiler.fourier.program import WaveSumBuilder, half_periods
 from relucli.compiler.fourier.series import left_of, negligible, power_of, sizes
-from relucli.compiler.layout.triangle import Radices, cheapest_radices
+from relucli.compiler.layout.folds import Radices, cheapest_radices
 from relucli.compiler.size import Objective
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.hints import T

@@ -10,18 +10,17 @@ import numpy as np
 from relucli.arrays import Ints
 from relucli.compiler.blocks.assemble import assemble
 from relucli.compiler.blocks.program import Program
+from relucli.compiler.layout.folds import TRIANGLE, Radices, zigzag
 from relucli.compiler.layout.polyline import polyline_network
-from relucli.compiler.layout.triangle import Radices, zigzag
 from relucli.compiler.size import MOST_STACKED_WEIGHTS, require_storable
 from relucli.core.claim.domain import Domain
-from relucli.core.claim.hints import Hints, Step, T, block_value
-from relucli.core.expression.node import Expr, Rational, apply, call, linear, var
+from relucli.core.claim.hints import Hints, Step, block_value
+from relucli.core.expression.node import Expr, Rational, apply, linear, var
 from relucli.core.expression.polyline import Polyline
 from relucli.core.network import Network, Tapped, weights_between
 from relucli.errors import Shortfall
 from relucli.options import Options
 
-TRIANGLE = call("triangle", T)
 BLOCK_HALVES = 1024  # the most pieces in one block; a longer fold is a chain of blocks
 NARROWEST_GROUP = 64
 MOST_HINGES = 20_000

@@ -9,7 +9,7 @@ from relucli.arrays import Ints
 from relucli.compiler.fourier.program import WaveSumBuilder, half_periods
 from relucli.compiler.fourier.riesz import RieszSum
 from relucli.compiler.fourier.riesz_basis import riesz_basis
-from relucli.compiler.layout.triangle import binary_radices
+from relucli.compiler.layout.folds import binary_radices
 from relucli.core.claim.domain import Domain
 from relucli.kernel import UNIT_ROUNDOFF
 

@@ -90,7 +90,7 @@ class Builder:
 
     @property
     def spare(self) -> int:
-        """How many more nodes there is room for."""
+        """How many more nodes it can take."""
         return len(self._atoms) - 1 - len(self._forms)
 
     def relu(self, form: Floats) -> Floats:

@@ -11,7 +11,7 @@ from relucli.kernel import float_below
 CLAMP_DEPTH = 2
 
 
-def clamped(network: Network, box: Floats, dtype: str) -> Network:
+def with_clamp(network: Network, box: Floats, dtype: str) -> Network:
     """The network behind clamp(x) = hi − ReLU((hi − lo) − ReLU(x − lo)); `box` has rows (lo, hi).
 
     The first layer holds a = ReLU(s·x − s·lo) for a power of two s <= 1/2, and the second
@@ -19,7 +19,7 @@ def clamped(network: Network, box: Floats, dtype: str) -> Network:
     end a neuron is exactly 0. In ReLU(x − lo) − ReLU(x − hi) a large x would swamp the ends.
 
     >>> identity = Network((Layer([[1]], [0]),))
-    >>> clamped(identity, np.array([[-1.0], [3.0]]), "float32")(np.array([[-3e38], [2], [3e38]]))
+    >>> with_clamp(identity, np.array([[-1.0], [3.0]]), "float32")(np.array([[-3e38], [2], [3e38]]))
     array([[-1.],
            [ 2.],
            [ 3.]])

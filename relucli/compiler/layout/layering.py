@@ -13,7 +13,7 @@ MOST_THINNED = 400  # weights, in the layers on both sides of a basis
 
 
 @dataclass(frozen=True, eq=False)
-class Stack:
+class LayerStack:
     """Layers of neurons; those that are not `rectified` pass their value on whatever its sign.
 
     Each matrix has a row for each neuron, and columns for 1 and for the layer before. The output is
@@ -36,7 +36,7 @@ class Stack:
         return Circuit(weights, np.repeat(np.arange(len(sizes)), sizes), rectified)
 
 
-def lay_out(circuit: Circuit, tapped: bool = False) -> Stack:
+def lay_out(circuit: Circuit, tapped: bool = False) -> LayerStack:
     """Only the last layer is tapped, unless `tapped`: then nothing is carried for the output."""
     weights = circuit.weights
     reads = weights[2:, :2].copy()  # of the nodes still to place, from 1 and the latest layer
@@ -56,7 +56,7 @@ def lay_out(circuit: Circuit, tapped: bool = False) -> Stack:
         matrices.append(np.vstack([own, np.hstack([0 * carried[:, :1], carried])]))
         rectified.append(np.concatenate([flags, np.zeros(len(carried), bool)]))
         reads = np.hstack([later[:, :1], onward, mix])
-    return Stack(matrices, rectified, [*taps, reads[0, 1:]], float(reads[0, 0]))
+    return LayerStack(matrices, rectified, [*taps, reads[0, 1:]], float(reads[0, 0]))
 
 
 def lay_out_within(circuit: Circuit, width: int | None, tapped: bool) -> Circuit:

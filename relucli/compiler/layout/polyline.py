@@ -3,8 +3,7 @@
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.compiler.layout.carry import CLEARANCE
-from relucli.compiler.layout.scales import power_of_two
+from relucli.compiler.layout.carry import CLEARANCE, power_of_two
 from relucli.core.network import Layer, Network
 
 

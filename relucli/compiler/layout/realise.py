@@ -7,16 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from relucli.arrays import Flags, Floats
-from relucli.compiler.layout.carry import CLEARANCE
+from relucli.compiler.layout.carry import CLEARANCE, power_of_two
 from relucli.compiler.layout.circuit import NOISE, tidy_product, with_crossings
-from relucli.compiler.layout.layering import Stack
-from relucli.compiler.layout.scales import power_of_two
+from relucli.compiler.layout.layering import LayerStack
 from relucli.core.network import Layer, Network, Tapped
 
 
 @dataclass(frozen=True, eq=False)
 class Realised:
-    stack: Stack  # reads x; every neuron may now go through a ReLU
+    stack: LayerStack  # reads x; every neuron may now go through a ReLU
     x: Floats  # the break points
     y: Floats  # the output there
 
@@ -36,7 +35,7 @@ class Realised:
         return Network((*self.tapped.hidden, last))
 
 
-def realise(stack: Stack, lo: float, hi: float) -> Realised:
+def realise(stack: LayerStack, lo: float, hi: float) -> Realised:
     """Neurons for x in [lo, hi], each with a range near 1. Those that are never on are left out."""
     # `old` gives 1 and the stack's latest layer as forms of 1 and the real one.
     old = np.array([[1, 0], [-lo / (hi - lo), 1 / (hi - lo)]])
@@ -59,7 +58,9 @@ def realise(stack: Stack, lo: float, hi: float) -> Realised:
             rectified.append(hinges)
     if abs(offset) <= NOISE * np.abs(table[:, 1]).max() / 1000:
         offset = 0.0
-    return Realised(Stack(matrices, rectified, taps, offset), table[:, 0], table[:, 1] + offset)
+    return Realised(
+        LayerStack(matrices, rectified, taps, offset), table[:, 0], table[:, 1] + offset
+    )
 
 
 def _neurons(

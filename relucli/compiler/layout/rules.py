@@ -33,7 +33,7 @@ def compose(inner: Network, outer: Network) -> Network:
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class Summand:
     """A network whose outputs, which lie in [low, high], are added to the outputs `rows`."""
 
     network: Network
@@ -43,7 +43,7 @@ class Term:
 
 
 def add(
-    terms: Sequence[Term], groups: Sequence[Sequence[int]], box: Floats
+    terms: Sequence[Summand], groups: Sequence[Sequence[int]], box: Floats
 ) -> tuple[Network, list[Place]]:
     """The sum of the terms on the box (rows lo, hi), and where each term's neurons went.
 
@@ -55,7 +55,7 @@ def add(
     - Terms with different `rows` are stacked outputs.
 
     >>> size = Network((Layer([[1], [-1]], [0, 0]), Layer([[1, 1]], [0])))
-    >>> terms = [Term(size, slice(0, 1), np.zeros(1), np.ones(1))] * 3
+    >>> terms = [Summand(size, slice(0, 1), np.zeros(1), np.ones(1))] * 3
     >>> box = np.array([[-1.0], [1.0]])
     >>> stacked, chained = add(terms, [[0, 1, 2]], box)[0], add(terms, [[0], [1], [2]], box)[0]
     >>> (stacked.width, stacked.depth), (chained.width, chained.depth)
@@ -65,21 +65,44 @@ def add(
     """
     deep = [[k for k in group if terms[k].network.depth] for group in groups]
     deep = [group for group in deep if group]
-    builder = _Builder(box, max(term.rows.stop for term in terms))
+    builder = _SumBuilder(box, max(term.rows.stop for term in terms))
     for term in terms:
         if not term.network.depth:
-            builder.collect(term, builder.reading_inputs(term.network.layers[0]))
+            builder.collect(term, builder.over_inputs(term.network.layers[0]))
     places: list[Place] = [[] for _ in terms]
     for group in deep:
         members = [terms[k] for k in group]
         if len(deep) == 1:
-            members = _lengthened(members)
+            members = _lengthen_short_terms(members)
         for k, place in zip(group, builder.run(members, group is not deep[-1]), strict=True):
             places[k] = place[: terms[k].network.depth]
     return builder.network(), places
 
 
-def _lengthened(terms: list[Term]) -> list[Term]:
+def pack(widths: Sequence[int], depths: Sequence[int], capacity: int) -> list[list[int]]:
+    """Indices in groups of total width <= capacity. Deepest first, so a group's depths match.
+
+    >>> pack(widths=[3, 2, 3, 1], depths=[1, 5, 4, 1], capacity=5)
+    [[1, 2], [0, 3]]
+    """
+    groups: list[list[int]] = []
+    unfilled: dict[int, list[list[int]]] = {}  # the groups by the width that they have left
+    for index in sorted(range(len(widths)), key=lambda k: (-depths[k], -widths[k])):
+        left = min((free for free in unfilled if free >= widths[index]), default=None)
+        if left is None:
+            left = capacity
+            groups.append([])
+            group = groups[-1]
+        else:
+            group = unfilled[left].pop()
+            if not unfilled[left]:
+                del unfilled[left]
+        group.append(index)
+        unfilled.setdefault(left - widths[index], []).append(group)
+    return groups
+
+
+def _lengthen_short_terms(terms: list[Summand]) -> list[Summand]:
     """A short term carries its last hidden layer instead of its outputs, if that is narrower."""
     depth = max(term.network.depth for term in terms)
 
@@ -94,7 +117,7 @@ def _lengthened(terms: list[Term]) -> list[Term]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Reading:
+class _LayerMap:
     """An affine map of the neurons from `start` on, in the latest layer."""
 
     start: int
@@ -109,49 +132,49 @@ def _blank(size: int, sources: int) -> Layer:
     return Layer(np.zeros((size, sources)), np.zeros(size))
 
 
-class _Builder:
+class _SumBuilder:
     """The layers so far, and how to read the inputs and the partial sums from the latest one."""
 
     def __init__(self, box: Floats, outputs: int) -> None:
         self.layers: list[Layer] = []
         self.size = box.shape[1]
         self.input_carrier = carrier(*box)
-        self.inputs = _Reading(0, Layer(np.eye(self.size), np.zeros(self.size)))
+        self.inputs = _LayerMap(0, Layer(np.eye(self.size), np.zeros(self.size)))
         self.sums = _blank(outputs, self.size)
         self.low, self.high = np.zeros(outputs), np.zeros(outputs)
 
     def network(self) -> Network:
         return Network((*self.layers, self.sums))
 
-    def reading_inputs(self, layer: Layer) -> _Reading:
-        return _Reading(self.inputs.start, fuse(self.inputs.map, layer))
+    def over_inputs(self, layer: Layer) -> _LayerMap:
+        return _LayerMap(self.inputs.start, fuse(self.inputs.map, layer))
 
-    def collect(self, term: Term, outputs: _Reading) -> None:
+    def collect(self, term: Summand, outputs: _LayerMap) -> None:
         outputs.add_to(self.sums, term.rows)
         self.low[term.rows] += term.low
         self.high[term.rows] += term.high
 
-    def run(self, terms: Sequence[Term], keep_inputs: bool) -> list[Place]:
+    def run(self, terms: Sequence[Summand], keep_inputs: bool) -> list[Place]:
         """Add the layers of one group."""
         places: list[Place] = [[] for _ in terms]
-        readings = {k: self.reading_inputs(t.network.layers[0]) for k, t in enumerate(terms)}
-        while readings:
-            starts = self._push(list(readings.values()), keep_inputs)
-            for k, start in zip(list(readings), starts, strict=True):
+        maps = {k: self.over_inputs(t.network.layers[0]) for k, t in enumerate(terms)}
+        while maps:
+            starts = self._push(list(maps.values()), keep_inputs)
+            for k, start in zip(list(maps), starts, strict=True):
                 places[k].append((len(self.layers) - 1, start))
-                readings[k] = _Reading(start, terms[k].network.layers[len(places[k])])
+                maps[k] = _LayerMap(start, terms[k].network.layers[len(places[k])])
                 if len(places[k]) == terms[k].network.depth:
-                    self.collect(terms[k], readings.pop(k))
+                    self.collect(terms[k], maps.pop(k))
         return places
 
-    def _push(self, readings: list[_Reading], keep_inputs: bool) -> list[int]:
+    def _push(self, maps: list[_LayerMap], keep_inputs: bool) -> list[int]:
         """Add a layer of these neurons and the carried values. Returns where each part starts."""
         begun = self.sums.weight.any(axis=1)  # a constant sum needs no neuron
         scale, shift = carrier(self.low[begun], self.high[begun])
         partial = Layer(self.sums.weight[begun], self.sums.bias[begun])
-        parts = [*readings, _Reading(0, fuse(partial, _encoder(scale, shift)))]
+        parts = [*maps, _LayerMap(0, fuse(partial, _encoder(scale, shift)))]
         if keep_inputs:
-            parts.append(self.reading_inputs(_encoder(*self.input_carrier)))
+            parts.append(self.over_inputs(_encoder(*self.input_carrier)))
         starts = np.cumsum([0, *(part.map.size for part in parts)]).tolist()
         layer = _blank(starts[-1], self.size)
         for part, start in zip(parts, starts, strict=False):
@@ -159,12 +182,12 @@ class _Builder:
         self.layers.append(layer)
         self.size = layer.size
 
-        own = len(readings)
+        own = len(maps)
         self.sums = Layer(np.zeros((self.sums.size, self.size)), self.sums.bias.copy())
         self.sums.weight[begun, np.arange(starts[own], starts[own + 1])] = 1 / scale
         self.sums.bias[begun] = -shift / scale
         if keep_inputs:
-            self.inputs = _Reading(starts[own + 1], _decoder(*self.input_carrier))
+            self.inputs = _LayerMap(starts[own + 1], _decoder(*self.input_carrier))
         return starts[:own]
 
 

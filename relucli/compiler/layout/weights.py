@@ -32,14 +32,14 @@ def shrink(network: Network, bound: float, capped: int = 0) -> tuple[Network, li
     >>> small.layers[-1].weight, lost
     (array([[ 0.5, -1. ]]), 2)
     """
-    room = [_spare_bits(layer.weight, bound) for layer in network.layers]
+    spare_bits = [_spare_bits(layer.weight, bound) for layer in network.layers]
     most = [np.zeros(network.inputs)]
-    for depth, (layer, spare) in enumerate(zip(network.layers, room, strict=True)):
+    for depth, (layer, spare) in enumerate(zip(network.layers, spare_bits, strict=True)):
         by_weights = (spare + most[-1]).min(axis=1, initial=0 if depth < capped else MOST_GROWTH)
         most.append(np.minimum(by_weights, _spare_bits(layer.bias, bound)))
     lost = -int(most[-1].min(initial=0))
     bits = [np.full(network.outputs, -float(lost))]
-    for spare, limit in zip(room[:0:-1], most[-2:0:-1], strict=True):
+    for spare, limit in zip(spare_bits[:0:-1], most[-2:0:-1], strict=True):
         needed = (bits[-1][:, None] - spare).max(axis=0, initial=0)
         bits.append(np.minimum(needed, limit))
     factors = [np.exp2(each) for each in (most[0], *reversed(bits))]
@@ -70,7 +70,7 @@ def amplifiers(bits: int, bound: float) -> Iterator[Network]:
     for own in range(0 if free else 1, MOST_COPIES.bit_length()):
         copies = np.ones((2**own, 1))
         middle = [(copies @ copies.T, own)] * (math.ceil(bits / (own + free)) - 1)
-        yield _scaled([(copies, 0), *middle, (copies.T, own)], bits, free)
+        yield _amplifier([(copies, 0), *middle, (copies.T, own)], bits, free)
 
 
 def difference_amplifiers(bits: int, bound: float) -> Iterator[Network]:
@@ -85,13 +85,13 @@ def difference_amplifiers(bits: int, bound: float) -> Iterator[Network]:
     enter, leave = np.array([[1.0, 0], [1, 1], [0, 1]]), np.array([[1.0, 0, -1]])
     double = np.array([[1.0, 1, -1], [1, 1, 1], [-1, 1, 1]])
     middle = [(double, 1)] * math.ceil((bits - 2 * free) / (1 + free))
-    yield _scaled([(np.eye(2), 0), (enter, 0), *middle, (leave, 0)], bits, free)
+    yield _amplifier([(np.eye(2), 0), (enter, 0), *middle, (leave, 0)], bits, free)
     difference = Network((Layer(np.array([[1.0, -1]]), np.zeros(1)),))
     for single in amplifiers(bits, bound):
         yield compose(on_each_output(single, 2), difference)
 
 
-def _scaled(maps: list[tuple[Floats, int]], bits: int, free: int) -> Network:
+def _amplifier(maps: list[tuple[Floats, int]], bits: int, free: int) -> Network:
     """Maps that each gain some bits as they are, scaled by at most 2^free to gain `bits` in all."""
     missing = bits - sum(gain for _, gain in maps)
     layers = [Layer(maps[0][0], np.zeros(len(maps[0][0])))]  # the map before may be at the bound

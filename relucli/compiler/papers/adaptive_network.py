@@ -22,7 +22,7 @@ import numpy as np
 
 from relucli.arrays import Floats, Ints
 from relucli.compiler.layout.carry import carrier
-from relucli.compiler.layout.hats import SLOPE_CHANGES
+from relucli.compiler.layout.folds import HAT_SLOPE_CHANGES
 from relucli.core.network import Layer, Network
 
 DEPTH = 4
@@ -114,7 +114,7 @@ class Cache:
         second = Layer(np.zeros((count + 2, 2 * cells)), np.zeros(count + 2))  # u, gates, f₁
         second.weight[0, ::2] = unit * np.where(np.arange(cells) % 2, -2.0, 2.0)
         second.weight[0, 0] = unit
-        for offset, change in enumerate(SLOPE_CHANGES):
+        for offset, change in enumerate(HAT_SLOPE_CHANGES):
             hinge = 2 * np.arange(cells) + offset
             inside = hinge < 2 * cells
             second.weight[1 + self.uses[inside], hinge[inside]] += unit * change

@@ -6,22 +6,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from relucli.compiler.draft import Draft
-from relucli.compiler.layout.hats import SLOPE_CHANGES, sawtooth
+from relucli.compiler.layout.folds import HAT_SLOPE_CHANGES, hat, sawtooth
 from relucli.compiler.method import Attempt, Method
 from relucli.compiler.request import Request
 from relucli.compiler.theorem import Theorem
 from relucli.core.claim.hints import Block, Hints, Step, T, block_value
-from relucli.core.expression.node import Expr, call, var
+from relucli.core.expression.node import Expr, var
 from relucli.core.network import Network
 from relucli.errors import BadInput, Shortfall
 from relucli.options import require_count
 
 MOST_HATS = 256  # each one doubles the input's rounding error, and float64 has 53 bits
 LISTED_HATS = 6  # with more, the proof goes hat by hat instead of listing the 2ⁿ pieces
-
-
-def hat(t: Expr) -> Expr:
-    return call("relu", 1 - call("abs", 2 * t - 1))
 
 
 def sawtooth_target(n: int, name: str = "x") -> Expr:
@@ -31,7 +27,7 @@ def sawtooth_target(n: int, name: str = "x") -> Expr:
         raise BadInput(f"--n can be at most {MOST_HATS}, since each hat doubles the rounding error")
     target = var(name)
     for _ in range(n):
-        target = hat(target)
+        target = hat(target, whole_line=True)
     return target
 
 
@@ -67,7 +63,15 @@ class SawtoothMethod(Method):
 def _hat_by_hat(network: Network, argument: Expr) -> Hints:
     blocks = []
     for k, layer in enumerate(network.hidden):
-        taps = tuple(SLOPE_CHANGES[: layer.size].tolist())
-        blocks.append(Block(Step(hat(T), argument), k, (tuple(range(layer.size)),), (taps,), 0.0))
+        taps = tuple(HAT_SLOPE_CHANGES[: layer.size].tolist())
+        blocks.append(
+            Block(
+                Step(hat(T, whole_line=True), argument),
+                k,
+                (tuple(range(layer.size)),),
+                (taps,),
+                0.0,
+            )
+        )
         argument = block_value(k)
     return Hints(tuple(blocks), (argument,))

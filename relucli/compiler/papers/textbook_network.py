@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from relucli.compiler.layout.carry import CLEARANCE
-from relucli.compiler.layout.hats import KNOTS, SLOPE_CHANGES
+from relucli.compiler.layout.folds import HAT_KNOTS, HAT_SLOPE_CHANGES, hat
 from relucli.compiler.papers.tape import OpenBlock, Tape, Value
 from relucli.core.claim.hints import T
 from relucli.core.expression.node import Expr, call, const, linear
@@ -130,9 +130,9 @@ def fold(tape: Tape, turns: Value, folds: int) -> Value:
     for _ in range(folds):
         block.tap(value)
         value = value.meaning(tape.close(block))
-        block = OpenBlock(1 - call("abs", 2 * T - 1), value)
-        neurons = tape.layer([(block, [value - knot for knot in KNOTS[:2]])])[0]
-        value = sum_of([n * change for n, change in zip(neurons, SLOPE_CHANGES, strict=False)])
+        block = OpenBlock(hat(T), value)
+        neurons = tape.layer([(block, [value - knot for knot in HAT_KNOTS[:2]])])[0]
+        value = sum_of([n * change for n, change in zip(neurons, HAT_SLOPE_CHANGES, strict=False)])
     block.tap(value)
     return value.meaning(tape.close(block))
 

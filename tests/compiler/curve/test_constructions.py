@@ -5,13 +5,14 @@ import pytest
 
 from relucli.compiler.curve.arcs import SplineRequest, fit_splines
 from relucli.compiler.curve.cascade import cascades
-from relucli.compiler.curve.conic import conic, squarer
+from relucli.compiler.curve.conic import conic
 from relucli.compiler.curve.goal import Goal
 from relucli.compiler.curve.least_squares import fewest_lines_rms
 from relucli.compiler.curve.refit import Refit
 from relucli.compiler.curve.shallow import fewest_lines, fewest_neurons, polyline_circuit
 from relucli.compiler.curve.symmetry import views
 from relucli.compiler.layout.circuit import Builder
+from relucli.compiler.layout.folds import squarer
 
 T = np.linspace(0, 1, 40_001)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from relucli.compiler.layout.hats import sawtooth
+from relucli.compiler.layout.folds import sawtooth
 from relucli.compiler.papers import textbook_network as textbook
 from relucli.compiler.papers.adaptive_network import NODES_PER_CELL, Cache, best_cache
 from relucli.compiler.papers.tape import Tape
