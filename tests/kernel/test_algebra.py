@@ -7,6 +7,7 @@ import pytest
 
 from relucli.core.claim.hints import Step, T, block_value
 from relucli.core.expression.node import call, linear, substitute, var
+from relucli.guess.fingerprints import PRIME
 from relucli.kernel.blocks import polynomials
 from relucli.kernel.blocks.algebra import constant_differences, same_function
 from tests.programs import expr, program
@@ -50,8 +51,8 @@ FALSE = [
     ("cos(x)", "v0", ["cos(t+pi) @ x"]),
     ("cos(x)", "v0", ["cos(t+6.283185307179586) @ x"]),
     ("max(x,y)", "x+v0", ["relu(t) @ x-y"]),
-    (f"x*{polynomials.PRIME + 1}", "x", []),
-    (f"tanh(x*{polynomials.PRIME + 1})", "v0", ["tanh(t) @ x"]),
+    (f"x*{PRIME + 1}", "x", []),
+    (f"tanh(x*{PRIME + 1})", "v0", ["tanh(t) @ x"]),
     # These are equal where the target is defined, but nothing shows that it is.
     ("sqrt(x)^2", "x", []),
     ("exp(log(x))", "x", []),

@@ -1,4 +1,4 @@
-"""Showing that the inputs at which a step needs a limit, such as sin(t)/t at 0, have no interior.
+"""Showing that the inputs at which a term needs a limit, such as sin(t)/t at 0, have no interior.
 
 Then the steps have values, as they are written, on a dense set. Formal algebra holds there, and
 continuity carries it to the rest of the domain.
@@ -23,11 +23,47 @@ from relucli.core.claim.hints import T
 from relucli.core.expression.functions import FUNCTIONS
 from relucli.core.expression.node import Expr, const, fold, substitute, terms_of, walk
 from relucli.errors import BadInput
+from relucli.kernel.blocks.rationals import is_whole_power
 from relucli.kernel.blocks.subdivision import range_within
 
 MOST_BRANCHES = 256
 PROBES = 16  # inputs at which a value is looked for
 KINKS = ("abs", "relu", "min", "max")
+
+
+def has_value(node: Expr, domain: Domain, allow_limits: bool) -> bool:
+    """Whether a node is proved to have a value on the domain, given that its arguments have.
+
+    With `allow_limits`, both may leave out a set with no interior.
+    """
+    if node.op == "div":
+        return _is_nonzero(node.args[1], domain, allow_limits)
+    if is_whole_power(node):
+        return node.args[1].value >= 0 or _is_nonzero(node.args[0], domain, allow_limits)
+    if range_within(node, domain)[0] > -math.inf:
+        return True
+    function = FUNCTIONS.get("log" if node.op == "pow" else node.op)
+    if not (allow_limits and function and function.logarithmic):
+        return False
+    return range_within(node.args[0], domain)[0] >= 0 and _is_nonzero(node.args[0], domain, True)
+
+
+def _is_nonzero(expr: Expr, domain: Domain, allow_limits: bool) -> bool:
+    for factor in walk([expr], lambda node: not _vanishes_only_with_arguments(node)):
+        if not _vanishes_only_with_arguments(factor):
+            lo, hi = range_within(factor, domain, avoiding=0)
+            is_dense = (
+                allow_limits and lo <= 0 <= hi and has_value_on_dense_set(1 / T, factor, domain)
+            )
+            if lo <= 0 <= hi and not is_dense:
+                return False
+    return True
+
+
+def _vanishes_only_with_arguments(node: Expr) -> bool:
+    if node.op == "sum":
+        return len(node.args) == 1 and not node.value[0] and bool(node.value[1])
+    return node.op in ("mul", "div", "pow", "abs", "sqrt", "cbrt")
 
 
 @precise()
@@ -86,10 +122,6 @@ def _is_analytic(expr: Expr, domain: Domain) -> bool:
             if lo <= place <= hi and not may_touch:
                 return False
     return True
-
-
-def is_whole_power(node: Expr) -> bool:
-    return node.op == "pow" and node.args[1].op == "const" and node.args[1].value.denominator == 1
 
 
 def _is_affine(expr: Expr) -> bool:

@@ -30,7 +30,7 @@ class Products:
         self._squares: dict[Expr, tuple[int, Fraction, Expr]] = {}  # (index, c, a) for c·a²
         sizes: dict[Expr, Expr] = {}  # a, for the value |a|
         for index, step in enumerate(steps):
-            argument = self.factored(step.argument)
+            argument = self.factor(step.argument)
             self.arguments.append(argument)
             scale, term = _as_multiple(step.function)
             if only_unread and step.reading:
@@ -41,12 +41,12 @@ class Products:
                 factor, base = _as_multiple(substitute([term.args[0]], {T: argument})[0])
                 self._squares[block_value(index)] = index, scale, factor * sizes.get(base, base)
 
-    def factored(self, expr: Expr) -> Expr:
+    def factor(self, expr: Expr) -> Expr:
         if not self._squares:
             return expr
-        return fold([expr], lambda node, args: self._paired(rebuild(node, args)))[0]
+        return fold([expr], lambda node, args: self._pair_squares(rebuild(node, args)))[0]
 
-    def _paired(self, node: Expr) -> Expr:
+    def _pair_squares(self, node: Expr) -> Expr:
         constant, terms = terms_of(node)
         squares = [(self._squares[term], w, term) for w, term in terms if term in self._squares]
         if len(squares) < 2:

@@ -70,7 +70,7 @@ class BoundedSteps:
         products, known = Products(self.steps), dict(self._bounds)
         for output in outputs:
             self.line(output)  # raises unless it is one
-        return [_enclose(each, products.factored(each), products, known).floats for each in outputs]
+        return [_enclose(each, products.factor(each), products, known).floats for each in outputs]
 
     def differences(
         self, outputs: Sequence[Expr], targets: Sequence[Expr]
@@ -226,13 +226,16 @@ def _differences(
     """
     steps = program.steps if steps is None else steps
     nodes = walk([*targets, *(step.function for step in steps)])
-    if not (program.by_limit and (program.is_clipped or any(map(_jumps, nodes)))):
-        return constant_differences(steps, outputs, targets)
+    is_continuous = not (program.is_clipped or any(map(_jumps, nodes)))
+    if is_continuous or not program.by_limit:
+        return constant_differences(steps, outputs, targets, (), program.domain, is_continuous)
     differences = []
     for output, target in zip(outputs, targets, strict=True):
         read = set(_steps_read(steps, output))
         own = [step if k in read else Step(const(0), const(0)) for k, step in enumerate(steps)]
-        differences += constant_differences(own, [output], [target], program.by_limit) or []
+        differences += (
+            constant_differences(own, [output], [target], program.by_limit, program.domain) or []
+        )
     return differences if len(differences) == len(targets) else None
 
 

@@ -39,12 +39,12 @@ class Laurent(NamedTuple):
 @lru_cache(maxsize=16)
 def laurent_series(f: Expr, anchor: Fraction, direction: int) -> dict[Expr, Laurent]:
     """For each node of f that has one, at x = anchor + direction·t."""
-    x = _normal(0, fmpq_series([_exact(anchor), direction], prec=LENGTH))
+    x = _normalise(0, fmpq_series([_exact(anchor), direction], prec=LENGTH))
     known = {var(name): x for name in f.variables}
     for node in walk([f]):
         if node.op != "var" and all(arg in known for arg in node.args):
             with suppress(ValueError, ZeroDivisionError):
-                known[node] = _normal(*_series(node, [known[arg] for arg in node.args]))
+                known[node] = _normalise(*_series(node, [known[arg] for arg in node.args]))
     return known
 
 
@@ -70,7 +70,7 @@ def _series(node: Expr, args: Sequence[Laurent]) -> tuple[int, fmpq_series]:
     raise ValueError
 
 
-def _normal(order: int, series: fmpq_series) -> Laurent:
+def _normalise(order: int, series: fmpq_series) -> Laurent:
     """With the leading zeros moved into the order."""
     terms = series.coeffs()
     if abs(order) > LARGEST_ORDER or any(term.height_bits() > MOST_BITS for term in terms):

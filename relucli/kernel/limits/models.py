@@ -67,7 +67,7 @@ class Approach:
 
     def flat(self, germ: Germ) -> Jet:
         """The jet of the whole function."""
-        jet = self._lowered(germ, NO_ORDER)
+        jet = self._jet_at_order(germ, NO_ORDER)
         bounds = jet.bounds.meet(germ.bounds)
         if jet.noise > bounds.hi - bounds.lo:
             return rough(bounds)
@@ -81,7 +81,7 @@ class Approach:
         if exact and germ.order.denominator == 1 and germ.jet.noise.is_zero():
             germ = germ._replace(jet=_with_zeros(germ.jet, int(germ.order), exact))
         if germ.order < 0:
-            germ = self._reduced(germ)  # poles may have cancelled
+            germ = self._cancel_zeros(germ)  # poles may have cancelled
         bounds = germ.bounds.meet(product(self._power(germ.order).bounds, germ.jet.bounds))
         limit = const(0) if germ.order > 0 and germ.jet.bounds.ball.is_finite() else None
         with suppress(Undefined):
@@ -90,59 +90,59 @@ class Approach:
             limits = [arg.limit for arg in args if arg.limit]
             if len(limits) == len(args) and not (node.op in FUNCTIONS and FUNCTIONS[node.op].jumps):
                 limit = limit or exact_form(node, limits)
-        return self._pinned(Germ(germ.order, germ.jet, bounds, limit))
+        return self._use_rational_limit(Germ(germ.order, germ.jet, bounds, limit))
 
-    def _pinned(self, germ: Germ) -> Germ:
+    def _use_rational_limit(self, germ: Germ) -> Germ:
         """Use a rational limit: x − 0.1 is exactly 0 at 0.1, and 2x − x² stays below 1 at 1."""
         jet = germ.jet
         if germ.order or not jet.noise.is_zero() or not germ.limit or germ.limit.op != "const":
             return germ
         limit = germ.limit.value
-        count, rest = self._factored(jet._replace(at=_starting(jet.at, ZERO)))
+        count, rest = self._factor_out_t(jet._replace(at=_with_constant_term(jet.at, ZERO)))
         bounds = germ.bounds
         if count:
             change = product(self._power(Fraction(count)).bounds, rest.bounds)
             bounds = bounds.meet(weighted_sum([limit, Fraction(1)], [change]))
-        jet = jet._replace(at=_starting(jet.at, to_ball(limit)), bounds=bounds)
+        jet = jet._replace(at=_with_constant_term(jet.at, to_ball(limit)), bounds=bounds)
         return germ._replace(jet=jet, bounds=bounds)
 
     def _by_order(self, node: Expr, args: Sequence[Germ]) -> Germ | None:
         """The rules that keep track of powers of t; None where plain jets lose nothing."""
         function = FUNCTIONS.get(node.op)
         if node.op == "sum":
-            return self._added(node, args)
+            return self._sum(node, args)
         if node.op == "div" or (node.op == "mul" and any(arg.order for arg in args)):
-            left, right = map(self._reduced, args)
+            left, right = map(self._cancel_zeros, args)
             order = left.order + (right.order if node.op == "mul" else -right.order)
             return Germ(order, self.frame.apply(node, [left.jet, right.jet]))
         if node.op == "pow":
-            return self._raised(node, *args)
-        return self._called(node, function, args[0]) if function and len(args) == 1 else None
+            return self._general_power(node, *args)
+        return self._call(node, function, args[0]) if function and len(args) == 1 else None
 
-    def _added(self, node: Expr, args: Sequence[Germ]) -> Germ:
+    def _sum(self, node: Expr, args: Sequence[Germ]) -> Germ:
         """At the lowest order of any term. The constant is a term too."""
         if offset := node.value[0]:
             node = Expr("sum", [*node.args, const(1)], (Fraction(0), *node.value[1:], offset))
             args = [*args, self._visit(const(1), [])]
         order = min(arg.order for arg in args)
-        return Germ(order, self.frame.apply(node, [self._lowered(arg, order) for arg in args]))
+        return Germ(order, self.frame.apply(node, [self._jet_at_order(arg, order) for arg in args]))
 
-    def _raised(self, node: Expr, base: Germ, exponent: Germ) -> Germ:
+    def _general_power(self, node: Expr, base: Germ, exponent: Germ) -> Germ:
         if node.args[1].op == "const":
-            base = self._reduced(base)
+            base = self._cancel_zeros(base)
             jet = self.frame.apply(node, [base.jet, self.flat(exponent)])
             return Germ(base.order * node.args[1].value, jet)
         logarithm = self._visit(call("log", node.args[0]), [base])
         return self._visit(call("exp", node), [self._visit(PRODUCT, [exponent, logarithm])])
 
-    def _called(self, node: Expr, function: Function, arg: Germ) -> Germ | None:
+    def _call(self, node: Expr, function: Function, arg: Germ) -> Germ | None:
         if node.op == "tan":
             sin, cos = (self._visit(call(name, *node.args), [arg]) for name in ("sin", "cos"))
             return self._visit(var("a") / var("b"), [sin, cos])
         if node.op == "exp" and arg.order < 0 and arg.jet.bounds.is_nonzero:
             return self._exponential(arg)
         if function.degree or function.logarithmic:
-            arg = self._reduced(arg)
+            arg = self._cancel_zeros(arg)
             jet = self.frame.apply(node, [arg.jet])
             if function.degree:
                 return Germ(arg.order * function.degree, jet)
@@ -155,7 +155,7 @@ class Approach:
         return None
 
     def _exponential(self, arg: Germ) -> Germ | None:
-        """It outruns every power: exp(u) >= u^n/n! for u = |arg| >= c·t^order."""
+        """It is faster than any power: exp(u) >= u^n/n! for u = |arg| >= c·t^order."""
         n = math.ceil(STEEP_ORDER / -arg.order)
         least = (max(arg.jet.bounds.lo, -arg.jet.bounds.hi) ** n / arb(n + 1).gamma()).lower()
         if not least > 0:  # n is so large that the ball lost its sign
@@ -182,17 +182,18 @@ class Approach:
         node = Expr("pow", [var("t"), const(order)])
         return self.frame.apply(node, [t, self.frame.apply(const(order), [])])
 
-    def _lowered(self, germ: Germ, order: Fraction) -> Jet:
+    def _jet_at_order(self, germ: Germ, order: Fraction) -> Jet:
         """The jet that goes with another order."""
         if germ.order == order:
             return germ.jet
         return self.frame.apply(PRODUCT, [self._power(germ.order - order), germ.jet])
 
-    def _reduced(self, germ: Germ) -> Germ:
-        count, jet = self._factored(germ.jet)
+    def _cancel_zeros(self, germ: Germ) -> Germ:
+        """The same germ, with the leading zeros of its jet moved into the order."""
+        count, jet = self._factor_out_t(germ.jet)
         return germ._replace(order=germ.order + count, jet=jet)
 
-    def _factored(self, jet: Jet) -> tuple[int, Jet]:
+    def _factor_out_t(self, jet: Jet) -> tuple[int, Jet]:
         """(k, q) with jet = t^k·q.
 
         q's j-th Taylor coefficient at any t is a weighted mean of the jet's (j + k)-th over [0, t].
@@ -213,5 +214,5 @@ def _with_zeros(jet: Jet, order: int, exact: Laurent) -> Jet:
     return jet._replace(at=arb_series(terms, prec=jet.at.prec))
 
 
-def _starting(series: arb_series, value: arb) -> arb_series:
+def _with_constant_term(series: arb_series, value: arb) -> arb_series:
     return arb_series([value, *series.coeffs()[1:]], prec=series.prec)

@@ -1,0 +1,60 @@
+"""What a domain decides about the targets: the branch of a kink, and the signs of the inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from relucli.core.claim.domain import Domain
+from relucli.core.expression.functions import switch
+from relucli.core.expression.node import Expr, walk
+from relucli.kernel.blocks.limits import KINKS
+from relucli.kernel.blocks.rationals import rational_ranges
+from relucli.kernel.blocks.subdivision import Boxes
+
+
+@dataclass(frozen=True, eq=False)
+class DomainFacts:
+    signs: dict[Expr, int]  # ±1 for a kink whose argument (a − b for two) keeps that sign, or is 0
+    positive: frozenset[str]  # inputs
+    fixed: dict[str, Expr]  # inputs that have one value
+
+
+def facts_of(targets: Sequence[Expr], domain: Domain, allow_limits: bool = True) -> DomainFacts:
+    """With `allow_limits`, an input that is 0 only at its lower end counts as positive."""
+    spans = list(zip(domain.names, domain.spans, strict=True))
+    positive = frozenset(
+        name
+        for name, span in spans
+        if span.outer[0] > 0 or (allow_limits and span.outer[0] == 0 < span.inner[1])
+    )
+    fixed = {name: span.lo for name, span in spans if span.lo == span.hi}
+    return DomainFacts(decided_kinks(targets, domain), positive, fixed)
+
+
+def decided_kinks(targets: Sequence[Expr], domain: Domain) -> dict[Expr, int]:
+    """The signs of `DomainFacts`, by intervals on exact fractions, and on a grid of boxes.
+
+    >>> from relucli.core.claim.parse import make_domain
+    >>> from relucli.core.expression.parse import parse
+    >>> kinks = decided_kinks([parse("min(max(x, 0.6), 0.6)")], make_domain("0:1", "x"))
+    >>> [(kink.op, sign) for kink, sign in kinks.items()]
+    [('min', 1)]
+    """
+    kinks = [node for node in walk(targets) if node.op in KINKS]
+    switches = [switch(kink.args) for kink in kinks]
+    box = {
+        name: (_exact_or(span.lo, span.outer[0]), _exact_or(span.hi, span.outer[1]))
+        for name, span in zip(domain.names, domain.spans, strict=True)
+    }
+    varying = [each for each in switches if each.variables]
+    on_grid = dict(zip(varying, Boxes(varying, domain).ranges, strict=True)) if varying else {}
+    signs = {}
+    for kink, each, exact in zip(kinks, switches, rational_ranges(switches, box), strict=True):
+        for lo, hi in filter(None, [exact, on_grid.get(each)]):
+            if lo >= 0 or hi <= 0:
+                signs[kink] = 1 if lo >= 0 else -1
+    return signs
+
+
+def _exact_or(end: Expr, rounded_outward: float) -> Fraction:
+    return Fraction(end.value if end.op == "const" else rounded_outward)
