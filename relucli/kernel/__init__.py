@@ -21,7 +21,7 @@ from relucli.kernel.verdict import Ranges as Ranges
 from relucli.kernel.verdict import Verdict as Verdict
 
 if TYPE_CHECKING:
-    from relucli.kernel.blocks.lines import Line as Line
+    from relucli.kernel.blocks.affine import Affine as Affine
     from relucli.kernel.blocks.prove import bound_blocks as bound_blocks
     from relucli.kernel.blocks.prove import least_sizes as least_sizes
     from relucli.kernel.blocks.steps import BoundedSteps as BoundedSteps
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 # Imported at their first use, since a build of one input needs few of them.
 _HOMES = {
-    "Line": "blocks.lines",
+    "Affine": "blocks.affine",
     "bound_blocks": "blocks.prove",
     "least_sizes": "blocks.prove",
     "BoundedSteps": "blocks.steps",

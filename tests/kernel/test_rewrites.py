@@ -1,4 +1,4 @@
-"""Programs that compute a target by another formula: what the kernel accepts, and what it must not."""
+"""Programs that compute a target by another formula: what is accepted, and what must not be."""
 
 import random
 
@@ -10,7 +10,7 @@ from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import make_domain
 from relucli.core.expression.interval import Interval
 from relucli.errors import BadInput
-from relucli.kernel import program_of, prove
+from relucli.kernel import bound_steps, prove
 from relucli.kernel.blocks.algebra import constant_differences
 from tests.networks import onnx_run
 from tests.programs import assembled, expr, program
@@ -22,12 +22,16 @@ def times(a, b):
     return [f"t^2 @ {a}+({b})", f"t^2 @ {a}-({b})"]
 
 
+def y_times_function_of_ratio(function):
+    return ["1/t @ y", *times("x", "v0"), f"{function} @ (v1-v2)/4", *times("y", "v3")]
+
+
 def box(lo, hi, names="xy"):
     return dict.fromkeys(names, (lo, hi))
 
 
 SINC = [*times("x", "y"), "sin(t)/t @ (v0-v1)/4", *times("y", "v2")]
-RATIO = ["1/t @ y", *times("x", "v0")]  # x/y is (v1-v2)/4
+FROM_ZERO = {"x": (0, 1), "y": (1, 2)}
 POWERS = ["t^2 @ x", "1/t @ y", *times("v0", "v1"), *times("z", "(v2-v3)/4")]
 LOG_SUM = ["softplus(t) @ y-x", "softplus(t) @ z-x-v0"]
 PROGRAMS = [
@@ -41,19 +45,19 @@ PROGRAMS = [
     ("max(x,0.1)+abs(y-x-1)", box("0.1", "1.1"), "2*x-y+1", []),
     ("x*y/y", box(-1, 1), "x", []),
     ("sin(x*y)/x", box(-1, 1), "(v3-v4)/4", SINC),
-    ("(x-y)/log(x/y)", box(1, 2), "(v4-v5)/4", [*RATIO, "(t-1)/log(t) @ (v1-v2)/4", *times("y", "v3")]),
-    ("x*log(x/y)", {"x": (0, 1), "y": (1, 2)}, "(v4-v5)/4", [*RATIO, "t*log(t) @ (v1-v2)/4", *times("y", "v3")]),
-    ("x*log(x/y)", {"x": (0, 1), "y": (1, 2)}, "v0-(v2-v3)/4", ["t*log(t) @ x", "log(t) @ y", *times("x", "v1")]),
+    ("(x-y)/log(x/y)", box(10, 30), "(v4-v5)/4", y_times_function_of_ratio("(t-1)/log(t)")),
+    ("x*log(x/y)", FROM_ZERO, "(v4-v5)/4", y_times_function_of_ratio("t*log(t)")),
+    ("x*log(x/y)", FROM_ZERO, "v0-(v2-v3)/4", ["t*log(t) @ x", "log(t) @ y", *times("x", "v1")]),
 ]  # fmt: skip
 
 
 @pytest.mark.parametrize(("target", "domain", "output", "lines"), PROGRAMS)
 def test_a_rewritten_program_is_proved_against_the_target_as_written(target, domain, output, lines):
-    network, claim = assembled(program(*lines), [output], [target], domain, 20, cells=24)
+    network, claim = assembled(program(*lines), [output], [target], domain, 1000, cells=24)
     verdict, rows = prove(network, claim), claim.domain.sample(30)
     assert verdict.proved, verdict.reason
     assert largest_error(target, domain, rows, network(rows)[:, 0]) <= verdict.error_bound
-    found = program_of(tuple(program(*lines)), claim.domain)
+    found = bound_steps(tuple(program(*lines)), claim.domain)
     for wrong in (f"{target}+1e-30*x", f"1.000001*({target})", f"{target}+relu(x+y-1.5)"):
         assert found.differences([expr(output)], [expr(wrong)]) is None
 
@@ -123,17 +127,19 @@ def test_a_wrong_rewrite_is_not(target, spelling, domain):
 def test_a_limit_of_one_quantity_needs_that_quantity_to_vary():
     lines = ["relu(t) @ y", *times("x", "v0"), "sin(t)/t @ (v1-v2)/4"]
     with pytest.raises(BadInput, match="no real value"):
-        program_of(tuple(program(*lines)), make_domain("-1:1", "xy"))
+        bound_steps(tuple(program(*lines)), make_domain("-1:1", "xy"))
 
 
 def test_a_kink_decided_for_an_input_named_t_is_not_decided_in_a_step():
-    found = program_of(tuple(program("abs(t) @ y")), make_domain({"t": (0, 1), "y": (-1, 1)}, "ty"))
+    found = bound_steps(
+        tuple(program("abs(t) @ y")), make_domain({"t": (0, 1), "y": (-1, 1)}, "ty")
+    )
     assert found.differences([expr("t+v0")], [expr("abs(t)+abs(y)")]) == [0]
     assert found.differences([expr("t+v0")], [expr("abs(t)+y")]) is None
 
 
 def test_a_fixed_input_is_its_value():
-    found = program_of((), Domain(("x", "y"), (Interval.between(2, 2), Interval.between(0, 1))))
+    found = bound_steps((), Domain(("x", "y"), (Interval.between(2, 2), Interval.between(0, 1))))
     assert found.differences([expr("2*y")], [expr("x*y")]) == [0]
     assert found.differences([expr("x")], [expr("x*y")]) is None
 

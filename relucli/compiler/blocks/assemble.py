@@ -57,7 +57,7 @@ def _schedule(
     program: BoundedSteps, networks: Sequence[Tapped], outputs: Sequence[Expr], options: Options
 ) -> Schedule:
     """The parts stay as they are, unless sharing their linear terms saves neurons."""
-    lines, box = [program.line(each) for each in outputs], program.ranges[: program.inputs]
+    lines, box = [program.affine(each) for each in outputs], program.ranges[: program.inputs]
     choices = [parts_of(program, networks, share_lines=True)]
     if any(
         p.sizes != [a.size for a in n.hidden] for p, n in zip(choices[0], networks, strict=True)

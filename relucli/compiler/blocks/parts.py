@@ -11,7 +11,7 @@ from relucli.core.expression.node import Expr
 from relucli.core.network import Layer, Tapped
 from relucli.guess.break_points import break_points
 from relucli.guess.floats import function_of
-from relucli.kernel import BoundedSteps, Line
+from relucli.kernel import Affine, BoundedSteps
 
 # The proof counts a wire's rounding once more for each part in a row whose line it carries.
 LONGEST_CHAIN = 3
@@ -22,7 +22,7 @@ class Part:
     """A block whose value is offset + slope·t + Σ taps·activations at t = argument."""
 
     tapped: Tapped
-    argument: Line
+    argument: Affine
     slope: float = 0.0
     # The range of the value with the taps of the first 1, 2, ... layers, in floats.
     ranges: tuple[tuple[float, float], ...] = ()

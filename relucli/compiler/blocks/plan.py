@@ -76,7 +76,7 @@ class Plan:
                 self.gain[k] = self.stretch[k] * self.sources[k].library.slope_within(tolerances[k])
 
     def _reads(self, expr: Expr) -> dict[int, float]:
-        inputs, weights = self.proved.inputs, self.proved.line(expr).weights
+        inputs, weights = self.proved.inputs, self.proved.affine(expr).weights
         return {index - inputs: weight for index, weight in weights.items() if index >= inputs}
 
     def shares(self, allowed: Floats, gain: Floats) -> Floats:

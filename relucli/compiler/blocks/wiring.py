@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from relucli.compiler.blocks.parts import Part
-from relucli.kernel import Line
+from relucli.kernel import Affine
 
 Row = dict[int, float]  # weights of values
 CANCELLED = 2.0**-42  # of a weight: less than this is what rounding leaves of an exact 0
@@ -32,7 +32,7 @@ class LayerWiring(NamedTuple):
 
 class Wiring:
     def __init__(
-        self, parts: Sequence[Part], outputs: Sequence[Line], box: Sequence[tuple[float, float]]
+        self, parts: Sequence[Part], outputs: Sequence[Affine], box: Sequence[tuple[float, float]]
     ) -> None:
         self.parts, self.inputs = parts, len(box)
         ends = [*box, *(part.ranges[-1] for part in parts)]
@@ -42,7 +42,7 @@ class Wiring:
             self._lines.append(self._expand(part.argument))
         self._outputs = [self._expand(line) for line in outputs]
 
-    def _expand(self, line: Line) -> tuple[Row, float]:
+    def _expand(self, line: Affine) -> tuple[Row, float]:
         """The line without the values of parts that have no neurons."""
         row, constant = dict(line.weights), line.constant
         for value in line.weights:

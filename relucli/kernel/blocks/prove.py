@@ -14,7 +14,7 @@ from relucli.core.expression.node import Expr
 from relucli.core.expression.text import to_text
 from relucli.core.network import Layer, Network
 from relucli.errors import BadInput, Undecided
-from relucli.kernel.blocks.lines import WrongHints
+from relucli.kernel.blocks.affine import WrongHints
 from relucli.kernel.blocks.steps import BoundedSteps, bound_steps
 from relucli.kernel.blocks.subdivision import least_size
 from relucli.kernel.blocks.walk import BlockBounds, Walk

@@ -12,8 +12,8 @@ from relucli.core.claim.domain import Domain
 from relucli.core.claim.hints import Step, block_value
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr, const, var, walk
+from relucli.kernel.blocks.affine import WrongHints
 from relucli.kernel.blocks.algebra import same_function
-from relucli.kernel.blocks.lines import WrongHints
 from relucli.kernel.blocks.subdivision import MOST_GRID_INPUTS, Boxes
 
 GAIN = 1e-6  # of a range: a reading that cuts off less is not worth verifying

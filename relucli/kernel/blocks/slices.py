@@ -11,7 +11,7 @@ from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr
 from relucli.core.network import Layer, Network, Tapped
 from relucli.guess.slack import sampled_error
-from relucli.kernel.blocks.lines import WrongHints
+from relucli.kernel.blocks.affine import WrongHints
 from relucli.kernel.one_input.enclosure import enclose
 from relucli.kernel.one_input.prove import profile, slack_for
 from relucli.kernel.one_input.trace import Trace, trace

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from relucli.core.claim.hints import Block, Hints
 from relucli.core.network import Network
-from relucli.kernel.blocks.lines import WrongHints
+from relucli.kernel.blocks.affine import WrongHints
 from relucli.kernel.blocks.steps import BoundedSteps
 
 

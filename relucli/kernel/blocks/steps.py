@@ -24,10 +24,10 @@ from relucli.core.expression.node import Expr, const, fold, substitute, var, wal
 from relucli.core.expression.text import to_text
 from relucli.errors import BadInput
 from relucli.guess.slack import slack_for_range
+from relucli.kernel.blocks.affine import Affine, WrongHints, affine_of
 from relucli.kernel.blocks.algebra import constant_differences
 from relucli.kernel.blocks.clipping import inner_range, may_need_clipping
 from relucli.kernel.blocks.limits import has_value_on_dense_set
-from relucli.kernel.blocks.lines import Line, WrongHints, line_of
 from relucli.kernel.blocks.products import Products
 from relucli.kernel.blocks.readings import Readings, bounds_of, input_bounds
 from relucli.kernel.blocks.subdivision import no_value_refusal, refusal
@@ -49,7 +49,7 @@ class BoundedSteps:
 
     steps: tuple[Step, ...]
     domain: Domain
-    arguments: tuple[Line, ...]
+    arguments: tuple[Affine, ...]
     spans: tuple[Interval, ...]  # of the arguments
     ranges: tuple[tuple[float, float], ...]  # of the values
     by_limit: frozenset[int]  # the steps that may need a limit or clipping
@@ -61,15 +61,15 @@ class BoundedSteps:
     def inputs(self) -> int:
         return len(self.domain.names)
 
-    def line(self, expr: Expr) -> Line:
-        return line_of(expr, self._numbers)
+    def affine(self, expr: Expr) -> Affine:
+        return affine_of(expr, self._numbers)
 
     @precise()
     def ranges_of(self, outputs: Sequence[Expr]) -> list[tuple[float, float]]:
         """Bounds on affine expressions of the values."""
         products, known = Products(self.steps), dict(self._bounds)
         for output in outputs:
-            self.line(output)  # raises unless it is one
+            self.affine(output)  # raises unless it is one
         return [_enclose(each, products.factor(each), products, known).floats for each in outputs]
 
     def differences(
@@ -114,7 +114,7 @@ class _Analysis:
 
     def __init__(self, steps: Sequence[Step], domain: Domain) -> None:
         self.steps, self.domain, self.inputs = steps, domain, len(domain.names)
-        self.arguments: list[Line] = []
+        self.arguments: list[Affine] = []
         self.spans: list[Interval] = []
         self.ranges = [span.outer for span in domain.spans]
         self.by_limit: set[int] = set()
@@ -127,7 +127,7 @@ class _Analysis:
         value = block_value(index)
         if step.function.variables - T.variables or value.value in self.numbers:
             raise WrongHints("a block's function has a variable of its own")
-        self.arguments.append(line_of(step.argument, self.numbers))
+        self.arguments.append(affine_of(step.argument, self.numbers))
         own = _enclose(step.argument, self.products.arguments[index], self.products, self.bounds)
         try:
             span = self._span(step.argument, self.readings.argument_range(index, own))
@@ -201,7 +201,7 @@ class _Analysis:
 
     def _exact_span(self, argument: Expr) -> Interval | None:
         """The values at two corners of the domain, if the argument reads only inputs."""
-        line = line_of(argument, self.numbers)
+        line = affine_of(argument, self.numbers)
         reads = [i < self.inputs and abs(w) > line.radius for i, w in line.weights.items()]
         if not (reads and all(reads)):
             return None

@@ -14,7 +14,7 @@ from relucli.arrays import Floats
 from relucli.core.claim.hints import Hints
 from relucli.core.network import Layer, Network
 from relucli.errors import Undecided
-from relucli.kernel.blocks.lines import Line, WrongHints
+from relucli.kernel.blocks.affine import Affine, WrongHints
 from relucli.kernel.blocks.slices import Entry, Slice, Slicer
 from relucli.kernel.blocks.stages import Stage, stages_of
 from relucli.kernel.blocks.steps import BoundedSteps
@@ -70,7 +70,7 @@ class Walk:
             highs.append(exact[1])
             if depth < self.network.depth:
                 self._rectify(stage, forms, run)
-        errors = map(self._error, forms.values(), map(self.program.line, self.hints.outputs))
+        errors = map(self._error, forms.values(), map(self.program.affine, self.hints.outputs))
         ranges = Ranges(tuple(lows), tuple(highs))
         return BlockBounds(
             tuple(errors),
@@ -165,7 +165,7 @@ class Walk:
             total += gap * self.sizes[neuron]
         return total
 
-    def _true_value(self, line: Line) -> Form:
+    def _true_value(self, line: Affine) -> Form:
         terms = [(weight, self.values[value]) for value, weight in line.weights.items()]
         form = combination(terms, line.constant)
         if line.radius:
@@ -174,7 +174,7 @@ class Walk:
             )
         return form
 
-    def _error(self, computed: Form, line: Line) -> ErrorBound:
+    def _error(self, computed: Form, line: Affine) -> ErrorBound:
         error = combination([(1.0, computed), (-1.0, self._true_value(line))])
         centre, radius = self.symbols.measure(error)
         return ErrorBound(

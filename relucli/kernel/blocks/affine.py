@@ -22,7 +22,7 @@ class WrongHints(Undecided):
         super().__init__(f"the file's hints do not fit its weights: {why}")
 
 
-class Line(NamedTuple):
+class Affine(NamedTuple):
     """constant + Σ weights[i]·(value i), where a program's values are its inputs, then its steps.
 
     Each number is the rounded middle of a ball, of at most this radius, that holds the exact one.
@@ -34,11 +34,11 @@ class Line(NamedTuple):
 
 
 @precise()
-def line_of(expr: Expr, numbers: Mapping[str, int]) -> Line:
-    """The line that an expression spells, in the values that have these numbers.
+def affine_of(expr: Expr, numbers: Mapping[str, int]) -> Affine:
+    """The coefficients of an affine expression, in the values that have these numbers.
 
     >>> from relucli.core.expression.node import PI, var
-    >>> line = line_of(PI * (var("x") + 2), {"x": 0})
+    >>> line = affine_of(PI * (var("x") + 2), {"x": 0})
     >>> line.weights[0], line.constant
     (3.141592653589793, 6.283185307179586)
     """
@@ -56,7 +56,7 @@ def line_of(expr: Expr, numbers: Mapping[str, int]) -> Line:
     require_moderate(np.array(list(weights.values())))
     constant = weights.pop(_CONSTANT, 0.0)
     radius = 2 * max(float(ball.rad()) for ball in lines[expr].values())
-    return Line(MappingProxyType(weights), constant, radius)
+    return Affine(MappingProxyType(weights), constant, radius)
 
 
 def _combine(node: Expr, args: list[dict[int, arb]]) -> dict[int, arb]:
