@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from flint import arb
@@ -62,7 +63,7 @@ class Boxes:
     def ranges(self) -> list[tuple[float, float]]:
         return list(zip(self.low.min(0).tolist(), self.high.max(0).tolist(), strict=True))
 
-    def refine(self) -> "Boxes":
+    def refine(self, by_lines: bool = True) -> "Boxes":
         """Halve the boxes that set the ends of the first root's range, over and over."""
         for _ in range(min(ROUNDS_PER_INPUT * len(self.names), MOST_ROUNDS)):
             ends = (self.low[:, 0], -self.high[:, 0])
@@ -73,7 +74,7 @@ class Boxes:
             self.lo, self.hi, self.low, self.high = (
                 np.r_[new, np.delete(old, chosen, axis=0)]
                 for new, old in zip(
-                    (lo, hi, *self._ranges(lo, hi)),
+                    (lo, hi, *self._ranges(lo, hi, by_lines)),
                     (self.lo, self.hi, self.low, self.high),
                     strict=True,
                 )
@@ -112,28 +113,31 @@ def refusal(term: Expr, domain: Domain) -> BadInput | None:
     return None
 
 
-@precise()
 def no_value_refusal(targets: Sequence[Expr], domain: Domain) -> BadInput | None:
     """Says where a target is proved to have no value on a whole box, if such a box is found."""
-    targets = [each for each in targets if each.variables <= set(domain.names)]
+    targets = [each for each in targets if each.variables and each.variables <= set(domain.names)]
     whole = dict(zip(domain.names, domain.outer.T, strict=True))
     for target, (low, _) in zip(targets, box_range(targets, whole), strict=True):
-        if not (target.variables and np.isnan(low)):
-            continue
-        boxes = Boxes([target], domain)
-        grid = boxes.undefined_middles()
-        for middle in [*grid, *boxes.refine().undefined_middles()] if len(grid) else ():
-            balls = map(arb, middle, (boxes.widths * 2.0**-80).tolist())
-            box = dict(zip(boxes.names, map(hull, balls), strict=True))
-            try:
-                bounds_over([target], box)
-            except Undefined as trouble:
-                if trouble.certain or (trouble.is_pole and _is_zero(trouble.margin, box)):
-                    place = ", ".join(f"{n} = {x:z.9g}" for n, x in zip(box, middle, strict=True))
-                    return BadInput(
-                        f"{to_text(trouble.term, 80)} has no real value at and around {place}; "
-                        "choose a --domain on which it has a value everywhere"
-                    )
+        if np.isnan(low) and (fault := _box_without_value(target, domain)):
+            return BadInput(f"{fault}; choose a --domain on which it has a value everywhere")
+    return None
+
+
+@lru_cache(maxsize=64)
+@precise()
+def _box_without_value(target: Expr, domain: Domain) -> str | None:
+    """The term and the place, in words."""
+    boxes = Boxes([target], domain)
+    grid = boxes.undefined_middles()
+    for middle in [*grid, *boxes.refine(by_lines=False).undefined_middles()] if grid else ():
+        balls = map(arb, middle, (boxes.widths * 2.0**-80).tolist())
+        box = dict(zip(boxes.names, map(hull, balls), strict=True))
+        try:
+            bounds_over([target], box)
+        except Undefined as trouble:
+            if trouble.certain or (trouble.is_pole and _is_zero(trouble.margin, box)):
+                place = ", ".join(f"{n} = {x:z.9g}" for n, x in zip(box, middle, strict=True))
+                return f"{to_text(trouble.term, 80)} has no real value at and around {place}"
     return None
 
 
