@@ -82,7 +82,7 @@ def _compare(
 ) -> tuple[list[Fraction], list[Expr]]:
     """The differences, and the nodes of the targets that no step shows to have a value."""
     # The targets go first, so that theirs are the spellings that the steps are brought to.
-    products = Products(steps, only_unread=True)
+    products = Products(steps, skip_readings=True)
     wanted = [translator.value(target) for target in targets]
     needed, shown = translator.take_conditions(), set()
     for index, (step, argument) in enumerate(zip(steps, products.arguments, strict=True)):

@@ -20,11 +20,11 @@ class Products:
     """Rewrites c·(a² − b²) as c·(a + b)·(a − b), where a² and b² are the values of two steps.
 
     Any two squares would do. The pair that was meant gives the exact range of a product, and
-    spares the algebra from multiplying out. A wrong pair costs the algebra work, so it leaves out
-    the squares that have a reading, which serves it as well.
+    spares the algebra from multiplying out. A wrong pair costs the algebra work, so it asks to
+    `skip_readings`: a square whose step has a reading is matched to the target through that.
     """
 
-    def __init__(self, steps: Sequence[Step], only_unread: bool = False) -> None:
+    def __init__(self, steps: Sequence[Step], skip_readings: bool = False) -> None:
         self.differences: dict[Expr, Expr] = {}  # a² − b² as it was written, for each product
         self.arguments: list[Expr] = []  # of the steps, rewritten
         self._squares: dict[Expr, tuple[int, Fraction, Expr]] = {}  # (index, c, a) for c·a²
@@ -33,7 +33,7 @@ class Products:
             argument = self.factor(step.argument)
             self.arguments.append(argument)
             scale, term = _as_multiple(step.function)
-            if only_unread and step.reading:
+            if skip_readings and step.reading:
                 continue
             if term == call("abs", T):
                 sizes[block_value(index)] = scale * argument
