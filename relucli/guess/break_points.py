@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.arrays import subdivided as subdivided
 from relucli.core.network import Layer, Network
 from relucli.errors import Undecided
 

@@ -14,14 +14,16 @@ from relucli.kernel.one_input.prove import prove_one_input
 from relucli.kernel.rounding import require_short_sums
 from relucli.kernel.verdict import Ranges, Verdict
 
+THOROUGH_EFFORT = 1.25  # the margin is for another machine, whose last bits give other cuts
 QUICK_PIECES = 2**15  # more are not listed merely to tighten the ranges that the blocks give
 
 
-def prove(network: Network, claim: Claim, *, thorough: bool = False) -> Verdict:
+def prove(network: Network, claim: Claim, *, thorough: bool = False, effort: float = 1) -> Verdict:
     """Proved, with a certificate, or undecided with the best bound found.
 
     A `thorough` check does not give up with the hints: it looks for a witness, which refutes, and
-    then for a proof that needs no hints.
+    then for a proof that needs no hints. An `effort` below 1 cuts the budget of branch and bound.
+    A thorough check has more than any other, so `verify` proves whatever was proved before.
     """
     if (network.inputs, network.outputs) != (len(claim.domain.names), len(claim.outputs)):
         raise BadInput(
@@ -34,7 +36,7 @@ def prove(network: Network, claim: Claim, *, thorough: bool = False) -> Verdict:
         if refusal := no_value_refusal(claim.targets, claim.domain):
             raise refusal
     best = None
-    for verdict in _verdicts(network, claim):
+    for verdict in _verdicts(network, claim, THOROUGH_EFFORT if thorough else min(effort, 1)):
         if verdict.proved:
             return with_certificate(verdict, network, claim)
         if thorough:
@@ -53,16 +55,16 @@ def _is_tighter(verdict: Verdict, other: Verdict) -> bool:
     return mine is not None and not (theirs is not None and theirs <= mine)
 
 
-def _verdicts(network: Network, claim: Claim) -> Iterator[Verdict]:
+def _verdicts(network: Network, claim: Claim, effort: float) -> Iterator[Verdict]:
     """With the hints, and then without."""
     for each in [claim, replace(claim, hints=None)] if claim.hints else [claim]:
         try:
-            yield _verdict(network, each)
+            yield _verdict(network, each, effort)
         except Undecided as error:
             yield Verdict("undecided", reason=str(error))
 
 
-def _verdict(network: Network, claim: Claim) -> Verdict:
+def _verdict(network: Network, claim: Claim, effort: float) -> Verdict:
     require_short_sums(network)
     if claim.clamp:
         from relucli.kernel.clamp import saturates
@@ -78,7 +80,7 @@ def _verdict(network: Network, claim: Claim) -> Verdict:
         return prove_one_input(network, claim)
     from relucli.kernel.boxes.prove import prove_boxes
 
-    return prove_boxes(network, claim)
+    return prove_boxes(network, claim, effort)
 
 
 def neuron_ranges(model: Model, domain: Domain | None = None) -> Ranges:

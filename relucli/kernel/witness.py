@@ -93,8 +93,8 @@ def _float_run(network: Network, rows: Floats) -> Floats:
 
 def _runs(network: Network, row: Floats, index: int) -> list[arb]:
     """Balls around what the exact network gives, and what one IEEE run does."""
-    exact = bound_boxes(network, row[None], row[None], with_rounding=False)
-    runs = [arb(float(exact.low[-1][0, index])).union(arb(float(exact.high[-1][0, index])))]
+    exact = bound_boxes(network, row[None], row[None]).layers[-1]
+    runs = [arb(float(exact.low[0, index])).union(arb(float(exact.high[0, index])))]
     if not any(isinstance(layer, Fused) for layer in network.layers):
         runs.append(arb(float(_float_run(network, row[None])[0, index])))
     return runs

@@ -98,7 +98,7 @@ def test_the_largest_error_is_bracketed(inputs):
     assert report["status"] == "bounded"
     assert 0.99 * seen <= report["error_lower_bound"] <= report["error_bound"] <= 1.03 * seen
     assert seen <= report["error_bound"]
-    for share, status in ((0.9, "refuted"), (1.1, "bounded")):
+    for share, status in ((0.9, "refuted"), (1.1, "proved")):
         checked = relucli.verify(foreign(network), against=text, domain="-1:1", eps=share * seen)
         assert checked["status"] == status
 

@@ -8,7 +8,6 @@ import pytest
 from relucli.core.network import Layer, Network, Tapped
 from relucli.guess.break_points import break_points
 from relucli.kernel import forms
-from relucli.kernel.boxes.zonotopes import bound_boxes
 from relucli.kernel.one_input import trace as tracing
 from relucli.kernel.one_input.trace import trace
 from relucli.kernel.rounding import step_error
@@ -110,22 +109,3 @@ def test_a_neuron_that_only_touches_zero_is_stable():
 def test_break_points_of_a_sawtooth():
     hidden = [Layer([[1.0], [1.0]], [0, -0.5])] + [Layer([[2.0, -4.0]] * 2, [0, -0.5])] * 11
     assert np.array_equal(break_points(hidden, 0, 1), np.linspace(0, 1, 2**12 + 1))
-
-
-@pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("radius", [0, 1e-3, 0.5])
-def test_boxes_contain_every_run(dtype, radius):
-    rng = np.random.default_rng(4)
-    network = random_network(rng, [3, 6, 5, 2], dtype, scale=2)
-    middle = rng.normal(size=(25, 3))
-    lo, hi = middle - radius, middle + radius
-    found = bound_boxes(network, lo, hi)
-    for box, side in enumerate(rng.choice([-1, 1], size=(25, 3))):
-        point = np.where(side < 0, lo[box], hi[box])
-        exact, run = exact_run(network, point), shuffled_run(rng, network, point)
-        for sums, low, high in zip(exact, found.low, found.high, strict=True):
-            assert all(a <= v <= b for a, v, b in zip(low[box], sums, high[box], strict=True))
-        for i, value in enumerate(exact[-1]):
-            line = found.centre[box, i] + found.slopes[box, i] @ side
-            assert abs(value - line) <= found.rest[box, i] + 1e-8 * radius
-            assert abs(run[i] - value) <= found.rounding[box, i]

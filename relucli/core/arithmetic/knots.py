@@ -6,9 +6,9 @@ numpy's own sin or tanh promises no accuracy, and Arb takes microseconds a point
 from functools import lru_cache
 
 import numpy as np
-from flint import arb
+from flint import arb, arb_poly
 
-from relucli.arrays import Floats, Ints
+from relucli.arrays import Flags, Floats, Ints
 from relucli.core.arithmetic.arb_tools import round_down, round_up
 from relucli.core.arithmetic.directed import TINY, Span, U
 from relucli.core.expression.node import Expr
@@ -25,6 +25,7 @@ def _positive_knots() -> Floats:
 
 KNOTS = np.concatenate([-_positive_knots()[::-1], [0], _positive_knots()])
 EDGES = np.concatenate([[-np.inf], (KNOTS[:-1] + KNOTS[1:]) / 2, [np.inf]])  # of each knot's cell
+_ZERO = len(KNOTS) // 2  # the cell of 0
 
 
 class Table:
@@ -36,8 +37,13 @@ class Table:
         self.coefficients = np.zeros((TERMS, len(KNOTS)))
         self.errors = np.zeros((2, len(KNOTS)))  # at the knot, and more per unit of distance
         self.bends = np.zeros((2, len(KNOTS)))  # bounds on the second derivative
+        self.third_derivatives = np.zeros(len(KNOTS))  # bounds on their size
 
     def values(self, x: Floats) -> Span:
+        value, error = self.values_and_errors(x)
+        return Span(value - error, value + error)
+
+    def values_and_errors(self, x: Floats) -> tuple[Floats, Floats]:
         cell = _cell_of(x)
         self._fill(cell)
         step, change = x - KNOTS[cell], np.zeros_like(x)  # exact: a knot is 0, or within 2x of x
@@ -46,22 +52,37 @@ class Table:
             change *= step
         value = self.coefficients[0, cell] + change
         inexact = (4 * U * np.abs(value) + TINY) * ((step != 0) | (self.errors[0, cell] != 0))
-        error = self.errors[0, cell] + self.errors[1, cell] * np.abs(step) + inexact
-        return Span(value - error, value + error)
+        return value, self.errors[0, cell] + self.errors[1, cell] * np.abs(step) + inexact
 
     def curvature(self, x: Span) -> Span:
         """Bounds on the second derivative over each interval."""
-        first, last = _cell_of(x.lo), _cell_of(x.hi)
-        is_real = np.isfinite(x.lo + x.hi) & (first <= last)
-        first[~is_real] = last[~is_real] = first[is_real.argmax()]
-        start, stop = first.min(), last.max() + 1
-        self._fill(np.arange(start, stop))
-        lo = _least_between(self.bends[0, start:stop], first - start, last - start)
-        hi = -_least_between(-self.bends[1, start:stop], first - start, last - start)
+        cells, first, last, is_real = self._cells_of(x)
+        lo = _least_between(self.bends[0, cells], first, last)
+        hi = -_least_between(-self.bends[1, cells], first, last)
         # An interval may be clear of a kink or a singular end that shares its cell.
         for k in np.flatnonzero(is_real & ~np.isfinite(hi - lo) & (last - first < 2)):
             lo[k], hi[k] = _bend(taylor_series(self.function, _ball(x.lo[k], x.hi[k]), 3))
         return Span(lo, hi).where(is_real)
+
+    def largest_third_derivative(self, x: Span) -> Floats:
+        """A bound on its size over each interval, which is finite only where f is smooth."""
+        cells, first, last, is_real = self._cells_of(x)
+        return np.where(
+            is_real, -_least_between(-self.third_derivatives[cells], first, last), np.nan
+        )
+
+    def _cells_of(self, x: Span) -> tuple[slice, Ints, Ints, Flags]:
+        """The cells that the intervals reach, and among them the first and the last of each."""
+        first, last = _cell_of(x.lo), _cell_of(x.hi)
+        is_real = np.isfinite(x.lo + x.hi) & (first <= last)
+        self._fill(np.array([_ZERO]))
+        if not np.isfinite(self.bends[:, _ZERO]).all():  # so the many cells beside it are of no use
+            is_real &= (last - first < 2) | (last < _ZERO) | (first > _ZERO)
+        first[~is_real] = last[~is_real] = first[is_real.argmax()]
+        start, stop = first.min(), last.max() + 1
+        ends = (np.bincount(each - start, minlength=stop - start + 1) for each in (first, last + 1))
+        self._fill(start + np.flatnonzero(np.cumsum(np.subtract(*ends))))
+        return slice(start, stop), first - start, last - start, is_real
 
     def _fill(self, cells: Ints) -> None:
         for cell in np.unique(cells[~self.is_filled[cells]]):
@@ -75,6 +96,12 @@ class Table:
             self.coefficients[:, cell] = rounded
             self.errors[:, cell] = round_up(2 * abs(at[0] - rounded[0])), round_up(2 * drift)
             self.bends[:, cell] = _bend(over)
+            # Taylor's formula at the knot is far tighter than the series over the whole cell.
+            third = arb_poly([*at, over[TERMS]]).derivative().derivative().derivative()
+            is_smooth = all(term.is_finite() for term in (*at, *over))
+            self.third_derivatives[cell] = (
+                round_up(abs(third(ball - knot))) if is_smooth else np.inf
+            )
             self.is_filled[cell] = True
 
 

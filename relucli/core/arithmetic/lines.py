@@ -15,7 +15,7 @@ from relucli.core.expression.node import Expr, call, fold, rebuild, var
 
 A, B = var("a"), var("b")
 # Operations of two arguments, in terms of sums, products and functions of one.
-_SPELLED_OUT = {
+SPELLED_OUT = {
     "div": A * B**-1,
     "pow": call("exp", B * call("log", A)),
     "max": B + call("relu", A - B),
@@ -70,7 +70,7 @@ class _Rules:
     def line(self, node: Expr, args: Sequence[Line]) -> Line:
         """The node's line, or its bare range on boxes where that is narrower."""
         span = node_range(node, [arg.span for arg in args], self.count)
-        middle, half = _middle_and_half(span)
+        middle, half = middle_and_half(span)
         value, gradient, remainder = self._sloped(node, args) or (middle, 0 * self.radius, half)
         remainder = remainder * (1 + 16 * U) + self.underflow
         is_sloped = (remainder <= half) & np.isfinite(remainder + value + gradient.sum(axis=0))
@@ -89,10 +89,10 @@ class _Rules:
             return _sum(rounded_weights(node.value), args)
         if node.op == "mul":
             return _product(*args)
-        if len(args) == 1 or (node.op == "pow" and not node.args[1].variables):
+        if is_function_of_first(node):
             return self._chord(rebuild(node, [A, *node.args[1:]]), args)
-        if node.op in _SPELLED_OUT:
-            return fold([_SPELLED_OUT[node.op]], self.line, {A: args[0], B: args[1]})[0][:3]
+        if node.op in SPELLED_OUT:
+            return fold([SPELLED_OUT[node.op]], self.line, {A: args[0], B: args[1]})[0][:3]
         return None
 
     def _chord(self, g: Expr, args: Sequence[Line]) -> tuple[Floats, Floats, Floats]:
@@ -111,11 +111,17 @@ class _Rules:
         if not is_hinge:
             bend, sag = table_of(g).curvature(a.span), width * width * (0.125 + 8 * U) + TINY
             lo, hi = lo - np.maximum(bend.hi, 0) * sag, hi - np.minimum(bend.lo, 0) * sag
-        value, half = _middle_and_half(Span(lo, hi))
+        value, half = middle_and_half(Span(lo, hi))
         return value, slope * a.gradient, half + np.abs(slope) * (a.remainder + 2 * U * a.reach)
 
 
-def _middle_and_half(span: Span) -> tuple[Floats, Floats]:
+def is_function_of_first(node: Expr) -> bool:
+    """Whether the node is a function of its first argument alone that a table can hold."""
+    is_unary = not any(arg.variables for arg in node.args[1:])
+    return is_unary and node.op not in ("div", "min", "max")
+
+
+def middle_and_half(span: Span) -> tuple[Floats, Floats]:
     middle = span.lo / 2 + span.hi / 2
     half = np.maximum(span.hi - middle, middle - span.lo) + 4 * U * np.abs(span).max(axis=0)
     is_unbounded = np.isinf(span).any(axis=0)

@@ -92,9 +92,21 @@ def node_range(node: Expr, args: Sequence[Span], count: int) -> Span:
     elif function.arity == 1:
         result = _image(node.op, args[0]).where(_is_admitted(function, args[0]))
     else:
-        boxes = [_bounds_or_none(node, [_exact(arg, k) for arg in args]) for k in range(count)]
-        result = Span(*np.transpose([_floats(bounds) for bounds in boxes]))
+        result = _two_branches(node, *args)
     return result.where(np.all([span.lo <= span.hi for span in (result, *args)], axis=0))
+
+
+def _two_branches(node: Expr, x: Span, switch: Span) -> Span:
+    """Away from a constant threshold the function does not decrease, and a table has its values."""
+    lo, hi = np.full((2, len(x.lo)), np.nan)
+    if not node.args[1].variables:
+        ends = table_of(call(node.op, var("t"), node.args[1])).values(np.array(x))
+        is_sharp = (ends.hi - ends.lo <= 2.0**-42 * np.abs(ends.lo)).all(axis=0)
+        is_clear = (x.hi < switch.lo) | (x.lo > switch.hi)
+        lo, hi = Span(ends.lo[0], ends.hi[1]).where(is_sharp & is_clear)
+    for k in np.flatnonzero(~np.isfinite(hi - lo)).tolist():
+        lo[k], hi[k] = _floats(_bounds_or_none(node, [_exact(x, k), _exact(switch, k)]))
+    return Span(lo, hi)
 
 
 def _power(node: Expr, base: Span, exponent: Span) -> Span:

@@ -1,35 +1,54 @@
-"""Branch and bound over boxes, for networks of a few inputs that come without hints."""
+"""Branch and bound over boxes, for networks of a few inputs that come without hints.
+
+Each output has two bounds to meet, one on output − target and one on target − output. A box is cut
+until both hold on it. What is proved on a box also holds on its parts, so they do not repeat it.
+"""
 
 from contextlib import suppress
-from dataclasses import dataclass, fields
-from functools import partial
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from relucli.arrays import Flags, Floats, Ints
-from relucli.core.arithmetic.lines import box_lines
 from relucli.core.claim.claim import Claim
 from relucli.core.claim.domain import Domain
+from relucli.core.expression.node import walk
 from relucli.core.network import Network
 from relucli.errors import Undecided
-from relucli.kernel.boxes.zonotopes import batch_size, bound_boxes, halves, middle_and_radius
+from relucli.guess.relaxation import gains_of_cuts
+from relucli.kernel.boxes.errors import SIGNS, RowBounds, bound_rows, limits
+from relucli.kernel.boxes.quadratics import pairs
+from relucli.kernel.boxes.zonotopes import Runs, batch_size, bound_boxes, halves, middle_and_radius
 from relucli.kernel.one_input.trace import trace
-from relucli.kernel.rounding import UNIT_ROUNDOFF, above, below, up
 from relucli.kernel.signs import sharpened
-from relucli.kernel.verdict import ErrorBound, Ranges, Verdict, band_excess, judged, least_allowed
+from relucli.kernel.verdict import ErrorBound, Ranges, Verdict, judged
 from relucli.progress import announce
 
-MOST_BOXES = 2**20
-WORK = 2 * 10**11  # multiplications, about
-RANGE_BOXES = 2**10
+MOST_BOXES = 2**21
+WORK = 5 * 10**11  # multiplications, about
+NODE_WORK = 2000  # a node of a target takes as long as this many
+RANGE_BOXES, RANGE_WORK = 2**10, 2 * 10**9
+FEWEST_BOXES = 256  # in one round; with fewer, the time goes to calling numpy
+HELD_NODES = 2**20  # nodes of the targets, times the boxes of a batch
+SUSPECTS = 128
+NARROWEST = 2.0**-30  # share of the domain at which a box without any bound is given up
 
 
-def _affordable(network: Network, most: int, work: int) -> int:
-    terms, cost = network.inputs, 0
+def _work_per_box(network: Network) -> int:
+    terms, work = network.inputs, 1
     for layer in network.layers:
-        cost += layer.weight.size * (terms + 20)
+        work += layer.weight.size * (terms + 20)
         terms += layer.size
-    return max(1, min(most, work // max(cost, 1)))
+    return work
+
+
+def _grid(network: Network, domain: Domain, most: int) -> tuple[Floats, Floats]:
+    """Boxes that cover the domain: at most this many, or one."""
+    lo, hi = domain.outer[:, None]
+    influence = np.abs(network.layers[0].weight).sum(0)
+    while 2 * len(lo) <= most:
+        lo, hi = halves(lo, hi, np.argmax((hi - lo) * influence, axis=1))
+    return lo, hi
 
 
 def network_ranges(network: Network, domain: Domain) -> Ranges:
@@ -37,16 +56,13 @@ def network_ranges(network: Network, domain: Domain) -> Ranges:
     if network.inputs == 1:
         with suppress(Undecided):
             return trace(network, *domain.spans[0].outer, "float64").ranges
-    lo, hi = domain.outer[:, None]
-    influence = np.abs(network.layers[0].weight).sum(0)
-    while 2 * len(lo) <= _affordable(network, RANGE_BOXES, WORK // 100):
-        lo, hi = halves(lo, hi, np.argmax((hi - lo) * influence, axis=1))
+    lo, hi = _grid(network, domain, min(RANGE_BOXES, RANGE_WORK // _work_per_box(network)))
     step = batch_size(network)
     lows, highs = [], []
     for at in range(0, len(lo), step):
-        found = bound_boxes(network, lo[at : at + step], hi[at : at + step], with_rounding=False)
-        lows.append([each.min(0) for each in found.low])
-        highs.append([each.max(0) for each in found.high])
+        layers = bound_boxes(network, lo[at : at + step], hi[at : at + step]).layers
+        lows.append([layer.low.min(0) for layer in layers])
+        highs.append([layer.high.max(0) for layer in layers])
     low = tuple(np.min(layer, axis=0) for layer in zip(*lows, strict=True))
     high = tuple(np.max(layer, axis=0) for layer in zip(*highs, strict=True))
     return sharpened(Ranges(low, high), network.hidden, domain.outer)
@@ -54,115 +70,148 @@ def network_ranges(network: Network, domain: Domain) -> Ranges:
 
 @dataclass(frozen=True, eq=False)
 class _Boxes:
-    """Boxes (rows) with what is known of each: low <= output − target <= high in every run."""
+    """Boxes (rows), with what is proved on each as [box, output, sign]."""
 
     lo: Floats
     hi: Floats
-    low: Floats  # [box, output]
-    high: Floats
+    bound: Floats  # as in `RowBounds`
+    ratio: Floats
     rounding: Floats
-    allowed: Floats  # at most eps + rel·|target|
-    excess: Floats  # by how many tolerances the worst bound leaves the band
-    hopeless: Flags  # the error, or rounding alone, leaves it too
-    peak: Floats  # the corner at which the error looks worst
-    axis: Ints  # where to cut
+    is_open: Flags  # the bound does not meet the claim
+    # The rest only steers the search.
+    peak: Floats  # [box, input]: where the error looks worst
+    excess: Floats  # by about how many tolerances it leaves the claim's band there
+    gains: Floats  # [box, input]: of a cut across each input
 
-    def __getitem__(self, rows: Ints | Flags) -> "_Boxes":
+    def __getitem__(self, rows: Ints | Flags | slice) -> "_Boxes":
         return _Boxes(*(getattr(self, each.name)[rows] for each in fields(self)))
 
-    def __add__(self, other: "_Boxes") -> "_Boxes":
-        names = (each.name for each in fields(self))
-        return _Boxes(*(np.concatenate([getattr(self, n), getattr(other, n)]) for n in names))
+    def __len__(self) -> int:
+        return len(self.lo)
+
+
+def _joined(parts: list[_Boxes]) -> _Boxes:
+    names = (each.name for each in fields(_Boxes))
+    return _Boxes(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
 
 @np.errstate(all="ignore")
-def prove_boxes(network: Network, claim: Claim) -> Verdict:
-    """Cut the worst boxes until all are within the tolerance, one cannot be, or work runs out."""
-    budget, step = _affordable(network, MOST_BOXES, WORK), batch_size(network)
-    open_ = _examine(network, claim, *claim.domain.outer[:, None])
-    closed, count = open_[np.zeros(1, bool)], 1
+def prove_boxes(
+    network: Network, claim: Claim, effort: float = 1, runs: Runs | None = None
+) -> Verdict:
+    """Cut the worst boxes until all meet the claim, one cannot, or the budget runs out.
+
+    `effort` multiplies the budget. The cuts do not depend on it, so more effort proves more.
+    """
+    runs, nodes = runs or Runs(network.dtype), walk(claim.targets)
+    work = _work_per_box(network) + sum(NODE_WORK + 20 * len(node.args) for node in nodes)
+    budget = effort * min(MOST_BOXES, WORK // work)
+    step = max(1, min(batch_size(network), HELD_NODES // len(nodes)))
+    lo, hi = _grid(network, claim.domain, min(step, FEWEST_BOXES))
+    unknown = np.full((len(lo), network.outputs, 2), np.inf)
+    new = _Boxes(lo, hi, unknown, unknown, unknown, unknown > 0, lo, np.zeros(len(lo)), hi - lo)
+    waiting, closed, count = new[:0], new[:0], 0
     while True:
-        done = open_.excess <= 0
-        closed, open_ = _extremes(closed + open_[done]), open_[~done]
-        if not len(open_.lo) or open_.hopeless.any() or count >= budget:
+        parts = [new[at : at + step] for at in range(0, len(new), step)]
+        new, count = _joined([_examine(network, claim, runs, p) for p in parts]), count + len(new)
+        is_open = np.asarray(new.is_open.any((1, 2)))
+        closed = _extremes(_joined([closed, new[~is_open]]))
+        waiting = _joined([new[is_open], waiting])
+        if not len(waiting) or (waiting.excess > 0).any() or count >= budget:
             break
         announce(f"branch and bound: {count:,} boxes")
-        order = np.argsort(-open_.excess, kind="stable")
-        taken = max(step // 2, len(order) // 4, 1)
-        worst, open_ = open_[order[:taken]], open_[order[taken:]]
-        lo, hi = halves(worst.lo, worst.hi, worst.axis)
-        for at in range(0, len(lo), 4096):
-            open_ += _examine(network, claim, lo[at : at + 4096], hi[at : at + 4096])
-        count += len(lo)
-    every = closed + open_
-    ratios = up(np.maximum(-every.low, every.high) / every.allowed).max(0)
+        worst = np.where(waiting.is_open, waiting.ratio - limits(claim), 0).max((1, 2))
+        order = np.argsort(-worst, kind="stable")
+        # Boxes without any bound are cut a few at a time, newest first, to find a pole soon.
+        taken = max(step // 2, 1, 0 if worst.max() == np.inf else len(order) // 2)
+        new, waiting = _cut(waiting[order[:taken]]), waiting[order[taken:]]
+        while 2 * len(new) <= min(step, FEWEST_BOXES):
+            new = _cut(new)
+    every = _joined([closed, waiting])
+    bounds, ratios = every.bound.max(0).tolist(), every.ratio.max((0, 2)).tolist()
     errors = [
-        ErrorBound(
-            float(low), float(high), float(rounding), float(ratio) if claim.rel_eps else None
-        )
-        for low, high, rounding, ratio in zip(
-            every.low.min(0), every.high.max(0), every.rounding.max(0), ratios, strict=True
+        ErrorBound(-under, over, rounding, ratio if claim.rel_eps else None)
+        for (over, under), rounding, ratio in zip(
+            bounds, every.rounding.max((0, 2)).tolist(), ratios, strict=True
         )
     ]
-    worst = open_[np.lexsort((-open_.excess, ~open_.hopeless))[:32]]
     verdict = judged(claim, errors, network_ranges(network, claim.domain))
-    return verdict.suspecting(np.r_[worst.peak, worst.lo / 2 + worst.hi / 2])
+    return verdict.suspecting(waiting.peak[np.argsort(-waiting.excess, kind="stable")[:SUSPECTS]])
+
+
+def _cut(boxes: _Boxes) -> _Boxes:
+    axis = boxes.gains.argmax(1)
+    lo, hi = halves(boxes.lo, boxes.hi, axis)
+    both = _joined([boxes, boxes])
+    both.gains[np.arange(len(both)), np.r_[axis, axis]] /= 2
+    return replace(both, lo=lo, hi=hi)
 
 
 def _extremes(boxes: _Boxes) -> _Boxes:
     """Only the boxes that set some figure of the verdict."""
-    if not len(boxes.lo):
+    if not len(boxes):
         return boxes
-    ratio = np.maximum(-boxes.low, boxes.high) / boxes.allowed
-    return boxes[np.unique(np.c_[-boxes.low, boxes.high, boxes.rounding, ratio].argmax(0))]
+    return boxes[np.unique([each.argmax(0) for each in (boxes.bound, boxes.ratio, boxes.rounding)])]
 
 
-def _examine(network: Network, claim: Claim, lo: Floats, hi: Floats) -> _Boxes:
-    step = batch_size(network)
-    parts = [
-        bound_boxes(network, lo[i : i + step], hi[i : i + step]) for i in range(0, len(lo), step)
-    ]
-    centre, slopes, rest, rounding = (
-        np.concatenate([getattr(part, name) for part in parts])
-        for name in ("centre", "slopes", "rest", "rounding")
-    )
-    middle, radius = middle_and_radius(lo, hi)
-    value, rises, remainder = _target_lines(claim, lo, hi, radius)
-    tilt, offset = slopes - rises, centre - value
-    slip = 4 * UNIT_ROUNDOFF["float64"] * (np.abs(rises).sum(2) + np.abs(offset))
-    spread = up(np.abs(tilt).sum(2) + rest + remainder + slip)
-    low, high = below(offset, up(spread + rounding)), above(offset, up(spread + rounding))
+def _examine(network: Network, claim: Claim, runs: Runs, boxes: _Boxes) -> _Boxes:
+    """The boxes, with their open bounds proved afresh."""
+    rows = box, output, side = np.nonzero(boxes.is_open)
+    eps = np.array([float(each.eps) for each in claim.outputs])[output]
+    runs = replace(runs, box_by_box=not (boxes.rounding[rows] < eps / 128).all())
+    found = bound_rows(network, claim, runs, boxes.lo, boxes.hi, rows)
+    bound, ratio, rounding = boxes.bound.copy(), boxes.ratio.copy(), boxes.rounding.copy()
+    bound[rows], ratio[rows] = np.fmin(bound[rows], found.bound), np.fmin(ratio[rows], found.ratio)
+    rounding[rows] = found.rounding
+    is_open = ~((ratio <= 1) & ((limits(claim) == 1) | (bound <= 0)))
 
-    least = np.maximum(below(np.abs(value), up(np.abs(rises).sum(2) + remainder)), 0)
-    eps, rel = np.array([float(output.eps) for output in claim.outputs]), float(claim.rel_eps)
-    allowed, excess = least_allowed(eps, rel, np.nan_to_num(least)), partial(band_excess, claim)
-    by_output = np.nan_to_num(excess(low, high, allowed * (1 - 2.0**-28)), nan=np.inf)
+    middle, radius = middle_and_radius(boxes.lo[box], boxes.hi[box])
+    width, place = (2 * radius / np.diff(claim.domain.outer, axis=0)).T, np.nan_to_num(found.place)
+    peak = np.clip(middle + radius * place.T, boxes.lo[box], boxes.hi[box])
+    outputs = network(peak)[np.arange(len(box)), output]
     # Smaller boxes shrink the rounding bound a little, and the rest of the bound to nothing.
-    firm = np.where(rest + remainder < rounding / 8, rounding * 0.75, 0) - rest - remainder
-    hopeless = excess(offset - firm, offset + firm, eps + rel * (np.abs(value) + remainder)) > 0
-    boxes, output = np.arange(len(lo)), by_output.argmax(1)
-    lean = tilt[boxes, output]
-    peak = middle + radius * np.sign(np.nan_to_num(lean * offset[boxes, output, None]))
-    axis = _axis(network, claim.domain, radius, lean, (rest + remainder)[boxes, output])
-    too_thin = ~((lo < middle) & (middle < hi))[boxes, axis]
-    stuck = hopeless.any(1) | too_thin
-    return _Boxes(lo, hi, low, high, rounding, allowed, by_output.max(1), stuck, peak, axis)
+    lasting = runs.box_by_box * np.maximum(1 - 8 * width.max(0), 0.75)
+    excess = _ratio_seen(found, place, outputs, SIGNS[side], eps, float(claim.rel_eps), lasting)
+    target = found.target
+    gains = gains_of_cuts(
+        found.looseness, target.bends, pairs(len(width)), target.remainder + found.rounding, width
+    )
+    chosen = np.arange(len(box)), gains.argmax(0)
+    is_stuck = radius[chosen] <= np.spacing(np.abs(middle[chosen]))
+    is_stuck |= ~(ratio[rows] < np.inf) & (width.T[chosen] < NARROWEST)
+    excess = np.where(is_stuck, np.inf, excess - limits(claim)[side])
+    excess[~is_open[rows]] = -np.inf
+    # Each box has at least one row, and follows the worst.
+    worst = np.lexsort((is_open[rows], excess, box))[np.diff(box, append=-1) != 0]
+    return _Boxes(
+        boxes.lo,
+        boxes.hi,
+        bound,
+        ratio,
+        rounding,
+        is_open,
+        peak[worst],
+        excess[worst],
+        gains.T[worst],
+    )
 
 
-def _axis(network: Network, domain: Domain, radius: Floats, lean: Floats, bent: Floats) -> Ints:
-    """The input that adds most to the bound: by its slope, and by its share of what bends."""
-    reach = radius * np.abs(network.layers[0].weight).sum(0)
-    width = radius / np.diff(domain.outer, axis=0)
-    share = reach / up(reach.sum(1, keepdims=True)) + width / up(width.sum(1, keepdims=True)) / 4
-    score = np.abs(lean) + bent[:, None] * share
-    return np.where(np.isfinite(score).all(1), score.argmax(1), width.argmax(1))
-
-
-def _target_lines(
-    claim: Claim, lo: Floats, hi: Floats, radius: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """At middle + radius·s the targets are value + rises·s ± remainder."""
-    box = dict(zip(claim.domain.names, zip(lo.T, hi.T, strict=True), strict=True))
-    lines = zip(*box_lines(claim.targets, box), strict=True)
-    value, gradient, remainder = (np.stack(part, axis=1) for part in lines)
-    return value, gradient * radius[:, None, :], remainder
+def _ratio_seen(
+    found: RowBounds,
+    place: Floats,
+    outputs: Floats,
+    sign: Floats,
+    eps: Floats,
+    rel: float,
+    lasting: Floats,
+) -> Floats:
+    """About the least that a row's ratio could be cut down to, from the outputs at s = place."""
+    target, (i, j) = found.target, pairs(len(place))
+    value = (
+        target.value + (target.slopes * place).sum(0) + (target.bends * place[i] * place[j]).sum(0)
+    )
+    error = sign * (outputs - value) - target.remainder
+    is_all_rounding = found.bound - error < 1.25 * found.rounding
+    error += np.where(is_all_rounding, lasting * found.rounding, 0)
+    size = np.abs(value) + target.remainder + is_all_rounding * 2 * np.abs(target.slopes).sum(0)
+    return np.nan_to_num(error / (eps + rel * size), nan=-np.inf)
