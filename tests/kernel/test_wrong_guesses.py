@@ -92,6 +92,9 @@ def cases():
     ]
     false = [(nudged(n, -1, 2.5 * float(c.outputs[0].eps)), c) for n, c in true]
     false += [(n, c.with_eps(c.outputs[0].eps / 20)) for n, c in true]
+    root, relative = built("sqrt(x)", domain="1e-6:1", rel_eps=0.05)
+    true.append((root, relative))
+    false.append((nudged(root, -1, 2e-4), relative))  # it fails only where the root is small
     # These fail only between two nodes, beside a 0/0, and at the float that 0.1 is rounded to.
     hat = Network((Layer([[1.0]] * 3, [-0.3, -0.301, -0.302]), Layer([[1.0, -2.0, 1.0]], [0.0])))
     one = Network((Layer([[0.0]], [1.0]),))

@@ -22,8 +22,11 @@ from relucli.kernel import UNIT_ROUNDOFF, trace
 
 
 def usual_rounding(goal: Goal, dtype: str) -> float:
-    """As a share of the tolerance: few networks have a larger rounding bound."""
-    return tuning.USUAL_ROUNDINGS * UNIT_ROUNDOFF[dtype] * goal.sensitivity
+    """As a share of the tolerance: few networks have a larger rounding bound.
+
+    Where f is small, a network's sums still hold terms as large as f is anywhere.
+    """
+    return tuning.USUAL_ROUNDINGS * UNIT_ROUNDOFF[dtype] * goal.sensitivity * goal.corridor.spread
 
 
 def guessed_rounding(goal: Goal, dtype: str) -> float | None:

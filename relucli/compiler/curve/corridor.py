@@ -115,6 +115,12 @@ class Corridor:
     def lines(self) -> float:
         return float(self.lines_up_to[-1])
 
+    @cached_property
+    def spread(self) -> float:
+        """The largest half-width over the least. It is 1 for an absolute tolerance."""
+        half_widths = self.at(self.grid)[1]
+        return float(half_widths.max() / half_widths.min())
+
     def mesh(self, sag: float) -> Floats:
         """The grid, split until no chord misses the centre by much over `sag` half-widths."""
         counts = np.maximum(np.ceil(np.diff(self.lines_up_to) * np.sqrt(2 / sag)), 1)

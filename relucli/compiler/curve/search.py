@@ -110,7 +110,8 @@ class Search:
             self._add_polylines(self._views[1:] if is_deep else [], tuning.FEW_LINES)
         if is_deep and self.method != "cascade":
             self._add_conics(effort)
-        if pool.aim < -tuning.HOPELESS_ROUNDING:
+        # A polyline rounds little where f is small, so judge by the corridor's widest part.
+        if pool.aim < -tuning.HOPELESS_ROUNDING * self.goal.corridor.spread:
             return
         if (
             is_deep

@@ -10,6 +10,7 @@ from relucli.core.claim.claim import Claim, Output
 from relucli.core.expression.interval import Interval
 from relucli.core.network import Network
 from relucli.guess.floats import function_of
+from relucli.guess.grading import graded_nodes
 from relucli.kernel.one_input.enclosure import Enclosure, enclose
 from relucli.kernel.one_input.trace import Trace, trace
 from relucli.kernel.rounding import above, below, dot_up, up
@@ -76,8 +77,14 @@ def prove_one_input(network: Network, claim: Claim) -> Verdict:
     """Proved, or undecided with the inputs at which the bound is worst, or refuted by its RMS."""
     (span,) = claim.domain.spans
     cells = CELLS_FOR_RMS if claim.norm == "l2" else CELLS_FOR_RATIO if claim.rel_eps else 0
+    nodes = [
+        graded_nodes(function_of(each.target), *span.inner, float(each.eps), float(claim.rel_eps))
+        for each in (claim.outputs if claim.rel_eps else ())
+    ]
     for detail in range(DETAILS):
-        traced = trace(network, *span.outer, network.dtype, cells=cells * 8**detail, detail=detail)
+        traced = trace(
+            network, *span.outer, network.dtype, cells=cells * 8**detail, nodes=nodes, detail=detail
+        )
         checks = [_Check(traced, claim, index, detail) for index in range(network.outputs)]
         verdict = judged(claim, [check.error for check in checks], traced.ranges)
         if verdict.proved:

@@ -6,6 +6,7 @@ nodes, and the ReLU's bend where a switch misses its node. So the engine can bou
 the exact run and to every float run, and the break points need not be right for that to hold.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -79,9 +80,10 @@ def trace(
     argument_error: float | None = None,
     first_noise: Floats | None = None,
     cells: int = 1,
+    nodes: Sequence[Floats] = (),
     detail: int = 0,
 ) -> Trace:
-    """Trace a network on [lo, hi], lo < hi, on at least about `cells` cells.
+    """Trace a network on [lo, hi], lo < hi, on at least about `cells` cells, cut at the `nodes`.
 
     By default a run's input is the true one rounded to `dtype`. A block of a larger network
     instead reads one that is off by `argument_error`, and each of its first pre-activations is off
@@ -94,6 +96,8 @@ def trace(
     guessed = break_points(block.hidden, start, end)
     x = np.unique(np.r_[start, lo, hi, end, guessed[(start < guessed) & (guessed < end)]])
     x = subdivided(x, -(-max(cells, 4**detail * min(len(x) - 1, GROUPS)) // (len(x) - 1)))
+    for each in nodes:
+        x = np.union1d(x, each[(lo < each) & (each < hi)])
     y, exact, run, ranges, run_ranges = _sweep(stack, x, dtype, GROUPS * 16**detail)
 
     first, last = np.searchsorted(x, [lo, hi])
