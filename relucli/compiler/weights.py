@@ -44,7 +44,7 @@ def limit_weights(network: Network, claim: Claim, options: Options) -> tuple[Net
         amplifier = _best_amplifier(small, network.outputs, offers, hints is not None, options)
         small = compose(small, on_each_output(amplifier, network.outputs))
         small = compose(small, Network((lift.down,)))
-    return small, hints and _rescaled(hints, factors)
+    return small, hints and _rescale(hints, factors)
 
 
 class _Lift(NamedTuple):
@@ -125,7 +125,7 @@ def _best_amplifier(
     return fitting[0]
 
 
-def _rescaled(hints: Hints, factors: list[Floats]) -> Hints:
+def _rescale(hints: Hints, factors: list[Floats]) -> Hints:
     def rescale(block: Block) -> Block:
         layers = zip(block.taps, block.neurons, factors[block.first_layer :], strict=False)
         taps = (np.divide(taps, factor[list(neurons)]) for taps, neurons, factor in layers)

@@ -14,7 +14,7 @@ from relucli.core.expression.node import Expr, fold, linear, rebuild, terms_of, 
 
 
 @dataclass(frozen=True)
-class Piece:
+class RidgePiece:
     function: Expr
     ridge: Expr
     sealed: bool = False  # functions of this piece are not composed with it
@@ -64,8 +64,8 @@ class Ridges:
     """
 
     def __init__(self) -> None:
-        self.pieces: dict[Expr, Piece] = {}  # by the atom that stands for each
-        self._atoms: dict[Piece, Expr] = {}
+        self.pieces: dict[Expr, RidgePiece] = {}  # by the atom that stands for each
+        self._atoms: dict[RidgePiece, Expr] = {}
         self._ridges: dict[Expr, Expr] = {}  # by the multiple whose leading weight is 1
         self._directions: dict[Expr, tuple[Expr, Fraction]] = {}
 
@@ -129,7 +129,7 @@ class Ridges:
         def atom(part: Expr) -> Expr:
             if part == T or not part.variables:
                 return ridge if part == T else part
-            piece = Piece(part, ridge, sealed)
+            piece = RidgePiece(part, ridge, sealed)
             if piece not in self._atoms:
                 self._atoms[piece] = var(f"@{len(self.pieces):09}")
                 self.pieces[self._atoms[piece]] = piece

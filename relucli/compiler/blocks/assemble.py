@@ -46,7 +46,7 @@ def assemble(
             width=schedule.width,
             depth=schedule.depth,
         )
-    writer = _Writer(bounded, schedule)
+    writer = _LayerWriter(bounded, schedule)
     network = Network(
         tuple(writer.layer(depth, wiring) for depth, wiring in enumerate(schedule.layers))
     )
@@ -69,7 +69,7 @@ def _schedule(
     return min(schedules, key=lambda each: each.cost(options))
 
 
-class _Writer:
+class _LayerWriter:
     """Writes the weights of a schedule, layer by layer."""
 
     def __init__(self, program: BoundedSteps, schedule: Schedule) -> None:

@@ -19,7 +19,7 @@ from relucli.compiler.calculus.operands import (
     reorder_outputs,
 )
 from relucli.compiler.draft import Draft
-from relucli.compiler.layout.rules import Place, Summand, add, compose, pack
+from relucli.compiler.layout.rules import NetworkTerm, Place, add, compose, pack
 from relucli.compiler.request import Combination, Request
 from relucli.compiler.size import MOST_COMBINED_WEIGHTS
 from relucli.compiler.theorem import Theorem
@@ -101,9 +101,9 @@ def _join(
     claim = _claim(operands, rows, names)
 
     @cache
-    def term(k: int) -> Summand:
+    def term(k: int) -> NetworkTerm:
         announce(f"operand {k + 1:,} of {len(operands):,}")
-        return Summand(networks[k], rows[k], *output_range(networks[k], operands[k].claim))
+        return NetworkTerm(networks[k], rows[k], *output_range(networks[k], operands[k].claim))
 
     def lay_out(max_width: int | None) -> list[Draft]:
         name, groups = _groups(networks, carried, outputs, layout, max_width)
@@ -194,7 +194,7 @@ def _by_row(
 
 
 def _merge_hints(
-    hints: Sequence[Hints | None], terms: Sequence[Summand], places: Sequence[Place], count: int
+    hints: Sequence[Hints | None], terms: Sequence[NetworkTerm], places: Sequence[Place], count: int
 ) -> Hints | None:
     blocks: list[Block] = []
     values = []
@@ -212,7 +212,7 @@ def _merge_hints(
 
 
 def _added_bounds(
-    operands: Sequence[Operand], terms: Sequence[Summand], count: int
+    operands: Sequence[Operand], terms: Sequence[NetworkTerm], count: int
 ) -> float | None:
     """The triangle inequality on the bounds that the operands state."""
     total = np.zeros(count)

@@ -33,7 +33,7 @@ def compose(inner: Network, outer: Network) -> Network:
 
 
 @dataclass(frozen=True, eq=False)
-class Summand:
+class NetworkTerm:
     """A network whose outputs, which lie in [low, high], are added to the outputs `rows`."""
 
     network: Network
@@ -43,7 +43,7 @@ class Summand:
 
 
 def add(
-    terms: Sequence[Summand], groups: Sequence[Sequence[int]], box: Floats
+    terms: Sequence[NetworkTerm], groups: Sequence[Sequence[int]], box: Floats
 ) -> tuple[Network, list[Place]]:
     """The sum of the terms on the box (rows lo, hi), and where each term's neurons went.
 
@@ -55,7 +55,7 @@ def add(
     - Terms with different `rows` are stacked outputs.
 
     >>> size = Network((Layer([[1], [-1]], [0, 0]), Layer([[1, 1]], [0])))
-    >>> terms = [Summand(size, slice(0, 1), np.zeros(1), np.ones(1))] * 3
+    >>> terms = [NetworkTerm(size, slice(0, 1), np.zeros(1), np.ones(1))] * 3
     >>> box = np.array([[-1.0], [1.0]])
     >>> stacked, chained = add(terms, [[0, 1, 2]], box)[0], add(terms, [[0], [1], [2]], box)[0]
     >>> (stacked.width, stacked.depth), (chained.width, chained.depth)
@@ -102,7 +102,7 @@ def pack(widths: Sequence[int], depths: Sequence[int], capacity: int) -> list[li
     return groups
 
 
-def _lengthen_short_terms(terms: list[Summand]) -> list[Summand]:
+def _lengthen_short_terms(terms: list[NetworkTerm]) -> list[NetworkTerm]:
     """A short term carries its last hidden layer instead of its outputs, if that is narrower."""
     depth = max(term.network.depth for term in terms)
 
@@ -149,12 +149,12 @@ class _SumBuilder:
     def over_inputs(self, layer: Layer) -> _LayerMap:
         return _LayerMap(self.inputs.start, fuse(self.inputs.map, layer))
 
-    def collect(self, term: Summand, outputs: _LayerMap) -> None:
+    def collect(self, term: NetworkTerm, outputs: _LayerMap) -> None:
         outputs.add_to(self.sums, term.rows)
         self.low[term.rows] += term.low
         self.high[term.rows] += term.high
 
-    def run(self, terms: Sequence[Summand], keep_inputs: bool) -> list[Place]:
+    def run(self, terms: Sequence[NetworkTerm], keep_inputs: bool) -> list[Place]:
         """Add the layers of one group."""
         places: list[Place] = [[] for _ in terms]
         maps = {k: self.over_inputs(t.network.layers[0]) for k, t in enumerate(terms)}

@@ -28,7 +28,7 @@ EDGES = np.concatenate([[-np.inf], (KNOTS[:-1] + KNOTS[1:]) / 2, [np.inf]])  # o
 _ZERO = len(KNOTS) // 2  # the cell of 0
 
 
-class Table:
+class KnotTable:
     """Filled as it is used. Entries are not finite where the function is not smooth in a cell."""
 
     def __init__(self, function: Expr) -> None:
@@ -105,7 +105,7 @@ class Table:
             self.is_filled[cell] = True
 
 
-table_of = lru_cache(maxsize=64)(Table)
+table_of = lru_cache(maxsize=64)(KnotTable)
 
 
 def _cell_of(x: Floats) -> Ints:

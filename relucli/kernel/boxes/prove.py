@@ -69,7 +69,7 @@ def network_ranges(network: Network, domain: Domain) -> Ranges:
 
 
 @dataclass(frozen=True, eq=False)
-class _Boxes:
+class _BoundedBoxes:
     """Boxes (rows), with what is proved on each as [box, output, sign]."""
 
     lo: Floats
@@ -83,16 +83,18 @@ class _Boxes:
     excess: Floats  # by about how many tolerances it leaves the claim's band there
     gains: Floats  # [box, input]: of a cut across each input
 
-    def __getitem__(self, rows: Ints | Flags | slice) -> "_Boxes":
-        return _Boxes(*(getattr(self, each.name)[rows] for each in fields(self)))
+    def __getitem__(self, rows: Ints | Flags | slice) -> "_BoundedBoxes":
+        return _BoundedBoxes(*(getattr(self, each.name)[rows] for each in fields(self)))
 
     def __len__(self) -> int:
         return len(self.lo)
 
 
-def _joined(parts: list[_Boxes]) -> _Boxes:
-    names = (each.name for each in fields(_Boxes))
-    return _Boxes(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+def _joined(parts: list[_BoundedBoxes]) -> _BoundedBoxes:
+    names = (each.name for each in fields(_BoundedBoxes))
+    return _BoundedBoxes(
+        *(np.concatenate([getattr(part, name) for part in parts]) for name in names)
+    )
 
 
 @np.errstate(all="ignore")
@@ -109,7 +111,9 @@ def prove_boxes(
     step = max(1, min(batch_size(network), HELD_NODES // len(nodes)))
     lo, hi = _grid(network, claim.domain, min(step, FEWEST_BOXES))
     unknown = np.full((len(lo), network.outputs, 2), np.inf)
-    new = _Boxes(lo, hi, unknown, unknown, unknown, unknown > 0, lo, np.zeros(len(lo)), hi - lo)
+    new = _BoundedBoxes(
+        lo, hi, unknown, unknown, unknown, unknown > 0, lo, np.zeros(len(lo)), hi - lo
+    )
     waiting, closed, count = new[:0], new[:0], 0
     while True:
         parts = [new[at : at + step] for at in range(0, len(new), step)]
@@ -139,7 +143,7 @@ def prove_boxes(
     return verdict.suspecting(waiting.peak[np.argsort(-waiting.excess, kind="stable")[:SUSPECTS]])
 
 
-def _cut(boxes: _Boxes) -> _Boxes:
+def _cut(boxes: _BoundedBoxes) -> _BoundedBoxes:
     axis = boxes.gains.argmax(1)
     lo, hi = halves(boxes.lo, boxes.hi, axis)
     both = _joined([boxes, boxes])
@@ -147,14 +151,14 @@ def _cut(boxes: _Boxes) -> _Boxes:
     return replace(both, lo=lo, hi=hi)
 
 
-def _extremes(boxes: _Boxes) -> _Boxes:
+def _extremes(boxes: _BoundedBoxes) -> _BoundedBoxes:
     """Only the boxes that set some figure of the verdict."""
     if not len(boxes):
         return boxes
     return boxes[np.unique([each.argmax(0) for each in (boxes.bound, boxes.ratio, boxes.rounding)])]
 
 
-def _examine(network: Network, claim: Claim, runs: Runs, boxes: _Boxes) -> _Boxes:
+def _examine(network: Network, claim: Claim, runs: Runs, boxes: _BoundedBoxes) -> _BoundedBoxes:
     """The boxes, with their open bounds proved afresh."""
     rows = box, output, side = np.nonzero(boxes.is_open)
     eps = np.array([float(each.eps) for each in claim.outputs])[output]
@@ -183,7 +187,7 @@ def _examine(network: Network, claim: Claim, runs: Runs, boxes: _Boxes) -> _Boxe
     excess[~is_open[rows]] = -np.inf
     # Each box has at least one row, and follows the worst.
     worst = np.lexsort((is_open[rows], excess, box))[np.diff(box, append=-1) != 0]
-    return _Boxes(
+    return _BoundedBoxes(
         boxes.lo,
         boxes.hi,
         bound,

@@ -68,7 +68,7 @@ def enclose_targets(
     No effort is spent on a remainder that is below the target's entry of `negligible`.
     """
     middle, radius = middle_and_radius(lo, hi)
-    rules, inputs = _Rules(len(names), len(lo)), len(names)
+    rules, inputs = _QuadraticRules(len(names), len(lo)), len(names)
     terms = np.zeros((rules.size, len(lo), len(targets)))
     remainder = np.full(terms.shape[1:], np.inf)
     if inputs <= MOST_INPUTS:
@@ -88,7 +88,7 @@ def enclose_targets(
     return Quadratics(terms[0], terms[1 : 1 + inputs], terms[1 + inputs :], remainder)
 
 
-class _Model(NamedTuple):
+class _TaylorModel(NamedTuple):
     terms: Floats  # [term, box]: the value, the slopes, the bends
     remainder: Floats
     linear: Floats  # bounds the terms of degree one
@@ -96,27 +96,29 @@ class _Model(NamedTuple):
     size: Floats  # bounds everything
 
 
-class _Rules:
+class _QuadraticRules:
     """Each rule's last term in U, times the size of its operands, covers its own rounding."""
 
     def __init__(self, inputs: int, count: int) -> None:
         self.inputs, self.count, self.pairs = inputs, count, pairs(inputs) + 1
         self.size = 1 + inputs + self.pairs.shape[1]
-        self._stack: tuple[Sequence[_Model], Floats] = (), np.empty(0)
+        self._stack: tuple[Sequence[_TaylorModel], Floats] = (), np.empty(0)
 
-    def _model(self, terms: Floats, remainder: Floats) -> _Model:
+    def _model(self, terms: Floats, remainder: Floats) -> _TaylorModel:
         sizes = np.abs(terms)
         linear = up(sizes[1 : 1 + self.inputs].sum(0))
         higher = up(sizes[1 + self.inputs :].sum(0) + remainder)
         size = up(sizes[0] + linear + higher)
-        return _Model(terms, np.where(size < np.inf, up(remainder), np.nan), linear, higher, size)
+        return _TaylorModel(
+            terms, np.where(size < np.inf, up(remainder), np.nan), linear, higher, size
+        )
 
-    def line(self, value: Floats, axis: int, slope: Floats) -> _Model:
+    def line(self, value: Floats, axis: int, slope: Floats) -> _TaylorModel:
         terms = np.zeros((self.size, self.count))
         terms[0], terms[1 + axis] = value, slope
         return self._model(terms, np.zeros(self.count))
 
-    def model(self, node: Expr, args: Sequence[_Model]) -> _Model:
+    def model(self, node: Expr, args: Sequence[_TaylorModel]) -> _TaylorModel:
         if not node.variables:
             terms = np.zeros((self.size, self.count))
             terms[0], half = middle_and_half(node_range(node, [], self.count))
@@ -141,7 +143,7 @@ class _Rules:
             return fold([SPELLED_OUT[node.op]], self.model, {A: a, B: args[1]})[0]
         return self._model(a.terms, np.full(self.count, np.nan))
 
-    def _sum(self, exact: Sequence[Fraction], args: Sequence[_Model]) -> _Model:
+    def _sum(self, exact: Sequence[Fraction], args: Sequence[_TaylorModel]) -> _TaylorModel:
         known, stack = self._stack  # the neurons of a layer all add up the same arguments
         if len(known) != len(args) or not all(map(operator.is_, known, args)):
             stack = np.array([np.vstack([a.terms, a.remainder, a.size]) for a in args])
@@ -159,7 +161,7 @@ class _Rules:
         bends[cross] += a[j[cross]] * b[i[cross]]
         return bends
 
-    def _product(self, a: _Model, b: _Model) -> _Model:
+    def _product(self, a: _TaylorModel, b: _TaylorModel) -> _TaylorModel:
         terms = a.terms[0] * b.terms + b.terms[0] * a.terms
         terms[0] = a.terms[0] * b.terms[0]
         terms[1 + self.inputs :] += self._bends(a.terms, b.terms)
@@ -167,7 +169,7 @@ class _Rules:
         cubic = a.linear * b.higher + a.higher * (b.linear + b.higher)
         return self._model(terms, crossed + cubic + 8 * U * (a.size * b.size))
 
-    def _hinge(self, a: _Model, left: int) -> _Model:
+    def _hinge(self, a: _TaylorModel, left: int) -> _TaylorModel:
         """max(a, left·a) − slope·a is convex, so for left <= slope <= 1 it is from 0 to `gap`."""
         reach = up(a.linear + a.higher + 2 * U * a.size)
         low, high = a.terms[0] - reach, a.terms[0] + reach
@@ -178,7 +180,7 @@ class _Rules:
         terms[0] += gap / 2
         return self._model(terms, np.abs(slope) * a.remainder + gap / 2 + 16 * U * a.size)
 
-    def _smooth(self, g: Expr, a: _Model) -> _Model:
+    def _smooth(self, g: Expr, a: _TaylorModel) -> _TaylorModel:
         """g(m + h·t) for |t| <= 1 is within max|g‴|·h³/(9√3) of its parabola through t = 0, ±1."""
         step = np.ldexp(1.0, np.frexp(a.size)[1] - 50)  # on this grid, m ± h is exact
         m = np.rint(a.terms[0] / step) * step

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from relucli.compiler.layout.carry import carrier
-from relucli.compiler.layout.rules import Summand, add, compose, pack
+from relucli.compiler.layout.rules import NetworkTerm, add, compose, pack
 from relucli.compiler.layout.weights import (
     amplifiers,
     difference_amplifiers,
@@ -37,7 +37,7 @@ def random_case(seed):
 
 def term(network, rows, first=0):
     values = network(rows)
-    return Summand(network, slice(first, first + network.outputs), values.min(0), values.max(0))
+    return NetworkTerm(network, slice(first, first + network.outputs), values.min(0), values.max(0))
 
 
 def random_terms(rng, rows):
