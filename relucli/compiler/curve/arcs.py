@@ -139,9 +139,8 @@ def _arcs(
     half_width, s = half_width * error, SHARES[1:-1]
     depth = centre[0] + s * (centre[-1] - centre[0]) - centre[1:-1]
     depth *= (sign := np.where(depth.sum(axis=0) < 0, -1.0, 1.0))
-    near, far = (
-        np.maximum(depth[[3, -4]], 0) + half_width[6] / 100
-    )  # the arc through these gives c1/c0
+    # The arc through two samples, a quarter of the way from each end, gives a guess at c1/c0.
+    near, far = np.maximum(depth[[3, -4]], 0) + half_width[6] / 100
     skew = (near - s[3] * (near + far)) / np.maximum(far - s[3] * (near + far), near / 999)
     spread = np.exp(
         SKEWS[:, None, None] * np.minimum(5 * relaxation * half_width[6] / (near + far), 2)

@@ -82,7 +82,9 @@ class ConicSearch:
         if (
             chosen and chosen[0].arcs > tuning.MOST_PROBED_ARCS
         ):  # slow to fit, so it must be well worth it
-            chosen = chosen[: int(self.cost(chosen[0]) < 0.9 * self.pool.best_size)]
+            chosen = chosen[
+                : int(self.cost(chosen[0]) < tuning.LONG_SPLINE_SHARE * self.pool.best_size)
+            ]
         elif block and chosen:  # its caller pays for depth, so give it a choice
             by_depth = {shape.size(self.objective).depth: shape for shape in reversed(shapes)}
             least = min(shape.size(self.objective).depth for shape in chosen)
@@ -117,7 +119,12 @@ class ConicSearch:
         best, deeper = shapes[0], shapes[0].family.view
         if not view.folds and sum(bool(fold.slope) for fold in deeper.folds) > 1:
             return True  # a parabola can be folded without end, but is one arc unfolded
-        arcs = (best.arcs - 1) * 0.8 * view.corridor.lines / max(deeper.corridor.lines, 1e-9)
+        arcs = (
+            (best.arcs - 1)
+            * tuning.UNFOLDED_ARCS_SHARE
+            * view.corridor.lines
+            / max(deeper.corridor.lines, 1e-9)
+        )
         family = replace(
             best.family, view=view, gated=best.family.gated or view.gates < deeper.gates
         )
@@ -143,7 +150,7 @@ class ConicSearch:
             )
             for count in np.unique(wanted).astype(int).tolist():
                 fixed, each = min(prices[usable & (pieces >= count)].tolist())
-                most = min((best_size - fixed) / each * 1.3 + 3, MOST_ARCS)
+                most = min((best_size - fixed) / each * tuning.PROBE_MARGIN + 3, MOST_ARCS)
                 if self.objective.measure == "depth":
                     most, fixed = MOST_ARCS, math.nan
                 if most >= max(lines / count / 2, len(view.corridor.kinks) + 1):

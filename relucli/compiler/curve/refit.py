@@ -13,10 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from relucli.arrays import Flags, Floats, Ints
+from relucli.compiler.curve import tuning
 from relucli.compiler.curve.corridor import GAUSS, GAUSS_WEIGHTS, Corridor
 from relucli.compiler.layout.circuit import Circuit
-
-OVERSHOOT = 1.5  # Newton's steps on a high power are too short
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +63,7 @@ class Refit:
 
     def step(self) -> None:
         now, rms = self._now, self._corridor.rms
-        power = 2 if rms else min(3 * 1.16**self.steps, 300)
+        power = 2 if rms else min(tuning.FIRST_POWER * tuning.POWER_GROWTH**self.steps, 300)
         self.steps += 1
         jacobian, metric = self._linear = self._linear or self._linearise(now)
         weights = np.abs(now.errors / now.size) ** (power / 2 - 1)
@@ -77,7 +76,9 @@ class Refit:
         except np.linalg.LinAlgError:
             change = np.zeros(len(normal))
         moved = now.circuit.weights.copy()
-        moved[self._free] -= np.nan_to_num(change) * (1 if rms else OVERSHOOT / (power - 1))
+        moved[self._free] -= np.nan_to_num(change) * (
+            1 if rms else tuning.STEP_LENGTH / (power - 1)
+        )
         after = self._measure(now.circuit.with_weights(moved))
         if after.norm(power) < now.norm(power):
             self._now, self._linear, self._damping = after, None, max(self._damping / 4, 1e-12)

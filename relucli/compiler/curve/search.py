@@ -135,7 +135,7 @@ class Search:
             if (
                 self.goal.corridor.lines > tuning.MANY_LINES
             ):  # a second try would cost more than it can gain
-                return self._conics.build(0.98 * aim * self.goal.peak_ratio, 1)
+                return self._conics.build(tuning.ONE_TRY_SHARE * aim * self.goal.peak_ratio, 1)
             return self._conics.build(aim * self.goal.peak_ratio, effort.unrefitted_shapes)
 
         if effort.refit_steps and self.objective.measure in tuning.REFIT_GAIN:
@@ -164,15 +164,18 @@ class Search:
                 return
             nearest = min(built, key=lambda each: each.share)
             rounding = nearest.share_in(pool.dtype) - nearest.share
-            left = (self.goal.aim - 1.05 * rounding) / max(nearest.share / aim, 1)
-            if not (aim := min(left, 0.97 * aim)) > tuning.LEAST_AIM / 2:
+            left = (self.goal.aim - tuning.ROUNDING_MARGIN * rounding) / max(nearest.share / aim, 1)
+            if not (aim := min(left, tuning.REBUILD_SHARE * aim)) > tuning.LEAST_AIM / 2:
                 return
 
     def _add_polylines(self, choices: Sequence[View], most_lines: float) -> None:
         for view in choices:
             lines = view.corridor.lines / math.sqrt(self.goal.peak_ratio)
             least = {"params": 2 * lines, "depth": 0}.get(self.objective.measure, lines)
-            if lines <= min(most_lines, MOST_HINGES) and 0.7 * least - 2 < self.pool.best_size:
+            if (
+                lines <= min(most_lines, MOST_HINGES)
+                and tuning.LEAST_LINES_SHARE * least - 2 < self.pool.best_size
+            ):
                 self._build_until_met(partial(self._polyline, view))
 
     def _polyline(self, view: View, aim: float) -> list[Candidate]:

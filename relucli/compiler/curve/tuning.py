@@ -1,8 +1,7 @@
 """The search's step budgets and tuning constants, and what each one trades.
 
 None of them bears on correctness: a bad value gives a larger network or a slower search. Errors are
-in half-widths of the corridor. `python -m benchmarks fresh` measures the effect of a change; a
-constant that gains under 1% in size or time there is not worth having.
+in half-widths of the corridor. `python -m benchmarks fresh` measures the effect of a change.
 """
 
 from dataclasses import dataclass
@@ -29,15 +28,19 @@ UNSTABLE_EFFORT = 4
 
 # Which constructions are tried. Each bound saves the time of one that would almost never win.
 FEW_LINES = 40  # a polyline of up to so many pieces is tried before the deep constructions
+LEAST_LINES_SHARE = 0.7  # of its estimated pieces; a polyline is built if so few would win
 MOST_HINGES_BEHIND_FOLDS = 1500
 MOST_CASCADE_KINKS = 4  # a cascade must resolve each kink by its even grid
 LEAST_CASCADE_SIZE = {"neurons": 150, "params": 900}  # of the best network so far
 MOST_VIEWS = 3  # of the folded forms of a target, the most folded are searched
 MANY_LINES = 5000  # from here on, only one conic network is built, and its rounding is guessed
+ONE_TRY_SHARE = 0.98  # of the aim, for that one network: slightly larger, but seldom a miss
 
 # Rounding. The search aims lower by the rounding bounds of the networks that it has built so far.
 USUAL_ROUNDINGS = 2000  # few networks have a bound above this many roundings of x and f
 MOST_REBUILDS = 5  # of one construction, each at a lower aim
+REBUILD_SHARE = 0.97  # of the last aim, at most: lower takes fewer rebuilds, and more neurons
+ROUNDING_MARGIN = 1.05  # on the last rounding bound, since a finer network rounds a little more
 LEAST_AIM = 0.15  # if rounding leaves less of the tolerance than this, refits stop
 HOPELESS_ROUNDING = 3  # past the tolerance by this many times itself, the dtype is given up
 PAIRING_ROUNDING = 0.2  # above this share, a fold takes one more unstable ReLU to round less
@@ -53,6 +56,9 @@ MOST_COST_RATIO = 1.1  # a probe is abandoned once it costs this many times the 
 
 # Choosing a squarer. More probes and more squarers find better shapes, and take longer.
 MOST_PROBED_ARCS = 80  # the rest of a longer spline is estimated
+PROBE_MARGIN = 1.3  # a probe stops at this many times the arcs that could beat the best network
+LONG_SPLINE_SHARE = 0.9  # a longer spline is fitted only if it promises this share of the best size
+UNFOLDED_ARCS_SHARE = 0.8  # a view with fewer folds is probed if this share of its arcs could win
 LINES_PER_PIECE = (81, 27, 9, 3, 1, 1 / 3, 1 / 9)  # polyline pieces to one of a probe's squarer
 NEAR_BEST = 1.06  # squarers are kept whose estimated size is within this factor of the least
 LARGEST_RADIX = {"unstable": 2, "params": 4, "neurons": 8}  # beyond it, two stages are smaller
@@ -70,6 +76,9 @@ RELAXATIONS = (3.0, 4.5, 2.0, 3.4, 8.0, 2.6, 1.4)
 # (steps, factor): after so many steps, a refit whose error is above factor·aim is dropped. Larger
 # factors rescue a few slow starts, and spend the budget on many that fail.
 CHECKPOINTS = ((7, 1.7), (13, 1.2), (20, 1.07), (28, 1.02), (36, 0.0))
+# A refit lowers Σ|peak|^p. A faster rise of p nears the maximum sooner, but more steps fail.
+FIRST_POWER, POWER_GROWTH = 3, 1.16
+STEP_LENGTH = 1.5  # in Newton steps, which are too short on a high power
 # What the rest of a round costs, in refit steps; and by how many the last round may overrun.
 ARC_COST, LAYOUT_COST, OVERRUN = 0.3, 4, 30
 
