@@ -10,11 +10,13 @@ from relucli.api.observe import rows_to_run
 from relucli.api.result import Result, finish
 from relucli.api.subject import required_domain
 from relucli.compiler.driver import compile_request
+from relucli.compiler.request import Kind, ReluModel
 from relucli.compiler.target import Target
 from relucli.core.claim.claim import Model
 from relucli.core.claim.parse import DomainLike, Number
+from relucli.errors import BadInput
 from relucli.formats.files import Place, Source, writes
-from relucli.formats.onnx.read import read_file
+from relucli.formats.onnx.read import ModelFile, read_file
 from relucli.formats.onnx.runtime import run
 from relucli.formats.onnx.write import serialize
 from relucli.options import CONVERT_SETTINGS, given_keywords, option_name
@@ -38,7 +40,9 @@ def convert(
         CONVERT_SETTINGS[name].read(option_name(name), value)
     original = read_file(model)
     box = required_domain(original, domain)
-    target = Target(tuple(original.graph.expressions(box.names)), domain=box)
+    target = Target(
+        tuple(original.graph.expressions(box.names)), domain=box, kind=_kind_of(original)
+    )
     built = compile_request(make_request(target, None, given))
 
     # The original's own rounding is in this figure, so the proved bound does not cover it.
@@ -46,3 +50,10 @@ def convert(
     gaps = np.abs(run(serialize(Model(built.network)), rows) - original.run(rows))
     facts = built.facts | {"observed_against_original": float(np.nanmax(gaps, initial=0))}
     return finish(built.network, built.claim, built.verdict, facts, output)
+
+
+def _kind_of(original: ModelFile) -> Kind:
+    try:
+        return ReluModel(original.exact_model().network)
+    except BadInput:  # it has other activations, or its steps cannot be fused
+        return Kind()

@@ -6,6 +6,7 @@ from typing import Any
 
 from relucli.compiler.draft import Draft
 from relucli.core.claim.claim import Claim
+from relucli.core.network import Network
 from relucli.options import Options
 
 
@@ -43,6 +44,13 @@ class Combination(Kind):
 
     lay_out: Callable[[int | None], list[Draft]]  # under a width limit; one network, spelled anew
     dtype: str
+
+
+@dataclass(frozen=True)
+class ReluModel(Kind):
+    """A model whose function is this network's, up to the rounding of fused weights."""
+
+    network: Network
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from relucli.compiler.method import Method
-from relucli.compiler.request import Combination, Periodic, Request, Sawtooth
+from relucli.compiler.request import Combination, Periodic, ReluModel, Request, Sawtooth
 from relucli.compiler.waviness import is_too_wavy
 from relucli.errors import BadInput
 
@@ -67,6 +67,15 @@ def _fourier(request: Request) -> list[Method]:
     return methods
 
 
+def _relu_model(request: Request) -> list[Method]:
+    if not isinstance(request.kind, ReluModel):
+        return []
+    from relucli.compiler.copy import CopyMethod, is_worth_copying
+
+    network = request.kind.network
+    return [CopyMethod(request, network)] if is_worth_copying(network, request) else []
+
+
 def _one_input(request: Request) -> list[Method]:
     claim = request.claim
     if len(claim.domain.names) > 1:
@@ -99,6 +108,7 @@ ROUTES: tuple[Callable[[Request], list[Method]], ...] = (
     _calculus,
     _papers,
     _fourier,
+    _relu_model,
     _one_input,
     _several_inputs,
 )

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from relucli.kernel.fourier.waves import UNIT as UNIT
     from relucli.kernel.fourier.waves import Mixture as Mixture
     from relucli.kernel.lipschitz import lipschitz_bound as lipschitz_bound
+    from relucli.kernel.matching import MOST_MATCHED as MOST_MATCHED
     from relucli.kernel.witness import exceeds as exceeds
 
 # Imported at their first use, since a build of one input needs few of them.
@@ -51,6 +52,7 @@ _HOMES = {
     "UNIT": "fourier.waves",
     "Mixture": "fourier.waves",
     "lipschitz_bound": "lipschitz",
+    "MOST_MATCHED": "matching",
     "exceeds": "witness",
 }
 

@@ -79,8 +79,9 @@ def _verdict(network: Network, claim: Claim, effort: float) -> Verdict:
     if network.inputs == 1:
         return prove_one_input(network, claim)
     from relucli.kernel.boxes.prove import prove_boxes
+    from relucli.kernel.matching import prove_by_matching
 
-    return prove_boxes(network, claim, effort)
+    return prove_by_matching(network, claim) or prove_boxes(network, claim, effort)
 
 
 def neuron_ranges(model: Model, domain: Domain | None = None) -> Ranges:
