@@ -120,7 +120,7 @@ def _read_targets(atoms: _Atoms, nodes: list[Expr], claim: Claim) -> _Linear:
 
 
 def _past_unmatched_relu(atoms: _Atoms, value: _Linear, low: float, high: float) -> _Linear:
-    if high > 0 and low >= -(2.0**-40) * high:  # a wire
+    if high > 0 and low >= -(2.0**-24) * high:  # a wire
         return _Linear(value.weight, up(value.error + max(-low, 0)))
     if high > 0 and atoms.count < len(atoms.low):  # as for ReLU(x) and ReLU(−x), which carry x
         return atoms.unit(atoms.add_relu(value))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.compiler.calculus.relu_hints import block_for_each_relu
 from relucli.compiler.layout.rules import Place, compose
 from relucli.core.claim.claim import Claim, Model, Output
 from relucli.core.claim.domain import Domain
@@ -38,6 +39,8 @@ class Operand:
 
     @classmethod
     def of(cls, name: str, network: Network, claim: Claim) -> "Operand":
+        if claim.method == "copy" and claim.outputs and network.depth and not claim.hints:
+            return cls(name, network, replace(claim, hints=block_for_each_relu(network, claim)))
         if claim.hints or len(claim.outputs) != 1 or network.inputs != 1:
             return cls(name, network, claim)
         return cls(name, network, replace(claim, hints=one_block(network, claim)))
