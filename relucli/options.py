@@ -24,6 +24,7 @@ DTYPES = ("auto", "float32", "float64")
 SIDES = ("both", "above", "below")
 NORMS = ("max", "l2")
 LAYOUTS = ("stacked", "chained")
+_SERIES = "sobolev, fourier"  # the kinds of target that have a Fourier series
 
 Number = str | int | float | Fraction  # text may be any constant expression
 
@@ -166,7 +167,7 @@ class ClaimOptions(_Declared):
     )
     side: str = _option("both", Choice("Keep the network on one side of the target.", SIDES))
     clamp: bool = _option(False, Flag("Outside the domain, hold the value at its edge."))
-    norm: str = _option("max", Choice("l2 is RMS.  [default: max; l2 for fourier]", NORMS))
+    norm: str = _option("max", Choice("l2 is RMS.  [default: max; l2 for sobolev, fourier]", NORMS))
 
 
 @dataclass(frozen=True)
@@ -188,12 +189,13 @@ class Options(_Declared):
         None, Count("how many to draw.", 1, metavar="M", only_for="--method sample")
     )
     seed: int = _option(
-        0, Count("the seed.  [default: 0]", 0, metavar="S", only_for="--method sample")
+        0, Count("the seed.  [default: 0]", 0, metavar="S", only_for="sobolev, --method sample")
     )
     s: float | None = _option(
-        None, Real("report the theorem at smoothness S.", metavar="S", only_for="fourier")
+        None,
+        Real("the smoothness; it adds the theorem to the report.", metavar="S", only_for=_SERIES),
     )
-    theorem: bool = _option(False, Flag("build as the theorem does.", only_for="fourier"))
+    theorem: bool = _option(False, Flag("build as the theorem does.", only_for=_SERIES))
 
     def admits(self, width: int, depth: int) -> bool:
         """Whether a network of this shape is within --max-width and --max-depth."""

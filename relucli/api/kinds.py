@@ -21,6 +21,7 @@ class KindOfTarget:
     parameters: Mapping[str, Setting] = field(default_factory=dict)
     takes_file: bool = False
     instead_of_file: str = ""  # a parameter that can take the file's place
+    needs_file: bool = True  # if it takes one: the file, or that parameter, must be given
 
 
 _FREQUENCY = {"a": Setting("the frequency.  [default: 1]", metavar="A")}

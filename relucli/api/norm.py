@@ -96,6 +96,8 @@ def _of_function(
 ) -> tuple[str, float, list[Figure]]:
     if len(words) == 1 and str(words[0]).lower().endswith((".csv", ".tsv")):
         words = ["fourier", *words]
+    if s is not None and words and words[0] == "sobolev":  # there --s chooses the function
+        given, s = given | {"s": s}, None
     target = replace(read_target(words, given, domain), has_values_outside=True)
     f, *others = target.expressions
     if others:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from relucli.api.describe import Report, describe_certificate, describe_claim, describe_network
-from relucli.api.observe import observed_error, rows_to_run
+from relucli.api.observe import observe, rows_to_run
 from relucli.core.claim.claim import Claim, Model
 from relucli.core.network import Network
 from relucli.errors import Undecided
@@ -61,10 +61,9 @@ def finish(
     report["unstable"] = ((certificate and certificate.ranges) or neuron_ranges(model)).unstable
 
     announce("running in onnxruntime")
-    rows = rows_to_run(network, claim)
     if claim.outputs:
-        report["observed_error"] = observed_error(partial(run, data), rows, claim, certificate)
-    elif not np.isfinite(run(data, rows)).all():
+        report["observed_error"] = observe(partial(run, data), network, claim, certificate)
+    elif not np.isfinite(run(data, rows_to_run(network, claim))).all():
         raise Undecided(f"the network overflows in {network.dtype} on its domain")
     report |= facts or {}
     if output is not None:

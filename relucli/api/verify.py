@@ -4,10 +4,8 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from relucli.api.describe import Report, describe_network, describe_verdict
-from relucli.api.observe import observed_error, rows_to_run
+from relucli.api.observe import observe
 from relucli.api.subject import required_domain
 from relucli.api.targets import read_expressions
 from relucli.core.claim.claim import Claim, Model
@@ -66,10 +64,7 @@ def verify(
     else:
         verdict = prove_or_refute(network, claim, reference)
 
-    rows = rows_to_run(network, claim)
-    if verdict.witness:
-        rows = np.r_[rows, [verdict.witness]]
-    found["observed_error"] = observed_error(file.run, rows, claim, verdict)
+    found["observed_error"] = observe(file.run, network, claim, verdict, verdict.witness)
     report = describe_verdict(claim, verdict) | describe_network(network) | found
     return _without_tolerance(report) if references and limit is None else report
 

@@ -1,7 +1,7 @@
 """`relucli build`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import click
 import relucli
 from relucli.api.kinds import KINDS, kind_parameters
 from relucli.cli.common import (
+    Function,
     domain_option,
     json_option,
     output_option,
@@ -36,21 +37,23 @@ def _one_option(meanings: Mapping[str, Setting]) -> Setting:
     return Setting(text, metavar=first.metavar, repeats=first.repeats)
 
 
-target_options = together(
-    click.argument("target", nargs=-1, required=True),
-    domain_option("One range for all inputs, or a named one for each.  [default: -1:1]"),
-    setting_options(
-        {
-            name: _one_option(meanings)
-            for name, meanings in kind_parameters().items()
-            if name not in BUILD_SETTINGS
-        }
-    ),
-)
+def target_options(*own: str) -> Callable[[Function], Function]:
+    """The target and the parameters of its kinds, but for those that the command has of its own."""
+    return together(
+        click.argument("target", nargs=-1, required=True),
+        domain_option("One range for all inputs, or a named one for each.  [default: -1:1]"),
+        setting_options(
+            {
+                name: _one_option(meanings)
+                for name, meanings in kind_parameters().items()
+                if name not in own
+            }
+        ),
+    )
 
 
 @verb("build")
-@target_options
+@target_options(*BUILD_SETTINGS)
 @setting_options(BUILD_SETTINGS)
 @output_option(f"- is standard output.  [default: {DEFAULT_OUTPUT}]", required=False)
 @json_option
@@ -61,7 +64,9 @@ def command(target: tuple[str, ...], output: str | None, as_json: bool, **reques
 
     \b
     Examples:
+      relucli build poly --coeffs 1,-2,0,0.5 --eps 1e-4
       relucli build cos --a 3 --eps 1e-4
+      relucli build sobolev --s 0.75 --d 2 --eps 0.05
       relucli build 'gelu(x)' --domain -8:8 -o gelu.onnx
       relucli build 'x*sin(y)' '-x' --domain x=-1:1 --domain y=0:pi
     """
@@ -75,5 +80,7 @@ def command(target: tuple[str, ...], output: str | None, as_json: bool, **reques
 
 
 command.help = (command.help or "").format(
-    kinds=", ".join(name + " FILE" * kind.takes_file for name, kind in KINDS.items())
+    kinds=", ".join(
+        name + " FILE" * (kind.takes_file and kind.needs_file) for name, kind in KINDS.items()
+    )
 )

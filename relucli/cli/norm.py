@@ -11,10 +11,15 @@ from relucli.cli.report import Report, show
 
 
 @verb("norm")
-@target_options
+@target_options("radius", "s")
 @click.option("--radius", metavar="R", help="Of the ball.  [default: holds the domain, or 1]")
 @eps_option("Count the neurons that give this RMS error.  [default: 0.01]")
-@click.option("--s", type=float, metavar="S", help="fourier: the Sobolev bound's order, less 2.")
+@click.option(
+    "--s",
+    type=float,
+    metavar="S",
+    help="fourier: the Sobolev bound's order, less 2. sobolev: the smoothness.",
+)
 @json_option
 def command(target: tuple[str, ...], as_json: bool, **request: Any) -> None:
     """Give the F1 norm, which sizes a one-hidden-layer network.

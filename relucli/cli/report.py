@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from relucli.decimals import rounded_down, rounded_up
+from relucli.decimals import count_text, rounded_down, rounded_up
 
 Report = Mapping[str, Any]
 MOST_ITEMS = 8  # of a list, in a report for people
@@ -60,9 +60,10 @@ def _lines(report: Report) -> Iterator[str]:
     """The common keys in a few rows; any other key gets a row of its own."""
     rest = {key: value for key, value in report.items() if value is not None}
     status = rest.pop("status", None)
-    rows = [*_claim_rows(rest), *_error_rows(rest), *_size_rows(rest)]
+    rows = [*_claim_rows(rest), *_error_rows(rest), *_tail_rows(rest), *_size_rows(rest)]
     method = ": ".join(rest.pop(key) for key in ("method", "construction") if rest.get(key))
     rows += [("method", method)] if method else []
+    rows += _theorem_rows(rest)
     written = [("wrote", rest.pop("output"))] if "output" in rest else []
     rows += [(key.replace("_", " "), _plain(value)) for key, value in rest.items() if value != ""]
     rows = [*([("status", status)] if status else []), *rows, *written]
@@ -116,6 +117,20 @@ def _error_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "witness", ", ".join(map(repr, rest.pop("witness")))
 
 
+def _tail_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if "tail" not in rest:
+        return
+    tail, is_proved = rest.pop("tail"), rest.pop("tail_proved")
+    size = f"at most {upper(tail)} proved" if is_proved else f"about {tail:.3g}, not proved"
+    if not math.isfinite(tail):
+        size = "it does not seem to be finite"
+    if "tail_limit" in rest:
+        size += f" (the norm allows {upper(rest.pop('tail_limit'))})"
+    radius, kept = rest.pop("truncation_radius"), rest.pop("frequencies")
+    yield "series", f"cut at radius {radius:.6g}; frequencies kept: {kept:,}"
+    yield "RMS tail", size
+
+
 def _size_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if "width" in rest and "depth" in rest:
         width, depth = rest.pop("width"), rest.pop("depth")
@@ -134,6 +149,17 @@ def _size_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "parameters", f"{rest.pop('params'):,}{largest}"
 
 
+def _theorem_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    theorem = dict(rest.pop("theorem", {}))
+    norms = {key: theorem.pop(key) for key in [*theorem] if key.endswith(("_fourier", "_riesz"))}
+    title = f"{theorem.pop('name')} at s = {theorem.pop('s'):g}" if norms else ""
+    title += ", for comparison" * theorem.pop("for_comparison", False)
+    if theorem:
+        yield "theorem", ": ".join(filter(None, (title, _plain(theorem))))
+    if norms:
+        yield "norms", _plain(norms)
+
+
 def _join_some(items: list[str], separator: str = ", ") -> str:
     long = len(items) > MOST_ITEMS
     return separator.join([*items[: MOST_ITEMS - 2], "...", items[-1]] if long else items)
@@ -147,4 +173,6 @@ def _plain(value: Any) -> str:
         return f"[{_join_some([_plain(item) for item in value])}]"
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, int):
+        return count_text(value)
     return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -8,6 +8,7 @@ import numpy as np
 from relucli.compiler.draft import Built, Draft
 from relucli.compiler.layout.clamp import CLAMP_DEPTH, with_clamp
 from relucli.compiler.request import Request
+from relucli.compiler.theorem import held_to_theorem
 from relucli.core.claim.claim import Claim
 from relucli.core.claim.parse import LARGEST, SMALLEST
 from relucli.core.network import Layer, Network
@@ -78,7 +79,8 @@ def _finish(network: Network, draft: Draft, claim: Claim, options: Options, dtyp
         facts["theorem"] = bounded_theorem(network, facts.get("theorem"), options)
         network, hints = limit_weights(network, claim, options)
         claim = replace(claim, hints=hints)
-    return Built(network.astype(dtype), claim, None, facts, draft)
+    network = network.astype(dtype)
+    return Built(network, claim, None, held_to_theorem(facts, network, options), draft)
 
 
 def _clamped_theorem(theorem: dict[str, Any], inputs: int) -> dict[str, Any]:

@@ -1,0 +1,80 @@
+"""The rows of a sweep as curves: one measure against the swept option, with a fitted line."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from relucli.arrays import Floats
+
+Row = Mapping[str, Any]
+SCALE_FREE = ("eps", "a", "d", "radius", "drawn")  # rates are powers of these; of others, factors
+LARGEST_DRAWN = 1e100
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Points by increasing x."""
+
+    x: Floats
+    y: Floats
+    is_log_log: bool
+
+    @cached_property
+    def line(self) -> tuple[float, float] | None:
+        """The slope and intercept of ln y against x, or against ln x, by least squares."""
+        used = self.y > 0
+        if len(set(self.x[used])) < 2:
+            return None
+        slope, intercept = np.polyfit(self._abscissas[used], np.log(self.y[used]), 1)
+        return float(slope), float(intercept)
+
+    @property
+    def fitted(self) -> Floats:
+        assert self.line
+        return np.exp(np.polyval(self.line, self._abscissas))
+
+    @property
+    def _abscissas(self) -> Floats:
+        return np.log(self.x) if self.is_log_log else self.x
+
+
+def measures_for(swept: str, size: str) -> list[str]:
+    """What to draw. An option that fixes the network leaves its error to be measured."""
+    if swept == "radius":
+        return ["tail", size]
+    return ["error"] if swept in ("steps", "degree", "drawn") else [size]
+
+
+def is_log_log(rows: Iterable[Row], swept: str) -> bool:
+    return swept in SCALE_FREE and all(row[swept] > 0 for row in rows)
+
+
+def curves(
+    rows: Sequence[Row], swept: str, measure: str, theorem: bool = False
+) -> dict[str, Curve]:
+    """For each method that has any point: what was measured, or what its theorem allows."""
+    points: dict[str, list[tuple[float, float]]] = {}
+    for row in rows:
+        y = (_promised if theorem else _measured)(row, measure)
+        if y is not None and y < LARGEST_DRAWN:
+            points.setdefault(row["method"], []).append((row[swept], float(y)))
+    found = {method: np.array(sorted(each)).T for method, each in points.items()}
+    return {method: Curve(x, y, is_log_log(rows, swept)) for method, (x, y) in found.items()}
+
+
+def _measured(row: Row, measure: str) -> float | None:
+    if measure == "error":
+        return row.get("error_bound") or row.get("observed_error")
+    return row.get(measure)
+
+
+def _promised(row: Row, measure: str) -> float | None:
+    """A network in Υ^{W,L} has at most W·L neurons."""
+    if measure not in ("neurons", "unstable"):
+        return row.get(f"theorem_{measure}")
+    sides = [row.get("theorem_width"), row.get("theorem_depth")]
+    return None if None in sides else math.prod(side or 0 for side in sides)
