@@ -84,19 +84,19 @@ class _Evaluator:
             for operation, slots in self.steps:
                 values.append(operation(*[values[k] for k in slots]))
             return [
-                self._repaired(root, values[k], values) if root.variables else values[k]
+                self._repair(root, values[k], values) if root.variables else values[k]
                 for root, k in zip(self.roots, self.outputs, strict=True)
             ]
 
-    def _repaired(self, root: Expr, result: Floats, values: list[Floats]) -> Floats:
+    def _repair(self, root: Expr, result: Floats, values: list[Floats]) -> Floats:
         """The result, with the points where floats may have failed redone in Arb."""
-        trusted = np.isfinite(result)
+        is_reliable = np.isfinite(result)
         if self.divisors and self.cancelling:
-            trusted &= ~self._has_lost_digits(values)
-        if trusted.all():
+            is_reliable &= ~self._has_lost_digits(values)
+        if is_reliable.all():
             return result
         result = result.copy()
-        for place in np.flatnonzero(~trusted):
+        for place in np.flatnonzero(~is_reliable):
             point = {name: float(values[k].flat[place]) for k, name in enumerate(self.names)}
             result.flat[place] = _careful_value(root, point)
         return result

@@ -97,14 +97,14 @@ def weighted_sum(weights: Sequence[Fraction], terms: Sequence[Span]) -> Span:
     """weights[0] + Σ weights[k]·terms[k − 1]."""
     if len(terms) > EXACT_TERMS:
         return _long_sum(weights, terms)
-    total = _filled(weights[0], terms[0].lo)
+    total = _constant_span(weights[0], terms[0].lo)
     for weight, term in zip(weights[1:], terms, strict=True):
-        lo, hi = term if weight == 1 else product(_filled(weight, term.lo), term)
+        lo, hi = term if weight == 1 else product(_constant_span(weight, term.lo), term)
         total = Span(_plus(total.lo, lo).lo, _plus(total.hi, hi).hi)
     return total
 
 
-def _filled(number: Fraction, like: Floats) -> Span:
+def _constant_span(number: Fraction, like: Floats) -> Span:
     ball = to_ball(number)
     return Span(np.full_like(like, round_down(ball)), np.full_like(like, round_up(ball)))
 

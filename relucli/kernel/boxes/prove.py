@@ -90,7 +90,7 @@ class _BoundedBoxes:
         return len(self.lo)
 
 
-def _joined(parts: list[_BoundedBoxes]) -> _BoundedBoxes:
+def _join(parts: list[_BoundedBoxes]) -> _BoundedBoxes:
     names = (each.name for each in fields(_BoundedBoxes))
     return _BoundedBoxes(
         *(np.concatenate([getattr(part, name) for part in parts]) for name in names)
@@ -117,10 +117,10 @@ def prove_boxes(
     waiting, closed, count = new[:0], new[:0], 0
     while True:
         parts = [new[at : at + step] for at in range(0, len(new), step)]
-        new, count = _joined([_examine(network, claim, runs, p) for p in parts]), count + len(new)
+        new, count = _join([_examine(network, claim, runs, p) for p in parts]), count + len(new)
         is_open = np.asarray(new.is_open.any((1, 2)))
-        closed = _extremes(_joined([closed, new[~is_open]]))
-        waiting = _joined([new[is_open], waiting])
+        closed = _extremes(_join([closed, new[~is_open]]))
+        waiting = _join([new[is_open], waiting])
         if not len(waiting) or (waiting.excess > 0).any() or count >= budget:
             break
         announce(f"branch and bound: {count:,} boxes")
@@ -131,7 +131,7 @@ def prove_boxes(
         new, waiting = _cut(waiting[order[:taken]]), waiting[order[taken:]]
         while 2 * len(new) <= min(step, FEWEST_BOXES):
             new = _cut(new)
-    every = _joined([closed, waiting])
+    every = _join([closed, waiting])
     bounds, ratios = every.bound.max(0).tolist(), every.ratio.max((0, 2)).tolist()
     errors = [
         ErrorBound(-under, over, rounding, ratio if claim.rel_eps else None)
@@ -146,7 +146,7 @@ def prove_boxes(
 def _cut(boxes: _BoundedBoxes) -> _BoundedBoxes:
     axis = boxes.gains.argmax(1)
     lo, hi = halves(boxes.lo, boxes.hi, axis)
-    both = _joined([boxes, boxes])
+    both = _join([boxes, boxes])
     both.gains[np.arange(len(both)), np.r_[axis, axis]] /= 2
     return replace(both, lo=lo, hi=hi)
 

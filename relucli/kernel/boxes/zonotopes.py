@@ -124,7 +124,7 @@ def rounding_bound(network: Network, lo: Floats, hi: Floats) -> Floats:
     deviation = Forms.box(input_error(np.maximum(-lo, hi), network.dtype))
     low, high = below(lo, deviation.radius), above(hi, deviation.radius)
     for layer, exact in zip(network.layers, bound_boxes(network, lo, hi).layers, strict=True):
-        deviation = deviation.mapped(layer.weight, step_error(layer, low, high, network.dtype))
+        deviation = deviation.map(layer.weight, step_error(layer, low, high, network.dtype))
         reach = deviation.radius
         low, high = activations(exact.low, exact.high, reach)
         deviation = past_relu(deviation, exact.low, exact.high)

@@ -57,7 +57,7 @@ class Ridge:
         """Balls around its mean and its variance."""
         if all(wave.is_riesz for _, wave in self.waves):
             return self._by_gram()
-        parts = [part._by_cells() for part in self._listable()]
+        parts = [part._by_cells() for part in self._listable_parts()]
         mean, spread = (sum(each, arb(0)) for each in zip(*parts, strict=True))
         if len(parts) > 1:  # only the triangle inequality joins them
             spread = spread.union(0)
@@ -65,7 +65,7 @@ class Ridge:
 
     def extent(self, slack: float) -> arb:
         """A ball around all its values."""
-        return sum((part._extent(slack) for part in self._listable()), arb(0))
+        return sum((part._extent(slack) for part in self._listable_parts()), arb(0))
 
     def _by_gram(self) -> tuple[arb, arb]:
         mean, riesz = arb(0), []
@@ -80,7 +80,7 @@ class Ridge:
         ]
         return mean, squared_distance(riesz, [term for term in fourier if not term[2].is_zero()])
 
-    def _listable(self) -> list["Ridge"]:
+    def _listable_parts(self) -> list["Ridge"]:
         """Itself, or parts that add up to it and whose pieces are few enough to list."""
         if self.pieces <= MERGED_PIECES:
             return [self]
@@ -92,7 +92,7 @@ class Ridge:
             parts[next((m for m in multiples if n % m == 0), multiples[0])].harmonics[n] = c
         return list(parts.values())
 
-    def _sharing(self, fastest: float = math.inf) -> dict[int, acb]:
+    def _shared_harmonics(self, fastest: float = math.inf) -> dict[int, acb]:
         """The harmonics that have the waves' period, counted in that period."""
         multiple = self.multiple
         return {
@@ -106,14 +106,14 @@ class Ridge:
         polyline = outline(self.waves, self.multiple)
         mean, square = _integrals(polyline)
         energy = sum(((c * c.conjugate()).real for c in self.harmonics.values()), arb(0)) / 2
-        shared = _product(polyline, Harmonics(self._sharing().items()))
+        shared = _product(polyline, Harmonics(self._shared_harmonics().items()))
         variance = square - mean * mean - 2 * shared + energy
         return mean + within(polyline.slack), root(variance) + within(polyline.slack)
 
     def _extent(self, slack: float) -> arb:
         multiple = self.multiple
         polyline = outline(self.waves, multiple)
-        shared = self._sharing(max(ENCLOSED_PERIODS, len(polyline.x)))
+        shared = self._shared_harmonics(max(ENCLOSED_PERIODS, len(polyline.x)))
         enclosed = {n * multiple: complex(c) for n, c in shared.items()}
         left_out = (abs(c - acb(enclosed.get(n, 0))) for n, c in self.harmonics.items())
         margin = sum(left_out, arb(polyline.slack))

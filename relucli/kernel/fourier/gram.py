@@ -52,7 +52,7 @@ def chain_place(multiple: int, sine: bool) -> tuple[int, int, int]:
     return power, odd, -1 if sine and odd % 4 == 3 else 1
 
 
-def _chained(terms: Iterable[Term]) -> dict[tuple[int, bool, int], arb]:
+def _by_chain_place(terms: Iterable[Term]) -> dict[tuple[int, bool, int], arb]:
     coefficients: dict[tuple[int, bool, int], arb] = defaultdict(arb)
     for multiple, sine, value in terms:
         power, odd, sign = chain_place(multiple, sine)
@@ -62,7 +62,7 @@ def _chained(terms: Iterable[Term]) -> dict[tuple[int, bool, int], arb]:
 
 def squared_distance(riesz: Iterable[Term], fourier: Iterable[Term]) -> arb:
     """∫ (Σ riesz − Σ fourier)² over a period: ½Σa² − 2cᵀr + cᵀGc. Every multiple is positive."""
-    c, a = _chained(riesz), _chained(fourier)
+    c, a = _by_chain_place(riesz), _by_chain_place(fourier)
     pooled: dict[tuple[int, bool, Divisor], arb] = defaultdict(arb)
     for (power, sine, p), value in c.items():
         for d in divisors(p):

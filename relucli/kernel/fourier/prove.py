@@ -58,8 +58,10 @@ def prove_fourier(network: Network, claim: Claim) -> Verdict:
     for detail in range(DETAILS):
         bounds = bound_blocks(network, claim.domain, hints, detail) if detail else bounds
         pairs = list(zip(known, bounds.errors, strict=True))
-        verdict = judged(claim, [_joined(*pair, claim.norm) for pair in pairs], bounds.ranges)
-        halved = [_joined(gap, ErrorBound(e.low / 2, e.high / 2), claim.norm) for gap, e in pairs]
+        verdict = judged(claim, [_total_error(*pair, claim.norm) for pair in pairs], bounds.ranges)
+        halved = [
+            _total_error(gap, ErrorBound(e.low / 2, e.high / 2), claim.norm) for gap, e in pairs
+        ]
         if verdict.proved or not judged(claim, halved, None).proved:
             break
     for output, (gap, error) in zip(claim.outputs, pairs, strict=True):
@@ -71,7 +73,7 @@ def prove_fourier(network: Network, claim: Claim) -> Verdict:
 
 
 @precise()
-def _joined(gap: arb, error: ErrorBound, norm: str) -> ErrorBound:
+def _total_error(gap: arb, error: ErrorBound, norm: str) -> ErrorBound:
     if norm == "l2":
         bound = round_up(gap + error.size)
         return ErrorBound(-bound, bound, error.rounding)

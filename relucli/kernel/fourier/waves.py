@@ -22,7 +22,7 @@ from relucli.kernel.rounding import up
 
 Direction = tuple[int, ...]  # entries without a common factor, the first nonzero one positive
 UNIT = Interval.between(0, 1)
-SLIP = 2.0**-48  # many times the rounding of one interpolation, or of a node in [0, 1]
+ROUNDING = 2.0**-48  # many times the rounding of one interpolation, or of a node in [0, 1]
 
 
 @dataclass(frozen=True)
@@ -62,14 +62,14 @@ def wave_of(node: Expr, columns: Mapping[str, int]) -> Wave | None:
         offset, terms = terms_of(inner.args[0])
         if terms and all(term.op == "var" for _, term in terms):
             k = {columns[term.value]: scale * weight for weight, term in terms}
-            return _oriented(k, scale * offset, shape, len(columns))
+            return _oriented_wave(k, scale * offset, shape, len(columns))
         if offset or len(terms) != 1 or (2 * terms[0][0]).denominator != 1:
             return None
         scale, inner = scale * 2 * terms[0][0], terms[0][1]
     return None
 
 
-def _oriented(
+def _oriented_wave(
     k: dict[int, Fraction], phase: Fraction, shape: Expr | None, inputs: int
 ) -> Wave | None:
     if any(entry.denominator != 1 or abs(entry) > MAX_FREQUENCY for entry in k.values()):
@@ -134,7 +134,7 @@ class Outline:
         x = np.union1d(self.x, other.x)
         y = np.interp(x, self.x, self.y) + np.interp(x, other.x, other.y)
         size = np.abs(self.y).max() + np.abs(other.y).max()
-        return Outline(x, y, up(self.slack + other.slack + SLIP * size))
+        return Outline(x, y, up(self.slack + other.slack + ROUNDING * size))
 
 
 FLAT = Outline(np.array([0.0, 1.0]), np.zeros(2), 0.0)
@@ -161,5 +161,5 @@ def _outline(weight: float, wave: Wave, periods: int) -> Outline:
         t = periods * x + phase
         argument, speed = 2 * np.abs(t - np.rint(t)), 2 * (periods + 2)
     slope = np.abs(np.diff(shape.y) / np.diff(shape.x)).max(initial=0)
-    slack = abs(weight) * SLIP * (np.abs(shape.y).max() + speed * slope)
+    slack = abs(weight) * ROUNDING * (np.abs(shape.y).max() + speed * slope)
     return Outline(x, weight * np.interp(argument, shape.x, shape.y), up(slack))

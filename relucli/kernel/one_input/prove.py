@@ -89,7 +89,7 @@ def prove_one_input(network: Network, claim: Claim) -> Verdict:
         verdict = judged(claim, [check.error for check in checks], traced.ranges)
         if verdict.proved:
             return verdict
-        if any(check.is_hopeless for check in checks):
+        if any(check.is_beyond_detail for check in checks):
             break
     for check, output in zip(checks, claim.outputs, strict=True):
         if claim.norm == "l2" and (least := check.profile.least_rms(span)) > output.eps:
@@ -135,13 +135,13 @@ class _Check:
         return np.nan_to_num(band_excess(self.claim, low, high, allowed), nan=np.inf)
 
     @property
-    def is_hopeless(self) -> bool:
+    def is_beyond_detail(self) -> bool:
         """Whether more detail would be wasted: most of the rounding bound cannot be the cause."""
         found = self.profile
         if self.claim.norm == "l2":
             return not self.error.size < 2 * self.eps
-        room = found.rounding * 0.9 + (0.25 if self.rel else 0.004) * self.allowed
-        return bool(self._excess(found.low + room, found.high - room, self.allowed).max() > 0)
+        gain = found.rounding * 0.9 + (0.25 if self.rel else 0.004) * self.allowed
+        return bool(self._excess(found.low + gain, found.high - gain, self.allowed).max() > 0)
 
     def suspects(self) -> Floats:
         """Zoom in on the worst place of each of the worst cells. Led by bounds, it finds spikes."""

@@ -2,7 +2,7 @@
 
 We run the network in float64 at its break points, and join those runs by straight lines. That
 *reference* is itself a run of the network with small errors in each neuron: the rounding at the
-nodes, and the ReLU's bend where a switch misses its node. So the engine can bound its distance to
+nodes, and the ReLU's bend where a switch misses its node. So affine forms can bound its distance to
 the exact run and to every float run, and the break points need not be right for that to hold.
 """
 
@@ -103,13 +103,13 @@ def trace(
     first, last = np.searchsorted(x, [lo, hi])
     inside = x[first : last + 1]
     if argument_error is None:
-        slip = input_error(np.maximum(-inside[:-1], inside[1:]), dtype)
+        moved = input_error(np.maximum(-inside[:-1], inside[1:]), dtype)
         ranges = sharpened(ranges, block.hidden, np.array([[lo], [hi]]))
     else:
-        slip = np.full(last - first, argument_error)
+        moved = np.full(last - first, argument_error)
         ranges = sharpened(ranges, block.hidden, None)
-    nearby = _cells_within(x, inside, slip)
-    shift, run = _variation(x, y, slip, *nearby), _window_max(run, *nearby)
+    nearby = _cells_within(x, inside, moved)
+    shift, run = _variation(x, y, moved, *nearby), _window_max(run, *nearby)
     stray = up(shift + np.maximum(run, exact[first:last]))
     rounding = stray if argument_error is None else np.maximum(run - _window_max(exact, *nearby), 0)
     return Trace(inside, y[first : last + 1], stray, rounding, ranges, run_ranges)
@@ -195,7 +195,7 @@ def _deviations(
             noise[:, :rounded] += stack.first_noise
         elif dtype:
             noise[:, :rounded] += step_error(layer, low_in, high_in, dtype)[:, :rounded]
-        deviation = deviation.mapped(layer.weight, noise)
+        deviation = deviation.map(layer.weight, noise)
         reach.append(deviation.radius)
         # The exact sums past `real` are read by no rounded neuron, so their range is not needed.
         low_in, high_in = activations(known.low, known.high, deviation.radius)
@@ -204,22 +204,22 @@ def _deviations(
     return reach
 
 
-def _cells_within(x: Floats, inside: Floats, slip: Floats) -> tuple[Ints, Ints]:
-    """For each cell of `inside`, the cells first <= i < last of x that its inputs may slip into."""
-    first = np.searchsorted(x, below(inside[:-1], slip), "right") - 1
-    last = np.searchsorted(x, above(inside[1:], slip), "left")
+def _cells_within(x: Floats, inside: Floats, moved: Floats) -> tuple[Ints, Ints]:
+    """For each cell of `inside`, the cells first <= i < last of x that moved inputs reach."""
+    first = np.searchsorted(x, below(inside[:-1], moved), "right") - 1
+    last = np.searchsorted(x, above(inside[1:], moved), "left")
     return np.maximum(first, 0), np.minimum(last, len(x) - 1)
 
 
-def _variation(x: Floats, y: Floats, slip: Floats, first: Ints, last: Ints) -> Floats:
-    """Bound how far the polyline moves when its argument slips, for each window of cells."""
+def _variation(x: Floats, y: Floats, moved: Floats, first: Ints, last: Ints) -> Floats:
+    """Bound how far the polyline moves when its argument is moved, for each window of cells."""
     width, rise = np.diff(x)[:, None], np.abs(np.diff(y, axis=0))
     # On a hairline cell the slope is mostly noise, so its whole rise is counted instead.
-    hairline = width < slip.min() * 1e-4
+    hairline = width < moved.min() * 1e-4
     slope = _window_max(np.where(hairline, 0, rise / width), first, last)
     risen = np.cumsum(np.r_[np.zeros_like(y[:1]), np.where(hairline, rise, 0)], axis=0)
     jumps = risen[last] - risen[first] + risen[-1] * len(x) * 2.0**-51
-    return up(up(slope) * slip[:, None] + jumps)
+    return up(up(slope) * moved[:, None] + jumps)
 
 
 def _window_max(values: Floats, first: Ints, last: Ints) -> Floats:
