@@ -40,9 +40,9 @@ def prove(network: Network, claim: Claim, *, thorough: bool = False, effort: flo
         if verdict.proved:
             return with_certificate(verdict, network, claim)
         if thorough:
-            from relucli.kernel.witness import refuted_if_possible
+            from relucli.kernel.witness import try_to_refute
 
-            verdict = refuted_if_possible(network, claim, verdict)
+            verdict = try_to_refute(network, claim, verdict)
         if verdict.status != "undecided" or not thorough:
             return verdict
         best = verdict if best is None or _is_tighter(verdict, best) else best

@@ -16,7 +16,7 @@ from relucli.kernel.check import prove
 from relucli.kernel.one_input.trace import trace
 from relucli.kernel.rounding import above, below
 from relucli.kernel.verdict import Verdict, judged
-from relucli.kernel.witness import error_reached, refuted_if_possible, worst_rows
+from relucli.kernel.witness import error_reached, try_to_refute, worst_rows
 
 Prover = Callable[[Claim], Verdict]
 BRACKET_ROUNDS = 6
@@ -48,7 +48,7 @@ def _against_network(network: Network, other: Network, domain: Domain) -> Prover
         assert claim.domain == domain
         if not (np.abs(traced.y) <= LARGEST_VALUE).all():
             verdict = Verdict("undecided", reason="the other model overflows on this domain")
-            return refuted_if_possible(network, claim, verdict)
+            return try_to_refute(network, claim, verdict)
         distances, x = traced.stray.max(0), var(claim.domain.names[0])
         outputs = tuple(
             replace(output, target=apply(Polyline(traced.x, y), x))
@@ -56,17 +56,17 @@ def _against_network(network: Network, other: Network, domain: Domain) -> Prover
         )
         found = prove(network, replace(claim, outputs=outputs, hints=None))
         if not found.errors:
-            return refuted_if_possible(network, claim, found)
+            return try_to_refute(network, claim, found)
         errors = [
             replace(
                 error, low=float(below(error.low, s)), high=float(above(error.high, s)), ratio=None
             )
             for error, s in zip(found.errors, distances, strict=True)
         ]
-        verdict = judged(claim, errors, found.ranges).suspecting(found.suspects)
+        verdict = judged(claim, errors, found.ranges).with_suspects(found.suspects)
         if verdict.proved:
             return with_certificate(verdict, network, claim)
-        return refuted_if_possible(network, claim, verdict)
+        return try_to_refute(network, claim, verdict)
 
     return prover
 

@@ -13,7 +13,7 @@ from relucli.kernel.verdict import Ranges
 TOUCHING = 1e-2  # a neuron is tried if less than this share of its range is on one side of 0
 
 
-def sharpened(ranges: Ranges, hidden: Sequence[Layer], box: Floats | None) -> Ranges:
+def sharpen(ranges: Ranges, hidden: Sequence[Layer], box: Floats | None) -> Ranges:
     """The ranges, with an end moved to 0 where rational interval arithmetic allows it.
 
     `box` has the rows (lo, hi) of the inputs; without it the first layer is left alone.

@@ -68,7 +68,7 @@ class Verdict:
     def error_bound(self) -> float | None:
         return float(np.max([error.size for error in self.errors])) if self.errors else None
 
-    def suspecting(self, rows: Floats) -> "Verdict":
+    def with_suspects(self, rows: Floats) -> "Verdict":
         return replace(self, suspects=rows)
 
 

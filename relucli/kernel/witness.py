@@ -23,7 +23,7 @@ WORK = 2 * 10**9  # multiplications
 
 
 @np.errstate(all="ignore")
-def refuted_if_possible(network: Network, claim: Claim, verdict: Verdict) -> Verdict:
+def try_to_refute(network: Network, claim: Claim, verdict: Verdict) -> Verdict:
     """The undecided verdict, or a refutation."""
     if claim.norm == "l2":
         return verdict

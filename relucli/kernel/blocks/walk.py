@@ -20,7 +20,7 @@ from relucli.kernel.blocks.stages import Stage, stages_of
 from relucli.kernel.blocks.steps import BoundedSteps
 from relucli.kernel.blocks.wires import UNIT, Form, Symbols, combination
 from relucli.kernel.rounding import UNDERFLOW, above, below, input_error, step_error, up
-from relucli.kernel.signs import sharpened
+from relucli.kernel.signs import sharpen
 from relucli.kernel.verdict import ErrorBound, Ranges
 from relucli.progress import announce
 
@@ -74,7 +74,7 @@ class Walk:
         ranges = Ranges(tuple(lows), tuple(highs))
         return BlockBounds(
             tuple(errors),
-            sharpened(ranges, self.network.hidden, self.program.domain.outer),
+            sharpen(ranges, self.network.hidden, self.program.domain.outer),
             tuple(self.slices[k].error for k in range(len(self.hints.blocks))),
         )
 

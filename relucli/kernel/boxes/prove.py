@@ -20,7 +20,7 @@ from relucli.kernel.boxes.errors import SIGNS, RowBounds, bound_rows, limits
 from relucli.kernel.boxes.quadratics import pairs
 from relucli.kernel.boxes.zonotopes import Runs, batch_size, bound_boxes, halves, middle_and_radius
 from relucli.kernel.one_input.trace import trace
-from relucli.kernel.signs import sharpened
+from relucli.kernel.signs import sharpen
 from relucli.kernel.verdict import ErrorBound, Ranges, Verdict, judged
 from relucli.progress import announce
 
@@ -65,7 +65,7 @@ def network_ranges(network: Network, domain: Domain) -> Ranges:
         highs.append([layer.high.max(0) for layer in layers])
     low = tuple(np.min(layer, axis=0) for layer in zip(*lows, strict=True))
     high = tuple(np.max(layer, axis=0) for layer in zip(*highs, strict=True))
-    return sharpened(Ranges(low, high), network.hidden, domain.outer)
+    return sharpen(Ranges(low, high), network.hidden, domain.outer)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +140,9 @@ def prove_boxes(
         )
     ]
     verdict = judged(claim, errors, network_ranges(network, claim.domain))
-    return verdict.suspecting(waiting.peak[np.argsort(-waiting.excess, kind="stable")[:SUSPECTS]])
+    return verdict.with_suspects(
+        waiting.peak[np.argsort(-waiting.excess, kind="stable")[:SUSPECTS]]
+    )
 
 
 def _cut(boxes: _BoundedBoxes) -> _BoundedBoxes:

@@ -96,7 +96,7 @@ def prove_one_input(network: Network, claim: Claim) -> Verdict:
             reason = f"the RMS error of {output.name} is at least {least * 0.999:.4g}"
             verdict = replace(verdict, status="refuted", reason=reason)
     suspects = np.concatenate([check.suspects() for check in checks])
-    return verdict.suspecting(np.clip(suspects, *span.inner)[:, None])
+    return verdict.with_suspects(np.clip(suspects, *span.inner)[:, None])
 
 
 class _Check:

@@ -17,7 +17,7 @@ from relucli.core.network import Layer, Network, Tapped
 from relucli.guess.break_points import break_points
 from relucli.kernel.forms import MOST_TERMS, Forms, past_relu
 from relucli.kernel.rounding import above, activations, below, input_error, step_error, up
-from relucli.kernel.signs import sharpened
+from relucli.kernel.signs import sharpen
 from relucli.kernel.verdict import Ranges
 from relucli.progress import announce
 
@@ -104,10 +104,10 @@ def trace(
     inside = x[first : last + 1]
     if argument_error is None:
         moved = input_error(np.maximum(-inside[:-1], inside[1:]), dtype)
-        ranges = sharpened(ranges, block.hidden, np.array([[lo], [hi]]))
+        ranges = sharpen(ranges, block.hidden, np.array([[lo], [hi]]))
     else:
         moved = np.full(last - first, argument_error)
-        ranges = sharpened(ranges, block.hidden, None)
+        ranges = sharpen(ranges, block.hidden, None)
     nearby = _cells_within(x, inside, moved)
     shift, run = _variation(x, y, moved, *nearby), _window_max(run, *nearby)
     stray = up(shift + np.maximum(run, exact[first:last]))
