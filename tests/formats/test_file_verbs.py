@@ -183,7 +183,7 @@ def test_sizes_are_drawn_for_the_methods_that_built(tmp_path):
     rows = [{"method": "conic", "eps": 10.0**-k, "neurons": 4**k} for k in (1, 2, 3)]
     plot_sizes([*rows, {"method": "textbook", "eps": 0.1, "neurons": None}], tmp_path / "s.svg")
     texts = texts_in((tmp_path / "s.svg").read_bytes())
-    assert "conic" in texts and "textbook" not in texts
+    assert r"conic: $\propto \varepsilon^{-0.60}$" in texts and "textbook" not in str(texts)
 
 
 def test_repeated_rows():
