@@ -13,7 +13,7 @@ import numpy as np
 
 import relucli
 from benchmarks.harness import Table, cli, timed
-from relucli.formats.table import format_rows
+from relucli.formats.tables.read import format_rows
 from relucli.learning.rows import rms
 
 WIDE_MODEL = Path(__file__).parent.parent / "samples/models/relu_4_512_1_legacy_op17.onnx"

@@ -9,7 +9,7 @@ from benchmarks.harness import Table, cli, example_seconds, python
 # Tables are made in a child, since a child's peak memory counts its parent's size.
 MAKE = """
 import sys, numpy as np
-from relucli.formats.table import format_header, format_rows
+from relucli.formats.tables.read import format_header, format_rows
 path, count, kind = sys.argv[1], int(sys.argv[2]), sys.argv[3]
 with open(path, "wb") as file:
     file.write(format_header(kind))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from relucli.core.claim.claim import Claim
 from relucli.core.claim.parse import input_names, name_list
 from relucli.errors import BadInput
-from relucli.formats.table_types import Header, excerpt
+from relucli.formats.tables.types import Header, excerpt
 
 Column = str | int  # a name, or a number from 1
 Columns = Column | Sequence[Column] | None

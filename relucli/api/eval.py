@@ -13,7 +13,7 @@ from relucli.core.claim.domain import Domain
 from relucli.errors import BadInput
 from relucli.formats.files import STANDARD, Place, Source, writes, writing
 from relucli.formats.onnx.read import ModelFile, read_file
-from relucli.formats.table import (
+from relucli.formats.tables.read import (
     TableSource,
     format_header,
     format_rows,
@@ -21,7 +21,7 @@ from relucli.formats.table import (
     stream_table,
     table_name,
 )
-from relucli.formats.table_types import identifier
+from relucli.formats.tables.types import identifier
 from relucli.options import require_flag
 from relucli.progress import announce
 

@@ -12,8 +12,8 @@ from relucli.core.claim.claim import Claim
 from relucli.core.claim.parse import Number, input_names, tolerance
 from relucli.errors import BadInput
 from relucli.formats.files import Place, Source, name_of, writes
-from relucli.formats.table import read_table
-from relucli.formats.table_types import Header, identifier
+from relucli.formats.tables.read import read_table
+from relucli.formats.tables.types import Header, identifier
 from relucli.learning.fit import MOST_INPUTS, MOST_NEURONS, fit_network
 from relucli.learning.rows import rms
 from relucli.learning.shallow import outputs_of

@@ -18,7 +18,7 @@ from relucli.formats.onnx.foreign.chain import other_activations
 from relucli.formats.onnx.read import ModelFile, read_file
 from relucli.formats.plots.model import Band, Shown, plot_model
 from relucli.formats.plots.picture import picture_format
-from relucli.formats.table_layout import Header
+from relucli.formats.tables.layout import Header
 from relucli.guess.break_points import break_points
 from relucli.guess.floats import evaluate
 from relucli.guess.slopes import affordable_pieces

@@ -25,8 +25,8 @@ from relucli.core.claim.parse import (
 from relucli.core.network import Layer, Network
 from relucli.errors import BadInput
 from relucli.formats.files import STANDARD, Place, Source, name_of, writes
-from relucli.formats.table import read_table
-from relucli.formats.table_types import Header
+from relucli.formats.tables.read import read_table
+from relucli.formats.tables.types import Header
 from relucli.learning.points import FEWEST_ROWS, Points
 from relucli.learning.prune import MOST_KEPT, prune_network
 from relucli.learning.rows import rms

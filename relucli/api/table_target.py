@@ -12,8 +12,8 @@ from relucli.core.expression.node import Expr, apply, const, var
 from relucli.core.expression.polyline import Polyline
 from relucli.errors import BadInput
 from relucli.formats.files import Source, about, name_of
-from relucli.formats.table import read_table
-from relucli.formats.table_types import Header, Table, identifier
+from relucli.formats.tables.read import read_table
+from relucli.formats.tables.types import Header, Table, identifier
 
 
 def table_targets(

@@ -7,8 +7,8 @@ import numpy as np
 from relucli.core.expression.fourier import MAX_FREQUENCY, FourierSum
 from relucli.errors import BadInput
 from relucli.formats.files import Source, about, name_of
-from relucli.formats.table import read_table
-from relucli.formats.table_types import Header
+from relucli.formats.tables.read import read_table
+from relucli.formats.tables.types import Header
 
 MAX_TERMS = 200_000
 MAX_INPUTS = 1000

@@ -20,7 +20,7 @@ from relucli.core.expression.parse import parse
 from relucli.core.network import Layer, Network
 from relucli.formats.onnx.write import serialize
 from relucli.formats.plots.sizes import plot_sizes
-from relucli.formats.table import format_rows
+from relucli.formats.tables.read import format_rows
 from tests.formats.graphs import SAMPLES, Builder, reference
 
 HAT = Layer([[1.0], [1.0]], [0, -0.5])

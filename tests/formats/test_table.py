@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from relucli.errors import BadInput
-from relucli.formats import table_lines as module
-from relucli.formats.table import format_rows, read_table, stream_table
+from relucli.formats.tables import lines as module
+from relucli.formats.tables.read import format_rows, read_table, stream_table
 
 ROWS = [[0, 1.5], [-2.25, 1000], [3, 0.001]]
 NAMED = {

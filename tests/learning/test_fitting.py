@@ -4,7 +4,7 @@ from scipy.optimize import minimize
 
 import relucli
 from relucli.errors import BadInput
-from relucli.formats.table import format_rows
+from relucli.formats.tables.read import format_rows
 from relucli.learning.frank_wolfe import least_squares_in_ball
 from relucli.learning.oracle import best_neurons
 from relucli.learning.rows import rms

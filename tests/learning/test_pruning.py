@@ -6,7 +6,7 @@ from relucli.core.claim.claim import Model
 from relucli.core.network import Layer, Network
 from relucli.errors import BadInput, Unmet
 from relucli.formats.onnx.write import serialize
-from relucli.formats.table import format_rows
+from relucli.formats.tables.read import format_rows
 from relucli.learning.points import Points
 from relucli.learning.selection import add_greedily, drop_greedily
 from tests.networks import onnx_run

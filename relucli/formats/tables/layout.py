@@ -16,10 +16,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from relucli.errors import BadInput
-from relucli.formats.table_header import HeaderSearch, is_units, names_in
-from relucli.formats.table_lines import SPACES, LineQueue, Record, bad_quotes, is_blank
-from relucli.formats.table_numbers import is_like_number, is_number
-from relucli.formats.table_types import Header, Pick, excerpt
+from relucli.formats.tables.header import HeaderSearch, is_units, names_in
+from relucli.formats.tables.lines import SPACES, LineQueue, Record, bad_quotes, is_blank
+from relucli.formats.tables.numbers import is_like_number, is_number
+from relucli.formats.tables.types import Header, Pick, excerpt
 
 DELIMITERS = (";", "\t", ",", SPACES)  # a comma may be a decimal mark, so it is tried late
 MAX_TITLE_LINES = 1000

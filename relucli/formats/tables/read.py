@@ -15,8 +15,8 @@ from relucli import progress
 from relucli.arrays import Flags, Floats
 from relucli.errors import BadInput
 from relucli.formats.files import Source, about, name_of, reading
-from relucli.formats.table_text import read_text
-from relucli.formats.table_types import Header, Pick, Table
+from relucli.formats.tables.text import read_text
+from relucli.formats.tables.types import Header, Pick, Table
 
 MAX_CELLS = 100_000_000  # of a table that is held whole
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])

@@ -7,9 +7,9 @@ from functools import cached_property
 from itertools import pairwise, zip_longest
 
 from relucli.errors import BadInput
-from relucli.formats.table_lines import SPACES, Record
-from relucli.formats.table_numbers import is_number
-from relucli.formats.table_types import Header, Pick, excerpt
+from relucli.formats.tables.lines import SPACES, Record
+from relucli.formats.tables.numbers import is_number
+from relucli.formats.tables.types import Header, Pick, excerpt
 
 _SYMBOL = (
     "([pnuµμmcdhkMG]?(m|s|g|A|K|V|W|J|N|Pa|Hz|F|H|T|C|S|L|l|Ω|Ω|[Oo]hms?|mol|bar|rad|eV|Wh|Ah|Nm)"

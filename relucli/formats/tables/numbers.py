@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from relucli.formats.table_types import excerpt
+from relucli.formats.tables.types import excerpt
 
 _DASHES = "−–—‐‑‒－"  # what word processors and typesetters make of a minus sign
 _SIGN = f"[-+{_DASHES}]?"

@@ -14,10 +14,10 @@ import numpy as np
 
 from relucli.arrays import Floats
 from relucli.errors import BadInput
-from relucli.formats.table_layout import TableLayout, find_layout
-from relucli.formats.table_lines import SPACES, LineQueue, bad_quotes, is_blank, split_row
-from relucli.formats.table_numbers import OTHER_MARK, DecimalMark, parse_number
-from relucli.formats.table_types import Pick, Table, excerpt
+from relucli.formats.tables.layout import TableLayout, find_layout
+from relucli.formats.tables.lines import SPACES, LineQueue, bad_quotes, is_blank, split_row
+from relucli.formats.tables.numbers import OTHER_MARK, DecimalMark, parse_number
+from relucli.formats.tables.types import Pick, Table, excerpt
 
 MARK_LOOKAHEAD = 10_000  # rows after a cell such as "1.500" that may still show the decimal mark
 
