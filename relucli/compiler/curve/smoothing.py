@@ -11,10 +11,8 @@ DEGREE = 5
 SAMPLES = 48  # of the table's polyline, between two knots
 FEWEST_ROWS = 4  # between two knots; closer ones would follow the segments, not the curve
 MOST_KNOTS, MOST_ROUNDS = 8192, 40
-CLOSE_ENOUGH, FARTHEST = (
-    0.002,
-    0.5,
-)  # in half-widths; farther off, the table itself has fewer pieces
+# In half-widths.
+CLOSE_ENOUGH, FARTHEST = 0.002, 0.5  # farther off, the table itself has fewer pieces
 PATIENCE = 3  # rounds without gain, once some curve is near enough
 
 

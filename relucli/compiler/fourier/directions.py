@@ -242,9 +242,8 @@ def _knapsack(lists: list[list[RidgeChoice]], eps: float, power: int) -> list[Ri
         cost[row, : len(choices)] = [(choice.error / eps) ** power for choice in choices]
     rows = np.arange(len(lists))
 
-    uneven = (
-        cost * np.linspace(1, 1.05, len(lists))[:, None]
-    )  # so that equal components switch in turn
+    # Slightly uneven prices make equal components switch in turn.
+    uneven = cost * np.linspace(1, 1.05, len(lists))[:, None]
 
     def choose_at(price: int) -> Ints:
         return np.argmin(neurons + 2 ** (price / OCTAVE) * uneven, axis=1)

@@ -39,9 +39,8 @@ def realise(stack: LayerStack, lo: float, hi: float) -> Realised:
     """Neurons for x in [lo, hi], each with a range near 1. Those that are never on are left out."""
     # `old` gives 1 and the stack's latest layer as forms of 1 and the real one.
     old = np.array([[1, 0], [-lo / (hi - lo), 1 / (hi - lo)]])
-    table = np.array(
-        [[lo, 0, 1, lo], [hi, 0, 1, hi]], float
-    )  # x, the taps' sum, 1, the latest layer
+    # A row for each break point: x, the taps' sum, 1, and the latest layer.
+    table = np.array([[lo, 0, 1, lo], [hi, 0, 1, hi]], float)
     matrices, rectified, taps, offset = [], [], [], stack.offset
     for depth, tap in enumerate(stack.taps):
         read = tidy_product(tap, old[1:])
