@@ -4,6 +4,7 @@ import ast
 import operator
 import random
 from fractions import Fraction
+from itertools import pairwise
 
 import mpmath as mp
 
@@ -22,8 +23,22 @@ def _gelu_tanh(x):
     return x / 2 * (1 + mp.tanh(mp.sqrt(2 / mp.pi) * (x + mp.mpf("0.044715") * x**3)))
 
 
+def _round(x, decimals=0):
+    return mp.nint(x * 10**decimals) / 10**decimals
+
+
+def _clip(x, lo, hi):
+    return min(max(x, lo), hi)
+
+
+def _selu(x):
+    alpha = mp.mpf("1.6732632423543772848170429916717")
+    return mp.mpf("1.0507009873554804934193349852946") * (x if x > 0 else alpha * mp.expm1(x))
+
+
 _SAME_NAME = """sqrt exp expm1 log log1p log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh
-    atanh erf erfc sec csc cot sech csch coth"""
+    atanh erf erfc sec csc cot sech csch coth sign floor ceil frac sinc atan2 gamma factorial
+    besselj besseli erfinv power"""
 FUNCTIONS = {
     **{name: getattr(mp, name) for name in _SAME_NAME.split()},
     "cbrt": lambda x: mp.sign(x) * mp.cbrt(abs(x)),
@@ -32,7 +47,7 @@ FUNCTIONS = {
     "min": min,
     "max": max,
     "hypot": lambda *xs: mp.sqrt(sum(x * x for x in xs)),
-    "clip": lambda x, lo, hi: min(max(x, lo), hi),
+    "clip": _clip,
     "relu": lambda x: max(x, mp.mpf(0)),
     "elu": lambda x: x if x > 0 else mp.expm1(x),
     "sigmoid": _sigmoid,
@@ -43,6 +58,26 @@ FUNCTIONS = {
     "gelu_tanh": _gelu_tanh,
     "mish": lambda x: x * mp.tanh(_softplus(x)),
     "triangle": lambda x: 2 * abs(x - mp.nint(x)),
+    "step": lambda x: mp.mpf(x >= 0),
+    "heaviside": lambda x, at_0=0.5: mp.mpf(x > 0 if x else at_0),
+    "round": _round,
+    "trunc": lambda x: mp.mpf(int(x)),
+    "mod": operator.mod,
+    "fmod": lambda a, b: a - b * int(a / b),
+    "lgamma": lambda x: mp.log(abs(mp.gamma(x))),
+    "normcdf": mp.ncdf,
+    "erfcinv": lambda x: mp.erfinv(1 - x),
+    "logit": lambda x: mp.log(x / (1 - x)),
+    "expit": _sigmoid,
+    "exp2": lambda x: 2**x,
+    "square": lambda x: x * x,
+    "leaky_relu": lambda x, slope=None: x if x > 0 else x / 100 if slope is None else slope * x,
+    "relu6": lambda x: _clip(x, 0, 6),
+    "selu": _selu,
+    "softsign": lambda x: x / (1 + abs(x)),
+    "hardsigmoid": lambda x: _clip(x / 6 + 0.5, 0, 1),
+    "hardswish": lambda x: x * _clip(x + 3, 0, 6) / 6,
+    "logsumexp": lambda *xs: mp.log(sum(map(mp.exp, xs))),
 }
 _OPERATORS = {
     ast.Add: operator.add,
@@ -52,7 +87,28 @@ _OPERATORS = {
     ast.Pow: operator.pow,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
+    ast.Mod: operator.mod,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.Invert: operator.not_,
 }
+
+
+def spelling(op, argument="x"):
+    """A call of an entry of relucli's table, in which a Bessel function is named with its order."""
+    name, _, order = op.partition(":")
+    return f"{name}({order}, {argument})" if order else f"{name}({argument})"
+
+
+def is_typical(op):
+    """All but most orders of the Bessel functions."""
+    return op.partition(":")[2] in ("", "0", "1", "4")
 
 
 def exact(number):
@@ -61,7 +117,7 @@ def exact(number):
     return mp.mpf(top) / bottom
 
 
-def true_function(text):
+def true_function(text, digits=DIGITS):
     """ASCII text as a function of keyword floats, to an mpf: `true_function("x*y")(x=1, y=2)`."""
     source = text.replace("^", "**").strip()
     tree = ast.parse(source, mode="eval").body
@@ -76,9 +132,15 @@ def true_function(text):
                 return _OPERATORS[type(node.op)](value(node.operand, names))
             case ast.BinOp():
                 return _OPERATORS[type(node.op)](value(node.left, names), value(node.right, names))
+            case ast.Compare():
+                sides = pairwise(value(side, names) for side in (node.left, *node.comparators))
+                pairs = zip(node.ops, sides, strict=True)
+                return all(_OPERATORS[type(sign)](*pair) for sign, pair in pairs)
+            case ast.Call(func=ast.Name(id="where"), args=[test, if_true, if_false]):
+                return value(if_true if value(test, names) else if_false, names)
         return FUNCTIONS[node.func.id](*(value(arg, names) for arg in node.args))
 
-    @mp.workdps(DIGITS)
+    @mp.workdps(digits)
     def function(**point):
         names = {name: x if isinstance(x, mp.mpf) else exact(float(x)) for name, x in point.items()}
         return value(tree, {"pi": +mp.pi, "e": +mp.e, **names})

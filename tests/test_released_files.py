@@ -25,6 +25,13 @@ def test_models_of_format_1_are_still_proved(name, claim):
     assert {key: report[key] for key in claim} == claim
 
 
+def test_a_model_of_format_2_with_its_functions_is_still_proved():
+    report = relucli.verify(RELEASED / "0.2.0" / "functions.onnx")
+    assert (report["status"], report["eps"]) == ("proved", 0.05)
+    for name in ("step", "floor", "sinc", "gamma", "lgamma", "erfinv", "besselj", "besseli"):
+        assert f"{name}(" in str(report["targets"])
+
+
 def test_an_estimate_of_format_1_stays_an_estimate():
     path = RELEASED / "0.1.0" / "estimated.onnx"
     assert relucli.inspect(path)["method"] == "sample"

@@ -11,10 +11,15 @@ from relucli.api.kinds import KINDS, kind_parameters
 from relucli.compiler.request import Sawtooth
 from relucli.compiler.target import Target
 from relucli.core.claim.parse import DomainLike, Number, domain_entries, exact
-from relucli.core.expression.functions import FUNCTIONS
+from relucli.core.expression.names import (
+    RESERVED,
+    intended_function,
+    is_function,
+    takes_one_argument,
+)
 from relucli.core.expression.node import Expr, call, const, linear, substitute, var
 from relucli.core.expression.parse import parse, typed_variables
-from relucli.core.expression.shorthand import ALIASES, CONSTANTS, SHORTHAND
+from relucli.core.expression.shorthand import CONSTANTS
 from relucli.core.expression.tokens import tokens
 from relucli.errors import BadInput
 from relucli.formats.files import Source
@@ -95,12 +100,18 @@ def _spell_out(text: str, inputs: Sequence[str]) -> str:
     is_word = word.isidentifier() and sum(map(str.isalpha, word)) > 1
     if not is_word or word in inputs or word in CONSTANTS or next(tokens(word)).text != word:
         return text
-    name = ALIASES.get(word.lower(), word.lower())
-    if name in FUNCTIONS or name in SHORTHAND:
-        arity = SHORTHAND[name][0] if name in SHORTHAND else FUNCTIONS[name].arity
-        return f"{name}({_sole_input(inputs).value})" if arity == 1 else text
+    if takes_one_argument(word):
+        return f"{word}({_sole_input(inputs).value})"
+    if word.lower() in RESERVED:
+        return text
+    if is_function(word):
+        raise BadInput(
+            f"{word} needs its arguments, as in '{word}(...)'. For an input of that name, add "
+            f"--domain {word}=-1:1"
+        )
     parse(word)  # nan and inf have a message of their own
-    close = difflib.get_close_matches(name[:60], [*KINDS, *FUNCTIONS], 3, 0.7)
+    close = difflib.get_close_matches(word.lower()[:60], KINDS, 2, 0.7)
+    close += filter(None, [intended_function(word)])
     guess = f"did you mean {' or '.join(dict.fromkeys(close))}? " if close else ""
     raise BadInput(
         f"{word[:60]!r} is no kind of target and no function; {guess}"

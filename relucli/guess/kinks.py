@@ -38,7 +38,7 @@ def _switches(f: Expr) -> Iterator[tuple[Expr, Floats]]:
     """Terms, each with the sorted values at which f may have a kink."""
     for node in walk([f], stop=lambda node: not node.variables):
         function = FUNCTIONS.get(node.op)
-        if not node.variables:
+        if not node.variables or (function and function.is_stair):  # an enclosure finds jumps
             continue
         if isinstance(node.value, Polyline):
             yield node.args[0], node.value.x

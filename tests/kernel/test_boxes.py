@@ -19,7 +19,7 @@ from relucli.kernel.boxes.dual import upper_lines
 from relucli.kernel.boxes.quadratics import enclose_targets, pairs
 from relucli.kernel.boxes.zonotopes import Runs, bound_boxes, middle_and_radius, rounding_bound
 from tests.networks import exact_run, random_network, shuffled_run
-from tests.reference import random_expression, true_function
+from tests.reference import is_typical, random_expression, spelling, true_function
 
 
 def claim_of(texts, eps, inputs=2, domain="-1:1", **options):
@@ -57,9 +57,9 @@ def test_quadratics_hold_random_expressions(seed):
     assert_encloses(random_expression(seed, "xy"), np.random.default_rng(seed))
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", [*filter(is_typical, FUNCTIONS)])
 def test_quadratics_hold_every_function_and_shrink_with_the_cube(name):
-    text = f"{name}(x*y + 0.25)" if FUNCTIONS[name].arity == 1 else f"{name}(x*y + 0.25, 0.5)"
+    text = spelling(name, "x*y + 0.25" + ", 0.5" * (FUNCTIONS[name].arity - 1))
     text = text.replace("0.25", "1.5") if name == "acosh" else text
     assert_encloses(text, np.random.default_rng(0), 0.4, 0.8)
     middle, radii = np.array([[0.6, 0.7]]), np.array([[1e-2], [1e-3]])

@@ -30,6 +30,7 @@ class Goal:
     samples: Floats = field(default_factory=lambda: np.empty(0))
     norm: str = "max"
     side: str = "both"
+    narrowing: Callable[[Floats], Floats] | None = None  # the share of it that is left at each x
 
     @property
     def usable(self) -> float:
@@ -78,6 +79,8 @@ class Goal:
     def _centre_and_half_width(self, t: Floats) -> tuple[Floats, Floats]:
         y = self.f(self.from_unit(t))
         half_width = self.eps + self.rel * np.abs(y) if self.rel else np.full(y.shape, self.eps)
+        if self.narrowing:
+            half_width = half_width * self.narrowing(self.from_unit(t))
         if self.side == "both":
             return y, half_width
         return y + half_width / 2 if self.side == "above" else y - half_width / 2, half_width / 2

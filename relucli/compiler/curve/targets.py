@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from relucli.compiler.curve.goal import Goal
+from relucli.compiler.curve.jumps import bridge_jumps
 from relucli.compiler.curve.tables import table_goal
 from relucli.core.claim.claim import Claim
 from relucli.core.expression.interval import Interval
@@ -17,7 +18,7 @@ from relucli.kernel import enclose, slack_for
 
 
 def goal_for(f: Expr, span: Interval, eps: float, rel: float = 0.0, norm: str = "max") -> Goal:
-    """Raises BadInput if f has a pole, a jump or no real value on the span."""
+    """Raises BadInput if f has a pole, too large a jump or no real value on the span."""
     goal = Goal(function_of(f), *span.outer, eps, rel, norm=norm)
     if isinstance(f.value, Polyline) and f.args[0].op == "var":
         return table_goal(f.value, goal)
@@ -25,7 +26,11 @@ def goal_for(f: Expr, span: Interval, eps: float, rel: float = 0.0, norm: str = 
         sizes = np.abs(goal.f(goal.from_unit(np.linspace(0, 1, 63))))
     finest = 2.0**-42 * np.median(np.nan_to_num(sizes, posinf=0))  # floats resolve no more
     enclosure = enclose(f, span, slack_for(eps and max(eps, finest)), slack_for(rel))
-    return replace(goal, kinks=kinks(f, goal.lo, goal.hi), samples=enclosure.edges)
+    goal = replace(goal, kinks=kinks(f, goal.lo, goal.hi), samples=enclosure.edges)
+    if not enclosure.jumps.size:
+        return goal
+    is_straight = not enclosure.coefficients[2:].any()
+    return bridge_jumps(goal, enclosure.jumps, min(f.variables, default="x"), is_straight)
 
 
 def goals_of(claim: Claim) -> list[Goal]:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb, arb_series
 
-from relucli.core.arithmetic.arb_tools import round_down, round_up, to_ball
+from relucli.core.arithmetic.arb_tools import is_finite, round_down, round_up, to_ball
 from relucli.core.expression.data import Curve
 from relucli.core.expression.functions import FUNCTIONS, Function
 from relucli.core.expression.node import PI, Expr, call
@@ -92,11 +92,13 @@ def node_bounds(node: Expr, args: Sequence[Bounds], sliver: float = 0) -> Bounds
     if node.op not in FUNCTIONS:
         return _curve(node.value, args)
     function = FUNCTIONS[node.op]
-    if function.jumps:
+    if function.jumps and function.branches:
         return _across_jump(function, args)
     if function.arity == 2:
         return hull(*map(function.ball, *args))
-    if function.poles and passes(function, args[0]) != (False, False):
+    if function.wavy_until is not None and args[0].lo <= function.wavy_until:
+        return _near_chord(node, function, args[0])
+    if function.phase is not None and function.poles and any(passes(function, args[0])):
         raise Undefined(node, call("sin", node.args[0] - PI * (function.phase or 0)), is_pole=True)
     return image(function, _admit(node, function, args[0], sliver))
 
@@ -171,6 +173,26 @@ def image(function: Function, x: Bounds) -> Bounds:
         if x.lo <= after and x.hi >= before:
             values.append(function.ball(arb(before).union(after)))
     return hull(*values).meet(whole_range(function))
+
+
+def _near_chord(node: Expr, function: Function, x: Bounds) -> Bounds:
+    """A smooth function strays from its chord by at most |f″|·width²/8."""
+    bend = largest_bend(function, x)
+    if not bend.is_finite():
+        if function.poles:
+            raise Undefined(node, call("sin", PI * node.args[0]), is_pole=True)
+        return whole_range(function)
+    sag = hull(bend * (x.hi - x.lo) ** 2 / 8).hi
+    return hull(*map(function.ball, x)).widen(sag).meet(whole_range(function))
+
+
+def largest_bend(function: Function, x: Bounds) -> arb:
+    """A bound on |f″|, which is finite only if the function is smooth throughout."""
+    assert function.series
+    if not x.ball.is_finite():
+        return INFINITY
+    series = function.series(arb_series([x.ball, 1], prec=3))
+    return 2 * series[2].abs_upper() if is_finite(series) else INFINITY
 
 
 def whole_range(function: Function) -> Bounds:

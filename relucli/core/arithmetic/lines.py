@@ -12,6 +12,7 @@ from relucli.core.arithmetic.knots import table_of
 from relucli.core.arithmetic.ranges import Box, flattened, node_range
 from relucli.core.expression.functions import FUNCTIONS
 from relucli.core.expression.node import Expr, call, fold, rebuild, var
+from relucli.core.expression.piecewise import is_stair
 
 A, B = var("a"), var("b")
 # Operations of two arguments, in terms of sums, products and functions of one.
@@ -83,7 +84,7 @@ class _Rules:
         return Line(value, gradient, remainder, tighter, reach)
 
     def _sloped(self, node: Expr, args: Sequence[Line]) -> tuple[Floats, Floats, Floats] | None:
-        if not node.variables:
+        if not node.variables or is_stair(node):
             return None
         if node.op == "sum":
             return _sum(rounded_weights(node.value), args)

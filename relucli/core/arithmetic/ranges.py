@@ -9,7 +9,14 @@ from flint import arb
 from relucli.arrays import Flags, Floats
 from relucli.core.arithmetic import directed
 from relucli.core.arithmetic.arb_tools import precise, round_down, round_up
-from relucli.core.arithmetic.bounds import Bounds, Undefined, image, node_bounds, whole_range
+from relucli.core.arithmetic.bounds import (
+    Bounds,
+    Undefined,
+    image,
+    largest_bend,
+    node_bounds,
+    whole_range,
+)
 from relucli.core.arithmetic.directed import Span
 from relucli.core.arithmetic.knots import table_of
 from relucli.core.expression.functions import FUNCTIONS, Function
@@ -121,7 +128,8 @@ def _is_admitted(function: Function, x: Span) -> Flags:
     (first, last), (at_first, at_last) = function.domain, function.limits
     inside = x.lo > first if math.isinf(at_first) and math.isfinite(first) else x.lo >= first
     inside &= x.hi < last if math.isinf(at_last) and math.isfinite(last) else x.hi <= last
-    return inside & ~np.any(_passes(function, x), axis=0) if function.poles else inside
+    has_regular_poles = function.poles and function.phase is not None
+    return inside & ~np.any(_passes(function, x), axis=0) if has_regular_poles else inside
 
 
 def _passes(function: Function, x: Span) -> tuple[Flags, Flags]:
@@ -142,14 +150,31 @@ def _image(name: str, x: Span) -> Span:
     for before, after in function.turns:
         least = image(function, Bounds(arb(before), arb(after))).floats[0]
         lo = np.where((x.lo <= after) & (x.hi >= before), np.minimum(lo, least), lo)
+    if function.wavy_until is not None:
+        sag = _sag(function, x, (x.lo <= function.wavy_until) & (x.lo <= x.hi))
+        lo, hi = np.nextafter(lo - sag, -np.inf), np.nextafter(hi + sag, np.inf)
     least, most = whole_range(function).floats
     return Span(np.maximum(lo, least), np.minimum(hi, most))
+
+
+def _sag(function: Function, x: Span, wavy: Flags) -> Floats:
+    """How far the function may stray from its chord where it is wavy; NaN if it may have a pole."""
+
+    def bend(lo: Floats, hi: Floats) -> float:
+        return round_up(largest_bend(function, Bounds(arb(float(lo.min())), arb(float(hi.max())))))
+
+    sag = np.zeros(len(x.lo))
+    if wavy.any():
+        lo, hi = x.lo[wavy], x.hi[wavy]
+        bends = np.array(list(map(bend, lo, hi)) if function.poles else bend(lo, hi))
+        sag[wavy] = bends * (hi - lo) * (hi - lo) * (0.125 + 8 * directed.U) + directed.TINY
+    return np.where(np.isfinite(sag), sag, np.nan if function.poles else np.inf)
 
 
 def _values(name: str, x: Floats) -> Span:
     """Floats on either side of the function at each point; at an end of its domain, its limit."""
     function = FUNCTIONS[name]
-    if name in ("abs", "relu"):
+    if name in ("abs", "relu", "step", "floor"):
         return Span(function.floats(x), function.floats(x))  # exact
     if x.size > FEW_POINTS:
         lo, hi = table_of(call(name, var("t"))).values(x)

@@ -1,4 +1,4 @@
-"""A claim as JSON text, format version 1. docs/files.md describes it.
+"""A claim as JSON text, of format 1 or 2. docs/promise.md describes it.
 
 All expressions share one list of nodes, [op, arguments, value], in which arguments are indices of
 earlier nodes. Rationals are "p/q" strings, and arrays are little-endian bytes in base 64.
@@ -6,7 +6,7 @@ earlier nodes. Rationals are "p/q" strings, and arrays are little-endian bytes i
 
 import base64
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from typing import Any
 
@@ -23,7 +23,12 @@ from relucli.core.expression.polyline import Polyline
 from relucli.errors import BadInput
 from relucli.options import NORMS, SIDES, require_choice
 
-FORMAT = 1
+FORMAT = 2  # the newest; it is written only if format 1 cannot hold the claim
+_FORMAT_1_FUNCTIONS = frozenset(
+    """sqrt cbrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan sinh cosh tanh asinh
+    acosh atanh erf erfc sigmoid softplus silu gelu gelu_tanh mish abs relu elu triangle
+    softplus_cut min max""".split()  # noqa: SIM905
+)
 DATA_KINDS: dict[str, Callable[..., Any]] = {"polyline": Polyline, "fourier": FourierSum}
 
 
@@ -36,7 +41,7 @@ def encode(claim: Claim) -> str:
     index = {node: i for i, node in enumerate(walk(roots))}
     inputs = zip(claim.domain.names, claim.domain.spans, strict=True)
     record = {
-        "format": FORMAT,
+        "format": _oldest_format(index),
         "inputs": [{"name": name, "lo": index[s.lo], "hi": index[s.hi]} for name, s in inputs],
         "outputs": [
             {"name": output.name, "target": index[output.target], "eps": str(output.eps)}
@@ -53,6 +58,11 @@ def encode(claim: Claim) -> str:
         "hints": hints and _hints_record(hints, index),
     }
     return json.dumps(record, separators=(",", ":"))
+
+
+def _oldest_format(nodes: Iterable[Expr]) -> int:
+    functions = {node.op for node in nodes} & FUNCTIONS.keys()
+    return 1 if functions <= _FORMAT_1_FUNCTIONS else 2
 
 
 def _value_record(node: Expr) -> Any:

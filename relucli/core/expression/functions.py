@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from math import inf
 from typing import Any
 
@@ -11,32 +12,42 @@ import numpy as np
 from flint import arb, arb_series
 
 from relucli.arrays import Floats
-from relucli.core.expression import formulas
+from relucli.core.expression import formulas, special
+
+HIGHEST_ORDER = 50  # of a Bessel function
 
 
 @dataclass(frozen=True)
 class Function:
     """Proofs trust every field but `floats`.
 
-    The function is monotone between its `turns`, or between the peaks and troughs set by `phase`.
+    The function is monotone between its `turns`, or between the peaks and troughs set by `phase`,
+    except up to `wavy_until`, where only its series tells how it moves and where it has poles.
     It is smooth wherever its `series` is finite. Without one it is made of two smooth `branches`,
-    or else is linear from each peak to each trough.
+    or is a stair, or else is linear from each peak to each trough.
     """
 
     floats: Callable[..., Floats]
     ball: Callable[..., arb]  # tight on narrow balls
     series: Callable[[arb_series], arb_series] | None = None
-    limits: tuple[float, float] = (-inf, inf)  # at the ends of the domain, rounded outward
+    # At the ends of the domain, rounded outward; the range, with a `phase` or `wavy_until`.
+    limits: tuple[float, float] = (-inf, inf)
     domain: tuple[float, float] = (-inf, inf)  # an end with an infinite limit is left out
     turns: tuple[tuple[float, float], ...] = ()  # a bracket around each local minimum
     phase: Fraction | None = None  # peaks at (k + phase)·stride for even k, troughs for odd k
     stride: Callable[[], arb] = arb.pi
-    poles: bool = False  # those places are poles instead; either way `limits` is the range
+    poles: bool = False  # at those places instead, or where it is wavy
+    wavy_until: float | None = None
     branches: tuple[Callable[..., arb_series], ...] = ()  # where `switch` is <= 0, and > 0
-    jumps: bool = False  # the branches do not meet; neither may decrease
+    jumps: bool = False  # a stair; or the branches do not meet, and neither may decrease
     degree: Fraction | None = None  # f(t·x) = t^degree·f(x) for t > 0
     logarithmic: bool = False  # f(t·x) = f(t) + f(x)
     arity: int = 1  # with two arguments it must not decrease in either, except at a jump
+
+    @property
+    def is_stair(self) -> bool:
+        """Whether it keeps a whole value from each whole number until just before the next."""
+        return self.jumps and not self.branches
 
 
 def switch(args: Any) -> Any:
@@ -51,6 +62,12 @@ def _erfc(x: Floats) -> Floats:
 def _each(function: Callable[[float], float], x: Floats) -> Floats:
     values = map(function, np.ravel(x).tolist())
     return np.fromiter(values, float, np.size(x)).reshape(np.shape(x))
+
+
+def _scipy(name: str, *args: Any) -> Floats:
+    import scipy.special
+
+    return getattr(scipy.special, name)(*args)
 
 
 def _sigmoid(x: Floats) -> Floats:
@@ -86,6 +103,10 @@ def _cbrt_ball(x: arb) -> arb:
     return x if x.is_zero() else arb(0, x.abs_upper().root(3))
 
 
+def _step_ball(x: arb) -> arb:
+    return arb(1) if x >= 0 else arb(0) if x < 0 else arb(0.5, 0.5)
+
+
 def _by_series(floats: Callable, series: Callable, **shape: Any) -> Function:
     return Function(floats, lambda x: series(arb_series([x], prec=1))[0], series, **shape)
 
@@ -100,6 +121,21 @@ def _logarithm(floats: Callable, base: int) -> Function:
     )
 
 
+def _bessel_functions(n: int) -> dict[str, Function]:
+    j = partial(_scipy, "jv", n) if n > 1 else partial(_scipy, f"j{n}")
+    i = partial(_scipy, "iv", n), partial(special.besseli, n)
+    shape: dict[str, Any] = {} if n % 2 else {"limits": (inf, inf), "turns": ((0, 0),)}
+    return {
+        f"besselj:{n}": _by_series(j, partial(special.besselj, n), limits=_UNIT, wavy_until=inf),
+        f"besseli:{n}": _by_series(*i, **shape),
+    }
+
+
+_GAMMA_SHAPE: dict[str, Any] = {
+    "turns": ((1.461632144968362, 1.461632144968363),),
+    "poles": True,
+    "wavy_until": 0,
+}
 _RIGHT_ANGLE = math.nextafter(math.pi / 2, inf)
 _UNIT, _POSITIVE = (-1, 1), (0, inf)
 _HALF, _ONE = Fraction(1, 2), Fraction(1)
@@ -128,6 +164,14 @@ FUNCTIONS: dict[str, Function] = {
     "atanh": Function(np.arctanh, arb.atanh, formulas.atanh, domain=_UNIT),
     "erf": Function(lambda x: _each(math.erf, x), arb.erf, arb_series.erf, _UNIT),
     "erfc": Function(_erfc, arb.erfc, arb_series.erfc, (2, 0)),
+    "erfinv": Function(partial(_scipy, "erfinv"), arb.erfinv, special.erfinv, domain=_UNIT),
+    "gamma": Function(partial(_scipy, "gamma"), arb.gamma, special.gamma, **_GAMMA_SHAPE),
+    "lgamma": _by_series(partial(_scipy, "gammaln"), special.lgamma, **_GAMMA_SHAPE),
+    "sinc": Function(
+        lambda x: np.where(x == 0, 1, np.sin(x) / np.where(x == 0, 1, x)), arb.sinc, special.sinc,
+        limits=_UNIT, wavy_until=inf,
+    ),
+    **{name: f for n in range(HIGHEST_ORDER + 1) for name, f in _bessel_functions(n).items()},
     "sigmoid": _by_series(_sigmoid, formulas.sigmoid, limits=(0, 1)),
     "softplus": Function(_softplus, _softplus_ball, formulas.softplus, _POSITIVE),
     "silu": _by_series(
@@ -164,6 +208,8 @@ FUNCTIONS: dict[str, Function] = {
         lambda x: 2 * np.abs(x - np.round(x)), _triangle_ball, limits=(0, 1),
         phase=_ONE, stride=lambda: arb(0.5),
     ),
+    "step": Function(lambda x: np.heaviside(x, 1), _step_ball, limits=(0, 1), jumps=True),
+    "floor": Function(np.floor, arb.floor, jumps=True),
     "softplus_cut": Function(  # as PyTorch exports softplus: the identity above a threshold
         lambda x, threshold: np.where(x > threshold, x, _softplus(x)), _softplus_cut_ball, arity=2,
         branches=(lambda x, _: formulas.softplus(x), lambda x, _: x), jumps=True,

@@ -1,18 +1,19 @@
 """From text to an expression, by recursive descent. Nothing is ever executed.
 
+formula = chain {(& | "|") chain}, where & binds first
+chain   = sum {(< | <= | > | >= | == | !=) sum}
 sum     = product {(+ | -) product}
-product = signed {(* | /) signed}
-signed  = {+ | -} atom [superscript | ^ signed]
-atom    = number | name | name ( sum {, sum} ) | model ( sum {, sum} ) [[ number ]] | ( sum )
+product = signed {(* | / | %) signed}
+signed  = {+ | -} [~] atom [superscript | ^ signed]
+atom    = number | name | name list | model list [[ number ]] | Piecewise ( list {, list} ) | list
+list    = ( formula {, formula} )
 """
 
-import difflib
 import math
 import numbers
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
-from functools import partial
 from itertools import pairwise
 from typing import Protocol
 
@@ -21,9 +22,16 @@ from flint import arb
 from relucli.core.arithmetic.arb_tools import precise
 from relucli.core.arithmetic.balls import float_bounds
 from relucli.core.arithmetic.bounds import Bounds, Undefined, node_bounds
-from relucli.core.expression.functions import FUNCTIONS
-from relucli.core.expression.node import Expr, call, const, fold, linear, terms_of, var
-from relucli.core.expression.shorthand import ALIASES, CONSTANTS, SHORTHAND, power
+from relucli.core.expression.names import (
+    LIBRARY_CONSTANTS,
+    RESERVED,
+    apply_function,
+    intended_function,
+    is_function,
+)
+from relucli.core.expression.node import Expr, const, fold, linear, terms_of, var
+from relucli.core.expression.piecewise import all_of, any_of, where
+from relucli.core.expression.shorthand import CONSTANTS, power
 from relucli.core.expression.text import to_text
 from relucli.core.expression.tokens import Token, fault, tokens
 from relucli.errors import BadInput
@@ -32,6 +40,14 @@ DEEPEST_NESTING = 120
 MOST_DIGITS = 1200  # of a typed number, and its largest decimal exponent: any float fits
 MOST_BITS = 16_384  # of an exact constant worked out from the text
 LARGEST_EXPONENT = 10**18
+COMPARISONS = {
+    "<": "less",
+    "<=": "less_equal",
+    ">": "greater",
+    ">=": "greater_equal",
+    "==": "equal",
+    "!=": "not_equal",
+}
 
 
 class CallableModel(Protocol):
@@ -69,7 +85,7 @@ def typed_variables(text: str) -> set[str]:
     """
     pairs = pairwise(tokens(text))
     names = {token.text for token, after in pairs if token.kind == "name" and after.kind != "("}
-    return names - set(CONSTANTS)
+    return names - {*CONSTANTS, *LIBRARY_CONSTANTS, *["True"] * ("Piecewise" in text)}
 
 
 def constant(given: str | float | Fraction | Expr) -> Expr:
@@ -101,11 +117,25 @@ def _check_constant(node: Expr, args: list[Bounds | None]) -> Bounds | None:
     return bounds
 
 
+def _condition(sums: Sequence[Expr], signs: Sequence[str]) -> Expr:
+    """The sums with the signs between them, as in 0 < x < 1 & y > 0 | x == 2."""
+    alternatives: list[list[Expr]] = [[]]
+    for k, sign in enumerate([*signs, "&"]):
+        if sign in COMPARISONS:
+            alternatives[-1].append(apply_function(COMPARISONS[sign], sums[k : k + 2]))
+        elif k == 0 or signs[k - 1] not in COMPARISONS:
+            alternatives[-1].append(sums[k])
+        if sign == "|":
+            alternatives.append([])
+    return any_of(*(all_of(*tests) for tests in alternatives))
+
+
 class _Parser:
     def __init__(
         self, text: str, values: Mapping[str, Expr], models: Mapping[str, CallableModel]
     ) -> None:
         self.text, self.names, self.models = text, {**CONSTANTS, **values}, models
+        self.names |= LIBRARY_CONSTANTS
         self.tokens = tokens(text)
         self.next = self.last = next(self.tokens)
         self.depth = 0
@@ -113,7 +143,7 @@ class _Parser:
     def whole(self) -> Expr:
         if self.next.kind == "end":
             raise BadInput("the expression is empty: give one such as 'sin(x)/2'")
-        expr = self.sum()
+        expr = self.formula()
         if self.next.kind == ",":
             raise self.fault("unexpected ','", "write decimals with a point, as in 0.5")
         if self.next.kind != "end":
@@ -132,6 +162,13 @@ class _Parser:
     def modest(self, number: int | Fraction) -> None:
         if max(number.numerator.bit_length(), number.denominator.bit_length()) > MOST_BITS:
             raise self.fault("a constant grows too long", f"the limit is {MOST_BITS} bits")
+
+    def formula(self) -> Expr:
+        sums, signs = [self.sum()], []
+        while sign := self.take(*COMPARISONS, "&", "|"):
+            signs.append(sign.kind)
+            sums.append(self.sum())
+        return _condition(sums, signs) if signs else sums[0]
 
     def sum(self) -> Expr:
         terms = [(1, self.product())]
@@ -162,12 +199,22 @@ class _Parser:
             self.modest(scale)
             if factor.op != "const" or factor.value != 1:
                 result = result / factor if divide else result * factor
+            while self.take("%"):
+                scale, result = Fraction(1), apply_function("mod", [scale * result, self.signed()])
             if self.next.kind in ("number", "name", "("):
-                before, after = self.last.text[:20], self.next.text[:20]
-                raise self.fault("an operator is missing", f"write {before}*{after} for a product")
+                raise self.missing_operator()
             if not (sign := self.take("*", "/")):
                 return result if scale == 1 else scale * result
             divide = sign.kind == "/"
+
+    def missing_operator(self) -> BadInput:
+        before, after = self.last.text[:20], self.next.text[:20]
+        advice = f"write {before}*{after} for a product"
+        if after in ("and", "or", "if"):
+            advice = "write conditions as in where((x > 0) & (x < 1) | (y > 2), a, b)"
+        elif after == "(" and is_function(before):
+            advice = f"{before} is declared, which hides the function; rename it, or {advice}"
+        return self.fault("an operator is missing", advice)
 
     def signed(self) -> Expr:
         self.depth += 1
@@ -176,23 +223,31 @@ class _Parser:
         negative = False
         while sign := self.take("+", "-"):
             negative ^= sign.kind == "-"
+        is_negated = self.take("~")
         result = self.atom()
         if raised := self.take("superscript"):
             result = power(result, self.number(raised))
         elif self.take("^"):
             result = power(result, self.signed())
         self.depth -= 1
+        result = apply_function("not", [result]) if is_negated else result
         return -result if negative else result
 
     def atom(self) -> Expr:
         if token := self.take("number"):
             return self.number(token)
         if token := self.take("name"):
-            return self.named(token)
+            if token.text in self.models:
+                return self.model_output(token)
+            is_hidden = token.text in self.names and token.text.lower() not in RESERVED
+            is_call = self.next.kind == "(" and not is_hidden
+            return self.called(token) if is_call else self.named(token)
         if opening := self.take("("):
-            inside = self.sum()
+            inside = self.formula()
             self.close(opening)
             return inside
+        if self.next.kind == "|":
+            raise self.fault("unexpected '|'", "write abs(x) for |x|")
         found = "the text ends" if self.next.kind == "end" else f"unexpected {self.next.text!r:.20}"
         raise self.fault(found, "a number, a name or a bracket belongs here")
 
@@ -211,32 +266,23 @@ class _Parser:
 
     def named(self, token: Token) -> Expr:
         word = token.text
-        if word in self.models:
-            return self.model_output(token)
-        name = ALIASES.get(word.lower(), word.lower())
-        is_function = name in FUNCTIONS or name in SHORTHAND
-        if is_function and (opening := self.take("(")):
-            return self.called(name, token, opening)
+        name = word.lower()
         if word in self.names:
             return self.names[word]
-        if is_function:
+        if name in RESERVED or ("." in word and is_function(word)):
             raised = self.next.kind in ("^", "superscript")
-            advice = f"write {name}(x)^2" if raised else f"write {name}(x)"
+            advice = f"write {word}(x)^2" if raised else f"write {word}(x)"
             raise self.fault(f"{word} needs brackets around its argument", advice, token)
-        if self.next.kind == "(":
-            close = difflib.get_close_matches(
-                name[:40], [*self.models, *FUNCTIONS, *SHORTHAND], 1, 0.7
-            )
-            advice = f"did you mean {close[0]}?" if close else "a product needs *, as in x*(y + 1)"
-            raise self.fault(f"unknown function {word!r:.40}", advice, token)
+        if "." in word:
+            raise self.fault(f"unknown name {word!r:.40}", "a variable has no '.' in it", token)
         if name in ("nan", "inf", "infinity"):
             raise self.fault(f"{word} is not a real number", "give a finite number", token)
         return var(word)
 
     def arguments(self, opening: Token) -> list[Expr]:
-        args = [self.sum()]
+        args = [self.formula()]
         while self.take(","):
-            args.append(self.sum())
+            args.append(self.formula())
         self.close(opening)
         return args
 
@@ -263,10 +309,46 @@ class _Parser:
         self.close(opening)
         return output
 
-    def called(self, name: str, token: Token, opening: Token) -> Expr:
+    def called(self, token: Token) -> Expr:
+        word, opening = token.text, self.next
+        is_piecewise = word.removeprefix("sympy.") == "Piecewise"
+        if not (is_piecewise or is_function(word)):
+            raise self.fault(f"unknown function {word!r:.40}", self.advice_on(word), token)
+        self.take("(")
+        if is_piecewise:
+            return self.piecewise(opening)
         args = self.arguments(opening)
-        arity, expand = SHORTHAND.get(name) or (FUNCTIONS[name].arity, partial(call, name))
-        if arity not in (None, len(args)):
-            advice = "write log(x)/log(b) for base b" if name == "log" else f"it takes {arity}"
-            raise self.fault(f"{name} is given {len(args)} argument(s)", advice, token)
-        return expand(*args)
+        try:
+            return apply_function(word, args)
+        except BadInput as error:
+            raise self.fault(f"{word} has wrong arguments", str(error), token) from None
+
+    def advice_on(self, word: str) -> str:
+        prefix, _, name = word.rpartition(".")
+        if prefix and is_function(name):
+            return f"write {name}(...) without its module, if that is what it means"
+        if intended := intended_function(name, self.models):
+            return f"did you mean {intended}?"
+        product = "a product needs *, as in x*(y + 1)"
+        return product if len(word) < 3 else f"the manual lists the functions, and {product}"
+
+    def piecewise(self, opening: Token) -> Expr:
+        """sympy's (value, condition) pairs, of which the first that holds is taken."""
+        advice = "write Piecewise((a, x < 1), (b, True))"
+        pairs: list[tuple[Expr, Expr]] = []
+        while inner := self.take("("):
+            value = self.formula()
+            if not self.take(","):
+                break
+            if self.next.text == "True" and self.take("name"):
+                self.close(inner)
+                self.close(opening)
+                for test, earlier in reversed(pairs):
+                    value = where(test, earlier, value)
+                return value
+            pairs.append((self.formula(), value))
+            self.close(inner)
+            if len(pairs) >= DEEPEST_NESTING:
+                raise self.fault("too many pieces", f"the limit is {DEEPEST_NESTING}")
+            self.take(",")
+        raise self.fault("Piecewise takes pairs, and the last condition must be True", advice)

@@ -14,7 +14,7 @@ from relucli.core.arithmetic.arb_tools import (
     to_ball,
     whole_power,
 )
-from relucli.core.arithmetic.bounds import INFINITY, ZERO, Bounds, hull
+from relucli.core.arithmetic.bounds import INFINITY, ZERO, Bounds, hull, image
 from relucli.core.expression.functions import FUNCTIONS, Function, switch
 from relucli.core.expression.node import Expr, fold, var
 from relucli.core.expression.polyline import Polyline
@@ -83,6 +83,8 @@ def piece_of(node: Expr, values: Bounds) -> Piece:
     if isinstance(node.value, Polyline):
         return _segment(node.value, values)
     function = FUNCTIONS[node.op]
+    if function.is_stair:
+        return _tread(function, values)
     return _branch(function, values) if function.branches else _flank(function, values)
 
 
@@ -108,6 +110,16 @@ def _branch(function: Function, values: Bounds) -> Piece:
     astray = ZERO.union(_overshoot(values, valid) * (-1 if series is above else 1))
     args = [arb_series([astray], prec=1), arb_series([], prec=1)][: function.arity]
     return Piece(series, valid, abs(hull((above(*args) - below(*args))[0]).ball).upper())
+
+
+def _tread(function: Function, values: Bounds) -> Piece:
+    """The level of a stair in the middle of the range."""
+    start = _middle(values).floor().mid()
+    level, valid = function.ball(start), Bounds(start, (start + 1).lower())
+    if function is FUNCTIONS["step"]:
+        valid = Bounds(-INFINITY, ZERO) if start < 0 else Bounds(ZERO, INFINITY)
+    least, most = image(function, values)
+    return Piece(lambda x: 0 * x + level, valid, ZERO if least == level == most else INFINITY)
 
 
 def _flank(function: Function, values: Bounds) -> Piece:

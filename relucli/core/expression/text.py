@@ -54,7 +54,8 @@ def _parts(node: Expr, variables: frozenset[str]) -> tuple[list[str | tuple[Expr
         listed += [", ", (arg, SUM)]
     if len(node.args) > 4:  # only data has so many
         listed[2:-2] = [", ..."]
-    return [node.op + "(", *listed[1:], ")"], ATOM
+    name, _, order = node.op.partition(":")
+    return [f"{name}({order}", *listed[0 if order else 1 :], ")"], ATOM
 
 
 def _is_multiple(node: Expr) -> bool:

@@ -10,21 +10,22 @@ LONGEST_EXPRESSION = 500_000  # characters
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻"
 _PLAIN = str.maketrans("−–—‐‑×·⋅∗÷∕⁄[]{}（）₀₁₂₃₄₅₆₇₈₉", "-----****///()()()0123456789")
 _LOWERED = str.maketrans(_SUPERSCRIPTS, "0123456789+-")
+_WORD = rf"[^\W\d{_SUPERSCRIPTS}½¼¾][^\W{_SUPERSCRIPTS}π]*"
+_SIGNS = {"**": "^", "&&": "&", "||": "|", "≤": "<=", "≥": ">=", "≠": "!="}
 _TOKEN = re.compile(
     rf"""(?P<space>[\s\u200b\ufeff]+)
     | (?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
     | (?P<superscript>[⁺⁻]?[{_SUPERSCRIPTS[:10]}]+)
-    | (?P<name>[π√]|[^\W\d{_SUPERSCRIPTS}½¼¾][^\W{_SUPERSCRIPTS}π]*)
-    | (?P<sign>\*\*|[-+*/^(),])""",
+    | (?P<name>[π√]|{_WORD}(?:\.{_WORD})*)
+    | (?P<sign>\*\*|&&|\|\||[<>=!]=|[-+*/%^(),<>≤≥≠&|~])""",
     re.VERBOSE,
 )
 _ADVICE = {
-    "|": "write abs(x) for |x|",
-    "=": "give only the right-hand side",
+    "=": "give only the right-hand side; in a condition, write ==",
     "\\": "write plain text, such as sin(x)/2, not LaTeX",
-    ".": "write a function without its module, such as sin(x)",
     "°": "angles are in radians; multiply degrees by pi/180",
-    **dict.fromkeys("<>?", "there are no conditions; use min, max, abs or relu"),
+    "?": "write where(x < 1, a, b)",
+    "!": "write factorial(x), or ~ for the opposite of a condition",
 }
 
 
@@ -47,7 +48,7 @@ def tokens(text: str) -> Iterator[Token]:
             raise fault(text, place, f"unexpected {text[place]!r}", advice)
         kind, word = str(found.lastgroup), found.group()
         if kind != "space":
-            sign = word.replace("**", "^")
+            sign = _SIGNS.get(word, word)
             yield Token(sign if kind == "sign" else kind, word.translate(_LOWERED), place)
         place = found.end()
     yield Token("end", "", len(text))

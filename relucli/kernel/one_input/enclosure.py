@@ -6,7 +6,7 @@ counted in units of u = 2^-53.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -28,8 +28,8 @@ _ENDS_AND_MIDDLE = np.array([[0], [0.5], [1]])
 def enclose(f: Expr, span: Interval, slack: float, rel_slack: float = 0) -> "Enclosure":
     """Enclose f to within about slack + rel_slack·|f|.
 
-    Raises BadInput at a pole, a jump or no real value, and Undecided past the work budget. Builders
-    and proofs share the result, so it is read-only.
+    Raises BadInput at a pole, a 0/0 with no limit or no real value, and Undecided past the work
+    budget. Builders and proofs share the result, so it is read-only.
 
     >>> from relucli.core.expression.parse import parse
     >>> enclosure = enclose(parse("x^2"), Interval.between(0, 1), 1e-9)
@@ -49,7 +49,8 @@ def enclose(f: Expr, span: Interval, slack: float, rel_slack: float = 0) -> "Enc
     for column, values in zip(coefficients.T, series, strict=True):
         column[: len(values)] = values
     fields = [*lo, hi[-1]], centre, radius, error, low, high, [*map(refinement.tolerance, panels)]
-    return read_only(Enclosure(slack, coefficients, *map(np.array, fields)))
+    jumps = np.reshape(sorted(refinement.jumps), (-1, 4))
+    return read_only(Enclosure(slack, coefficients, *map(np.array, (*fields, jumps))))
 
 
 def _as_polyline(f: Expr, lo: float, hi: float) -> Polyline | None:
@@ -96,6 +97,8 @@ class Enclosure:
     low: Floats  # bounds on f
     high: Floats
     tolerance: Floats  # the overestimate to aim at
+    # A row (lo, hi, low, high) for each panel on which a stair jumps. f itself need not.
+    jumps: Floats = field(default_factory=lambda: np.empty((0, 4)))
 
     @cached_property
     def range(self) -> tuple[float, float]:

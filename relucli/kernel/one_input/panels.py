@@ -18,6 +18,8 @@ from relucli.guess.anchors import find_anchor
 from relucli.kernel.limits.models import Approach
 from relucli.kernel.one_input.jets import Frame, Jet, rough
 
+Corners = tuple[tuple[float, float], ...]  # (place, noise) of the kinks inside a cell
+
 
 class Panel(NamedTuple):
     """On [lo, hi], |f − Σ coefficients[k]·s^k| <= error, where s = (x − centre)/radius in ±1."""
@@ -35,11 +37,14 @@ class Panel(NamedTuple):
 @dataclass
 class Attempt:
     panel: Panel | None = None  # None if f was not proved to have a value throughout
-    corners: tuple[tuple[float, float], ...] = ()  # (place, noise) of kinks inside
+    corners: Corners = ()
     trouble: Undefined | None = None  # the term that plain jets could not pass
     anchor: Expr | None = None  # where that term is undefined
     limit: Bounds | None = None  # of f there, from this side
     settles: bool = True  # f is proved continuous
+    function: Expr | None = None  # what f equals on the cell, if it has stairs
+    cuts: tuple[float, ...] = ()  # on either side of a place where a stair may jump
+    is_jump: bool = False  # the cell is that place, and is not to be split
 
 
 def attempt(f: Expr, lo: float, hi: float, span: Interval) -> Attempt:
@@ -75,12 +80,28 @@ def _require_value(f: Expr, x: float) -> None:
 
 
 def _regular(f: Expr, lo: float, hi: float, sliver: float) -> Attempt:
+    frame = _frame(lo, hi, sliver)
+    jet, corners = jet_on(f, lo, hi, frame)
+    panel = _in_floats(jet, frame.remainder(jet), lo, hi, arb(middle_of(lo, hi)), 1)
+    return Attempt(panel, corners)
+
+
+def _frame(lo: float, hi: float, sliver: float = 0) -> Frame:
     centre = middle_of(lo, hi)
-    frame = Frame((arb(lo) - centre).lower(), (arb(hi) - centre).upper(), sliver)
+    return Frame((arb(lo) - centre).lower(), (arb(hi) - centre).upper(), sliver)
+
+
+def jet_on(f: Expr, lo: float, hi: float, frame: Frame | None = None) -> tuple[Jet, Corners]:
+    """The jet about the middle of a cell. Raises `Undefined`."""
+    centre, frame = middle_of(lo, hi), frame or _frame(lo, hi)
     x = frame.line(arb(centre), 1, Bounds(arb(lo), arb(hi)))
     [jet] = fold([f], frame.apply, {var(name): x for name in f.variables})
-    panel = _in_floats(jet, frame.remainder(jet), lo, hi, arb(centre), 1)
-    return Attempt(panel, tuple((float(centre + t), float(noise)) for t, noise in frame.corners))
+    return jet, tuple((float(centre + t), float(noise)) for t, noise in frame.corners)
+
+
+def jump_panel(values: Bounds, lo: float, hi: float) -> Panel:
+    jet = rough(values)
+    return _in_floats(jet, jet.noise, lo, hi, arb(lo), 1)
 
 
 def beside_anchor(f: Expr, lo: float, hi: float, span: Interval, failed: Attempt) -> Attempt:

@@ -1,6 +1,7 @@
 """Split a span into panels until a function is enclosed tightly on each, within a work budget."""
 
 import math
+from dataclasses import replace
 from itertools import pairwise, takewhile
 
 from relucli import progress
@@ -8,8 +9,10 @@ from relucli.core.arithmetic.balls import float_bounds
 from relucli.core.arithmetic.bounds import Bounds
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr, walk
+from relucli.core.expression.piecewise import stairs_of
 from relucli.core.expression.text import to_text
 from relucli.errors import BadInput, Undecided
+from relucli.kernel.one_input.jumps import attempt_with_stairs
 from relucli.kernel.one_input.panels import (
     Attempt,
     Panel,
@@ -38,6 +41,8 @@ class Refinement:
         self.work, self.next_forecast = 0, FIRST_FORECAST
         self.anchors: dict[float, Attempt] = {}  # by the floats beside them
         self.limits: dict[Expr, Bounds] = {}
+        self.jumps: list[tuple[float, float, float, float]] = []  # cells, and bounds on f
+        self.attempt = attempt_with_stairs if stairs_of([f]) else attempt
 
     def panels(self) -> list[Panel]:
         """In order. Cells that may hold a fault go first, so that a refusal is prompt."""
@@ -51,6 +56,7 @@ class Refinement:
             outcome = self._attempt(cell)
             if panel := self._accepted(cell, outcome):
                 done.append(panel)
+                self.jumps += [(*cell, panel.low, panel.high)] * outcome.is_jump
                 continue
             halves = list(pairwise([cell[0], *self._cuts(cell, outcome), cell[1]]))
             is_suspect = outcome.trouble or self._is_faulty(outcome.panel)
@@ -62,16 +68,17 @@ class Refinement:
         return max(self.slack + self.rel_slack * least, FINEST_SHARE * most)
 
     def _attempt(self, cell: Cell) -> Attempt:
-        outcome = attempt(self.f, *cell, self.span)
+        outcome = self.attempt(self.f, *cell, self.span)
         if outcome.anchor:
-            self.anchors.update(dict.fromkeys(float_bounds(outcome.anchor), outcome))
+            places = cell if outcome.is_jump else float_bounds(outcome.anchor)
+            self.anchors.update(dict.fromkeys(places, outcome))
             self.work += 3 * self.cost
-        elif outcome.panel and not self._is_tight(outcome.panel):
+        elif not (outcome.cuts or outcome.is_jump or self._is_tight(outcome.panel)):
             # A cell that ends a hair short of a 0/0 is defined, but plain jets are useless on it.
             for failed in self._anchors_near(cell):
-                other = beside_anchor(self.f, *cell, self.span, failed)
-                if other.panel and other.panel.error < outcome.panel.error:
-                    return other
+                other = beside_anchor(outcome.function or self.f, *cell, self.span, failed)
+                if other.panel and not (outcome.panel and outcome.panel.error <= other.panel.error):
+                    return replace(other, limit=None) if outcome.function else other
         return outcome
 
     def _anchors_near(self, cell: Cell) -> list[Attempt]:
@@ -91,8 +98,8 @@ class Refinement:
         """Whether a purely relative slack may leave no room."""
         return self.slack == 0 < self.rel_slack and panel.low <= 0 <= panel.high
 
-    def _is_tight(self, panel: Panel) -> bool:
-        if self._is_faulty(panel):
+    def _is_tight(self, panel: Panel | None) -> bool:
+        if not panel or self._is_faulty(panel):
             return False
         room, size = self.tolerance(panel) / 2, max(panel.high, -panel.low)
         variation = sum(k * abs(c) for k, c in enumerate(panel.coefficients))
@@ -116,6 +123,8 @@ class Refinement:
         return panel
 
     def _is_final(self, cell: Cell, outcome: Attempt) -> bool:
+        if outcome.is_jump or outcome.cuts:
+            return outcome.is_jump
         lo, hi = self.span.outer
         is_fault = not outcome.settles or self._is_faulty(outcome.panel)
         if is_fault and cell[1] - cell[0] < NARROWEST * hi - NARROWEST * lo:
@@ -148,9 +157,9 @@ class Refinement:
         )
 
     def _cuts(self, cell: Cell, outcome: Attempt) -> list[float]:
-        """Beside an anchor, at a kink that matters, at 0, or in the middle."""
+        """Beside an anchor or a jump, at a kink that matters, at 0, or in the middle."""
         lo, hi = cell
-        choices = [sorted(set(float_bounds(outcome.anchor)))] if outcome.anchor else []
+        choices = [sorted(set(float_bounds(outcome.anchor) if outcome.anchor else outcome.cuts))]
         if outcome.panel:
             room = self.tolerance(outcome.panel) / 8
             choices += [[place] for place, noise in outcome.corners if noise > room]
@@ -185,9 +194,9 @@ class Refinement:
     def _is_deep(self, cell: Cell, share: float, depth: int) -> bool:
         lo, hi = cell
         place, reach = lo + (hi - lo) * share, (hi - lo) / 2 ** (depth + 1)
-        outcome = attempt(self.f, place - reach, place + reach, self.span)
-        if outcome.corners:  # one kink takes only one cut, so look closer
-            outcome = attempt(self.f, place - reach / 16, place + reach / 16, self.span)
+        outcome = self.attempt(self.f, place - reach, place + reach, self.span)
+        if outcome.corners or outcome.cuts:  # one kink takes only one cut, so look closer
+            outcome = self.attempt(self.f, place - reach / 16, place + reach / 16, self.span)
         is_tight = outcome.panel and self._is_tight(outcome.panel)
         return place - reach < place + reach and not is_tight
 

@@ -32,7 +32,17 @@ def test_a_claim_survives_storage(claim):
 
 def test_a_newer_format_asks_for_an_upgrade(claim):
     with pytest.raises(BadInput, match="upgrade relucli"):
-        decode(json.dumps(json.loads(encode(claim)) | {"format": 2}))
+        decode(json.dumps(json.loads(encode(claim)) | {"format": 3}))
+
+
+@pytest.mark.parametrize(
+    ("text", "version"),
+    [("relu6(x) + logit(x)", 1), ("besselj(2, x)", 2), ("where(x < 1, x, gamma(x))", 2)],
+)
+def test_format_2_is_written_only_when_it_is_needed(claim, text, version):
+    claim = replace(claim, outputs=(replace(claim.outputs[0], target=parse(text)),), hints=None)
+    assert json.loads(encode(claim))["format"] == version
+    assert decode(encode(claim)) == claim
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from relucli.core.expression.node import apply, call, linear, var
 from relucli.core.expression.parse import parse
 from relucli.core.expression.polyline import Polyline
 from relucli.guess.floats import evaluate
-from tests.reference import random_expression, true_function
+from tests.reference import is_typical, random_expression, spelling, true_function
 
 BATCHES = [1, 20, 300]  # in Arb, in numpy with Arb's end points, and from tables
 
@@ -54,17 +54,19 @@ def test_random_expressions_stay_inside(seed):
     assert_encloses(random_expression(seed, "xy"), box, rng)
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", [*filter(is_typical, FUNCTIONS)])
 def test_every_function_stays_inside_and_is_sharp(name):
     rng, function = np.random.default_rng(1), FUNCTIONS[name]
-    text = f"{name}(x)" if function.arity == 1 else f"{name}(x, 0.5)"
+    text = spelling(name) if function.arity == 1 else f"{name}(x, 0.5)"
     lo, hi = np.clip((-1.5, 1.5) if function.poles else (-5, 5), *function.domain)
+    lo = 0 if function.wavy_until == 0 else lo
     for count in BATCHES:
         box = {"x": random_boxes(rng, count, lo + 1e-3, hi - 1e-3)}
         assert_encloses(text, box, rng)
         [(low, high)] = box_range([parse(text)], box)
         [samples] = evaluate([parse(text)], {"x": np.linspace(*box["x"], 2001)})
-        assert (high - low <= 1.01 * np.ptp(samples, axis=0) + 1e-10).all() or function.jumps
+        sag = (function.wavy_until == np.inf) * (box["x"][1] - box["x"][0]) ** 2 / 3
+        assert (high - low <= 1.01 * np.ptp(samples, axis=0) + sag + 1e-10).all() or function.jumps
 
 
 @pytest.mark.parametrize("count", BATCHES)

@@ -19,8 +19,7 @@ from relucli.core.expression.text import to_text
 from relucli.errors import BadInput
 from relucli.guess.floats import evaluate, function_of
 from relucli.guess.kinks import kinks
-from tests import reference
-from tests.reference import exact, random_expression, true_function
+from tests.reference import exact, is_typical, random_expression, spelling, true_function
 
 
 @pytest.mark.parametrize(
@@ -42,6 +41,17 @@ from tests.reference import exact, random_expression, true_function
         ("x₁\u00a0+\nθ", "x1 + θ"),
         ("max(a, b, c, d)", "max(max(a, b), max(c, d))"),
         ("norm(x, y)", "sqrt(x^2 + y^2)"),
+        ("Abs(x) + Max(x, y) + Min(x, y)", "abs(x) + max(x, y) + min(x, y)"),
+        ("ceiling(x) + loggamma(x) + Mod(x, 2)", "ceil(x) + lgamma(x) + x % 2"),
+        ("log(x, 2) + log(x, 3)", "log2(x) + log(x)/log(3)"),
+        ("Piecewise((a, x < 1), (b, Eq(x, 2)), (c, True))", "where(x<1, a, where(x==2, b, c))"),
+        ("np.where(np.logical_and(x > 0, x ≤ 1), a, b)", "where(0 < x <= 1, a, b)"),
+        ("x < 0 | x > 1 & y > 1", "(x < 0) | ((x > 1) & (y > 1))"),
+        ("np.sin(np.pi*x) + numpy.maximum(x, math.e)", "sin(pi*x) + max(x, e)"),
+        ("np.arctan2(y, x) + np.power(x, y)", "atan2(y, x) + x^y"),
+        ("np.sinc(x) + sympy.sinc(y) + scipy.special.jv(2, x)", "sinc(pi*x)+sinc(y)+besselj(2,x)"),
+        ("np.remainder(x, 2) + math.remainder(y, 2)", "mod(x, 2) + y - 2*round(y/2)"),
+        ("3*x/2 % 2*y", "mod(1.5*x, 2)*y"),
     ],
 )
 def test_text_as_people_type_it(typed, plain):
@@ -58,9 +68,20 @@ def test_text_as_people_type_it(typed, plain):
         ("x(x+1)", r"product needs \*"),
         ("|x|", r"abs\(x\)"),
         ("y = x", "right-hand side"),
-        ("np.sin(x)", "without its module"),
+        ("torch.sin(x)", "without its module"),
+        ("np.max(x, y)", "unknown function"),
+        ("np.log(x, 2)", "takes 1 argument"),
+        ("np.sin x", r"write np.sin\(x\)"),
+        ("a.b", "unknown name"),
+        ("besselj(0.5, x)", "whole number"),
+        ("besselj(x, 0)", "comes first"),
+        ("gamma(-2)", "no real value"),
+        ("where(x > 0 and x < 1, x, 0)", "&"),
+        ("Piecewise((x, x < 1))", "must be True"),
+        ("sigmod(x)", "did you mean sigmoid"),
+        *[(f"{name}(x)", "the manual lists") for name in ("erfi", "acoth", "digamma", "besselk")],
         ("0,5*x", "decimals with a point"),
-        ("log(x, 2)", r"log\(x\)/log\(b\)"),
+        ("log(x, 2, 3)", "takes 1 or 2"),
         ("(x + 1", "never closed at character 1"),
         ("x + 1)", "no bracket is open"),
         ("x +", "the text ends"),
@@ -131,22 +152,28 @@ def test_text_of_a_deep_shared_expression_is_cut():
     assert len(to_text(f, 80)) == 80
 
 
-@pytest.mark.parametrize("name", [n for n, f in FUNCTIONS.items() if f.arity == 1])
+@pytest.mark.parametrize(
+    "name", [n for n, f in FUNCTIONS.items() if f.arity == 1 and is_typical(n)]
+)
 @mp.workdps(60)
 def test_each_series_is_the_taylor_series(name):
+    truth = true_function(spelling(name), digits=400)
     for x in (-3.3, -0.6, 0.4, 2.3):
         if FUNCTIONS[name].domain[0] < x < FUNCTIONS[name].domain[1]:
             series = taylor_series(call(name, var("x")), arb(x), 5)
-            expected = mp.taylor(reference.FUNCTIONS[name], x, 4)
+            expected = mp.taylor(lambda t: truth(x=t), x, 4)
             assert list(map(float, series)) == pytest.approx(list(map(float, expected)), abs=1e-14)
 
 
-@pytest.mark.parametrize("name", [n for n, f in FUNCTIONS.items() if f.turns and f.series])
+@pytest.mark.parametrize(
+    "name", [n for n, f in FUNCTIONS.items() if f.turns and f.series and is_typical(n)]
+)
 @precise()
 def test_each_bracket_holds_the_only_turn(name):
     f, [(before, after)] = call(name, var("x")), FUNCTIONS[name].turns
+    wavy = -np.inf if FUNCTIONS[name].wavy_until is None else FUNCTIONS[name].wavy_until
     for offset in (0, *np.geomspace(1e-12, 30, 50)):
-        assert taylor_series(f, arb(before - offset), 2)[1] <= 0
+        assert before - offset <= wavy or taylor_series(f, arb(before - offset), 2)[1] <= 0
         assert taylor_series(f, arb(after + offset), 2)[1] >= 0
 
 

@@ -1,0 +1,136 @@
+"""Targets with conditions and jumps: built, run in onnxruntime, and compared with mpmath."""
+
+from itertools import pairwise
+
+import mpmath as mp
+import numpy as np
+import pytest
+
+import relucli
+from relucli.core.claim.parse import make_interval
+from relucli.core.expression.parse import parse
+from relucli.kernel import enclose
+from tests.reference import largest_error, true_function
+
+
+def assert_meets(result, text, eps):
+    """On a grid that has the usual places of jumps, and at random."""
+    report, rng = result.report, np.random.default_rng(0)
+    lo, hi = np.transpose(list(report["domain"].values()))
+    rows = rng.uniform(lo, hi, (120, len(lo)))
+    rows = np.r_[rows, np.clip(np.round(2 * rows[:40]) / 2, lo, hi)].astype(report["dtype"])
+    assert report["status"] == "proved"
+    assert (
+        largest_error(text, report["inputs"], rows.tolist(), relucli.eval(result, rows).ravel())
+        <= eps
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "other", "domain"),
+    [
+        ("x^2*sign(x)", "x*abs(x)", "-1:1"),
+        ("where(x<1, x^2, 2*x-1)", "min(x,1)^2 + 2*relu(x-1)", "-1:3"),
+        ("abs(mod(x,2)-1)", "1 - triangle(x/2)", "-5:5"),
+        ("where(mod(x,2)<1, mod(x,1), 1-mod(x,1))", "triangle(x/2)", "-5:5"),
+        ("where(x==0, 1, sin(x)/x)", "sinc(x)", "-5:5"),
+        ("where(x>0.1, (x-0.1)^0.7, 0)", "relu(x-0.1)^0.7", "-1:2"),
+        ("where(x^2<2, sqrt(2-x^2), 0)", "sqrt(relu(2-x^2))", "-3:3"),
+        ("where(sin(x)>0.3, sin(x), 0.3)", "max(sin(x), 0.3)", "-9:9"),
+        ("x^2*sign(x) + y", "x*abs(x) + y", "-1:1"),
+        ("where(x<1, x, 1/x)*y", "min(x, 1/max(x,1))*y", "-1:2"),
+    ],
+)
+def test_a_continuous_target_is_as_small_as_its_other_spelling(text, other, domain):
+    result, rival = (relucli.build(each, domain=domain, eps=0.01) for each in (text, other))
+    assert_meets(result, text, 0.01)
+    assert result.report["neurons"] <= 1.1 * rival.report["neurons"] + 1
+
+
+@pytest.mark.parametrize(
+    ("text", "domain"),
+    [
+        ("where(x>0, x*log(x), 0)", "-1:2"),
+        ("x^2 + 0.007*sign(x-0.5)", "-1:1"),
+        ("floor(60*x)/60", "0:1"),
+        ("gamma(x)", "-1.9:-1.1"),
+        ("lgamma(x) + besseli(1, x) + erfinv(x/4)", "0.1:3"),
+        ("besselj(2, x*y) + gamma(x+y)", "1:2"),
+        ("sinc(hypot(x, y))", "-4:4"),
+    ],
+)
+def test_other_targets_are_proved(text, domain):
+    assert_meets(relucli.build(text, domain=domain, eps=0.01), text, 0.01)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("sign(x-0.3)", "jumps by 2 at x = 0.3,"),
+        ("floor(x/2+0.5)", "jumps by 1 at x = 1,"),
+        ("where(x==0.1, 5, x)", "jumps by 4.9 at x = 0.1,"),
+        ("where(x^2<0.5, 0, 1)", "jumps by 1 at x = -0.7071"),
+        ("step(x)*sqrt(x)", "no real value"),
+        ("step(x+2)*log(x) - log(x)", "no real value|undefined"),
+        ("where(x>0, 1/x, 0)", "pole"),
+        ("x/floor(x+1)", "undefined"),
+        ("gamma(x-0.5)", "pole"),
+    ],
+)
+def test_refusals_name_the_place(text, message):
+    with pytest.raises(relucli.BadInput, match=message):
+        relucli.build(text, eps=0.01)
+
+
+@pytest.mark.parametrize(
+    "against",
+    [
+        "where(x==0.5, 1, x)",
+        "where(x==1, 0, x)",
+        "x + (abs(x-0.25) < 1e-40)",
+        "x + (x^2==0.5)",
+        "x + (x==0.1)",
+        "x + step(-x^2)",
+        "x + floor(cos(x-1/3))",
+    ],
+)
+def test_one_wrong_point_is_never_proved(against):
+    assert relucli.verify(relucli.build("x"), against=against, eps=0.1)["status"] != "proved"
+
+
+@pytest.mark.parametrize("seed", range(12))
+@mp.workdps(60)
+def test_an_enclosure_holds_the_values_round_each_jump(seed):
+    rng = np.random.default_rng(seed)
+    terms = [
+        "floor({a}*x)",
+        "ceil(x/{a})*x",
+        "round({a}*x+{b})",
+        "sign(x-{b})*sin(x)",
+        "mod(x^2,{a})",
+        "where(x<={b}, x, exp(x))",
+        "trunc({a}*sin(3*x))",
+        "heaviside({b}-x)",
+        "(x=={b})",
+    ]
+    picks = rng.choice(terms, 3)
+    numbers = [1.5, 2, 0.75], [0, 0.5, -1, 0.25]
+    text = "+".join(t.format(a=rng.choice(numbers[0]), b=rng.choice(numbers[1])) for t in picks)
+    enclosure, truth = enclose(parse(text), make_interval("-2:2", "x"), 1e-6), true_function(text)
+    edges = enclosure.edges
+    for k, (lo, hi) in enumerate(pairwise(edges)):
+        for x in (mp.mpf(lo), (mp.mpf(lo) + hi) / 2, mp.mpf(hi)):
+            s = (x - enclosure.centre[k]) / enclosure.radius[k]
+            polynomial = sum(c * s**n for n, c in enumerate(enclosure.coefficients[:, k].tolist()))
+            assert abs(polynomial - truth(x=x)) <= enclosure.error[k] + 1e-50, (text, x)
+        assert enclosure.error[k] < 1e-6 or hi - lo < 1e-14
+
+
+@pytest.mark.parametrize("method", ["auto", "riesz"])
+def test_a_square_wave_is_proved_in_l2(method):
+    result = relucli.build("fourier", expr="sign(sin(2*pi*x))", eps=0.1, method=method)
+    x = (np.arange(20_000) + 0.5) / 20_000
+    error = relucli.eval(result, x[:, None]).ravel() - np.where(x < 0.5, 1, -1)
+    assert np.sqrt(np.mean(error**2)) <= result.report["error_bound"] <= 0.1
+    shifted = relucli.verify(result, against="sign(sin(2*pi*x - 0.1))", eps=0.1)
+    assert result.report["status"] == "proved" != shifted["status"]
