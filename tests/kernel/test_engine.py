@@ -75,6 +75,14 @@ def test_wrong_break_points_only_loosen_the_bound(monkeypatch):
     assert_traced(rng, network, traced, rng.uniform(-1, 1, 100))
 
 
+def test_break_points_that_miss_the_ends_do_not_hide_an_argument_that_is_off(monkeypatch):
+    monkeypatch.setattr(tracing, "break_points", lambda *_: np.array([0.5, np.nan, 7]))
+    block = Tapped((Layer([[1.0]], [-1.0]),), (np.ones(1),), 0.0)  # 0 on [0, 1], and 0.1 at 1.1
+    assert trace(block, 0, 1, "float64", argument_error=0.1).stray[-1, 0] >= 0.1
+    monkeypatch.setattr(tracing, "break_points", lambda *_: np.empty(0))
+    assert trace(block, 0, 1, "float64", argument_error=0.1).stray[-1, 0] >= 0.1
+
+
 def test_small_chunks_and_forgotten_terms_stay_sound(monkeypatch):
     rng = np.random.default_rng(2)
     network = random_network(rng, [1, 8, 8, 8, 1], "float32", scale=3)

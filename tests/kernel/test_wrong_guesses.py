@@ -5,7 +5,6 @@ import importlib
 import inspect
 import pkgutil
 from contextlib import suppress
-from fractions import Fraction
 from functools import cache
 from types import SimpleNamespace
 
@@ -14,7 +13,7 @@ import pytest
 
 import relucli
 import relucli.kernel
-from relucli.core.claim.claim import Claim, Model, Output
+from relucli.core.claim.claim import Model
 from relucli.core.claim.parse import make_claim, make_domain
 from relucli.core.expression.node import PI, Expr, const
 from relucli.core.expression.parse import parse
@@ -95,18 +94,12 @@ def cases():
     root, relative = built("sqrt(x)", domain="1e-6:1", rel_eps=0.05)
     true.append((root, relative))
     false.append((nudged(root, -1, 2e-4), relative))  # it fails only where the root is small
-    # These fail only between two nodes, beside a 0/0, and at the float that 0.1 is rounded to.
+    # These fail only at a narrow hat, and beside a 0/0.
     hat = Network((Layer([[1.0]] * 3, [-0.3, -0.301, -0.302]), Layer([[1.0, -2.0, 1.0]], [0.0])))
     one = Network((Layer([[0.0]], [1.0]),))
-    steep = Network(
-        (Layer([[1.0]], [-float(np.nextafter(np.float32(0.1), 0))]), Layer([[2.0**40]], [0.0])),
-        "float32",
-    )
-    own = parse("2^40*relu(x - c)", {"c": const(-steep.layers[0].bias[0])})
     false += [
         (hat, claim_of("0*x", "0:1", ["x"], 5e-4)),
         (one, claim_of("1 + sin(1000*x)/(1000*x)", "-1:1", ["x"], 0.9)),
-        (steep, Claim(make_domain("0:0.1", ["x"]), (Output("y", own, Fraction(100)),))),
     ]
     return [(*case, True) for case in true] + [(*case, False) for case in false]
 
