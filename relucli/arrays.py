@@ -29,7 +29,7 @@ def read_only(holder: Holder) -> Holder:
     return result
 
 
-def subdivided(x: Floats, cuts: int) -> Floats:
+def subdivide(x: Floats, cuts: int) -> Floats:
     """The increasing nodes x, with each cell cut into equal parts."""
     if cuts <= 1:
         return x

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 from flint import fmpz
 
-from relucli.arrays import Floats, subdivided
+from relucli.arrays import Floats, subdivide
 from relucli.core.claim.claim import Claim
 from relucli.core.network import Network
 from relucli.errors import Undecided
@@ -33,7 +33,7 @@ def rows_to_run(network: Network, claim: Claim) -> Floats:
     peaks = np.where(rows > (lo + hi) / 2, hi, lo)[: min(4 * 2**network.inputs, count // 8)]
     if network.inputs == 1:
         with suppress(Undecided):
-            x = subdivided(break_points(network.hidden, lo[0], hi[0], most=4 * count), 2)
+            x = subdivide(break_points(network.hidden, lo[0], hi[0], most=4 * count), 2)
             peaks = x[:: 1 + len(x) // count, None]
     return np.r_[peaks, rows[: max(count - len(peaks), count // 4)]]
 
@@ -72,7 +72,7 @@ def _cell_ends(corners: Floats) -> Floats:
         (corners[1:-1, None] + sign * shorter)[4 * shorter < longer[:, None]]
         for sign, longer in ((-1, gaps[:-1]), (1, gaps[1:]))
     ]
-    pieces = subdivided(corners, min(FEWEST_CELLS // len(corners), MOST_CUTS))
+    pieces = subdivide(corners, min(FEWEST_CELLS // len(corners), MOST_CUTS))
     even = np.linspace(corners[0], corners[-1], FEWEST_CELLS)
     return np.unique(np.concatenate([pieces, even, *(each[:FEWEST_CELLS] for each in beside)]))
 

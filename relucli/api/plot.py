@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from relucli.api.subject import output_names_of, required_domain
-from relucli.arrays import Floats, subdivided
+from relucli.arrays import Floats, subdivide
 from relucli.core.claim.claim import Claim, Model
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import DomainLike
@@ -117,6 +117,6 @@ def _points_of_peak_error(model: Model | None, box: Domain) -> Floats:
         most = min(MOST_PIECES_DRAWN, affordable_pieces(model.network))
         with suppress(Undecided):
             lo, hi = box.spans[0].inner
-            return subdivided(break_points(model.network.hidden, lo, hi, most), 4)
+            return subdivide(break_points(model.network.hidden, lo, hi, most), 4)
         return box.sample(most)[:, 0]
     return np.empty(0)

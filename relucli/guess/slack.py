@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from relucli.arrays import Floats, subdivided
+from relucli.arrays import Floats, subdivide
 from relucli.core.expression.node import Expr
 from relucli.guess.floats import function_of
 
@@ -21,6 +21,6 @@ def slack_for_range(function: Expr, lo: float, hi: float) -> float:
 
 def sampled_error(function: Expr, x: Floats, y: Floats) -> float:
     """About how far the polyline through (x, y) is from the function."""
-    between = subdivided(x, max(2, 64 // len(x)))
+    between = subdivide(x, max(2, 64 // len(x)))
     errors = np.interp(between, x, y) - function_of(function)(between)
     return float(np.nan_to_num(np.abs(errors)).max())

@@ -15,7 +15,7 @@ from relucli.kernel.certificate import with_certificate
 from relucli.kernel.check import prove
 from relucli.kernel.one_input.trace import trace
 from relucli.kernel.rounding import above, below
-from relucli.kernel.verdict import Verdict, judged
+from relucli.kernel.verdict import Verdict, judge
 from relucli.kernel.witness import error_reached, try_to_refute, worst_rows
 
 Prover = Callable[[Claim], Verdict]
@@ -63,7 +63,7 @@ def _against_network(network: Network, other: Network, domain: Domain) -> Prover
             )
             for error, s in zip(found.errors, distances, strict=True)
         ]
-        verdict = judged(claim, errors, found.ranges).with_suspects(found.suspects)
+        verdict = judge(claim, errors, found.ranges).with_suspects(found.suspects)
         if verdict.proved:
             return with_certificate(verdict, network, claim)
         return try_to_refute(network, claim, verdict)
@@ -98,4 +98,4 @@ def bracket(
     if best.error_bound is None:
         return reached, claim.with_eps(tried), best
     claim = claim.with_eps(best.error_bound)
-    return reached, claim, with_certificate(judged(claim, best.errors, best.ranges), network, claim)
+    return reached, claim, with_certificate(judge(claim, best.errors, best.ranges), network, claim)

@@ -20,7 +20,7 @@ from relucli.core.network import Network
 from relucli.kernel.boxes.prove import network_ranges
 from relucli.kernel.boxes.zonotopes import rounding_bound
 from relucli.kernel.rounding import UNIT_ROUNDOFF, above, below, up
-from relucli.kernel.verdict import ErrorBound, Ranges, Verdict, judged
+from relucli.kernel.verdict import ErrorBound, Ranges, Verdict, judge
 
 MOST_MATCHED = 4096  # ReLUs in the targets, and neurons; the forms are held as a dense matrix
 NEAR = 2.0**-16  # of the size of a form's terms: above float32's rounding of its weights
@@ -185,6 +185,6 @@ def prove_by_matching(network: Network, claim: Claim) -> Verdict | None:
         ErrorBound(float(below(low, rounding)), float(above(high, rounding)), float(rounding))
         for low, high, rounding in zip(lows, highs, roundings, strict=True)
     ]
-    verdict = judged(claim, errors, ranges)
+    verdict = judge(claim, errors, ranges)
     differs_by_rounding = (np.abs(difference.weight) @ atoms.size <= roundings).all()
     return verdict if verdict.proved or differs_by_rounding else None

@@ -72,7 +72,7 @@ class Verdict:
         return replace(self, suspects=rows)
 
 
-def judged(claim: Claim, errors: Sequence[ErrorBound], ranges: Ranges | None) -> Verdict:
+def judge(claim: Claim, errors: Sequence[ErrorBound], ranges: Ranges | None) -> Verdict:
     """Compare proved bounds with the claim. This is the one place that decides if they meet it."""
     pairs = zip(errors, claim.outputs, strict=True)
     failed = [output.name for error, output in pairs if not _holds(claim, output, error)]

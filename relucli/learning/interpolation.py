@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relucli.arrays import Flags, Floats, Ints, subdivided
+from relucli.arrays import Flags, Floats, Ints, subdivide
 from relucli.core.expression.fourier import FourierSum, Ray
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr
@@ -56,7 +56,7 @@ def interpolate_expression(f: Expr, radius: float) -> Interpolation:
     # The enclosure's panels are dense wherever f varies fast, so no spike is stepped over.
     edges = enclose(f, Interval.between(-radius, radius), SMALLEST_BUMP * size, SMALLEST_BUMP).edges
     x = np.union1d(kinks(f, -radius, radius), [-radius, 0.0, radius])
-    for more in (even, subdivided(edges, CELLS_PER_PANEL)):
+    for more in (even, subdivide(edges, CELLS_PER_PANEL)):
         x = _merge_points(x, more)
     return _refine(function, x)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from relucli.arrays import Floats, subdivided
+from relucli.arrays import Floats, subdivide
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr
 from relucli.core.network import Layer, Tapped
@@ -100,7 +100,7 @@ def _measure_part(
     """The part with its ranges, and about the error that the proof will find for it."""
     lo, hi = span.outer
     x = break_points(part.tapped.hidden, lo - argument_error, hi + argument_error)
-    x = subdivided(x, max(2, 32 // len(x)))
+    x = subdivide(x, max(2, 32 // len(x)))
     sums = _sums(part, x)
     inside = np.clip(x, *span.inner)
     own = np.nan_to_num(np.interp(inside, x, sums[-1]) - function_of(function)(inside), posinf=0)

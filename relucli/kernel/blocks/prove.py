@@ -19,7 +19,7 @@ from relucli.kernel.blocks.steps import BoundedSteps, bound_steps
 from relucli.kernel.blocks.subdivision import least_size
 from relucli.kernel.blocks.walk import BlockBounds, Walk
 from relucli.kernel.rounding import LARGEST_MAGNITUDE, require_moderate, require_short_sums, up
-from relucli.kernel.verdict import ErrorBound, Verdict, judged
+from relucli.kernel.verdict import ErrorBound, Verdict, judge
 
 DETAILS = 2
 
@@ -96,7 +96,7 @@ def _judge(claim: Claim, bounds: BlockBounds, floors: list[float]) -> Verdict:
                 up(errors[index].size / allowed) if allowed > 1 / LARGEST_MAGNITUDE else math.inf
             )
             errors[index] = replace(errors[index], ratio=ratio)
-    return judged(claim, errors, bounds.ranges)
+    return judge(claim, errors, bounds.ranges)
 
 
 def _with_less_rounding(error: ErrorBound) -> ErrorBound:

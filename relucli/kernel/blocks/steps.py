@@ -11,7 +11,7 @@ from types import MappingProxyType
 import numpy as np
 from flint import arb
 
-from relucli.arrays import subdivided
+from relucli.arrays import subdivide
 from relucli.core.arithmetic.arb_tools import precise, to_fraction
 from relucli.core.arithmetic.balls import bounds_over
 from relucli.core.arithmetic.bounds import EVERYTHING, Bounds, Undefined, hull, node_bounds
@@ -286,7 +286,7 @@ def _image(function: Expr, span: Interval) -> tuple[Bounds, bool]:
         enclosure = enclose(function, span, slack_for_range(function, *span.inner))
         bounds = bounds.meet(hull(*map(arb, enclosure.range)))
     if by_limit:
-        x = subdivided(enclosure.edges, max(2, CELLS // len(enclosure.edges)))
+        x = subdivide(enclosure.edges, max(2, CELLS // len(enclosure.edges)))
         by_limit = not np.isfinite(box_range([function], {T.value: (x[:-1], x[1:])})).all()
     return bounds, by_limit
 

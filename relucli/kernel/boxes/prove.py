@@ -21,7 +21,7 @@ from relucli.kernel.boxes.quadratics import pairs
 from relucli.kernel.boxes.zonotopes import Runs, batch_size, bound_boxes, halves, middle_and_radius
 from relucli.kernel.one_input.trace import trace
 from relucli.kernel.signs import sharpen
-from relucli.kernel.verdict import ErrorBound, Ranges, Verdict, judged
+from relucli.kernel.verdict import ErrorBound, Ranges, Verdict, judge
 from relucli.progress import announce
 
 MOST_BOXES = 2**21
@@ -139,7 +139,7 @@ def prove_boxes(
             bounds, every.rounding.max((0, 2)).tolist(), ratios, strict=True
         )
     ]
-    verdict = judged(claim, errors, network_ranges(network, claim.domain))
+    verdict = judge(claim, errors, network_ranges(network, claim.domain))
     return verdict.with_suspects(
         waiting.peak[np.argsort(-waiting.excess, kind="stable")[:SUSPECTS]]
     )

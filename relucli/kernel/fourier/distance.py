@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from flint import acb, arb
 
-from relucli.arrays import subdivided
+from relucli.arrays import subdivide
 from relucli.core.arithmetic.arb_tools import to_ball
 from relucli.core.claim.hints import T
 from relucli.core.expression.fourier import FourierSum
@@ -144,7 +144,7 @@ def rms_to_function(waves: list[tuple[Fraction, Wave]], f: Expr, eps: float) -> 
         miss = up(np.sqrt(dot_up(np.diff(x), up(np.maximum(-low, high) ** 2))))
         if not miss > 3 * enclosure.slack or len(x) > MOST_LISTED // 64:
             break
-        x = subdivided(x, 4)
+        x = subdivide(x, 4)
     error = outline(waves, 1) + Outline(x, -y, miss)
     # The mean square of a line from a to b is ((a + b)² + a² + b²)/6: no terms cancel.
     a, b = error.y[:-1], error.y[1:]

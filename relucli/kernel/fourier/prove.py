@@ -23,7 +23,7 @@ from relucli.kernel.blocks.steps import BoundedSteps, bound_steps
 from relucli.kernel.fourier.distance import Ridge, rms_to_function, root
 from relucli.kernel.fourier.waves import UNIT, Direction, Mixture, Wave
 from relucli.kernel.one_input.prove import slack_for
-from relucli.kernel.verdict import ErrorBound, Verdict, judged
+from relucli.kernel.verdict import ErrorBound, Verdict, judge
 from relucli.progress import announce
 
 ZERO = const(0)
@@ -58,11 +58,11 @@ def prove_fourier(network: Network, claim: Claim) -> Verdict:
     for detail in range(DETAILS):
         bounds = bound_blocks(network, claim.domain, hints, detail) if detail else bounds
         pairs = list(zip(known, bounds.errors, strict=True))
-        verdict = judged(claim, [_total_error(*pair, claim.norm) for pair in pairs], bounds.ranges)
+        verdict = judge(claim, [_total_error(*pair, claim.norm) for pair in pairs], bounds.ranges)
         halved = [
             _total_error(gap, ErrorBound(e.low / 2, e.high / 2), claim.norm) for gap, e in pairs
         ]
-        if verdict.proved or not judged(claim, halved, None).proved:
+        if verdict.proved or not judge(claim, halved, None).proved:
             break
     for output, (gap, error) in zip(claim.outputs, pairs, strict=True):
         least = round_down(gap - error.size)

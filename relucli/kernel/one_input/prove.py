@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from relucli.arrays import Floats, subdivided
+from relucli.arrays import Floats, subdivide
 from relucli.core.claim.claim import Claim, Output
 from relucli.core.expression.interval import Interval
 from relucli.core.network import Network
@@ -14,7 +14,7 @@ from relucli.guess.grading import graded_nodes
 from relucli.kernel.one_input.enclosure import Enclosure, enclose
 from relucli.kernel.one_input.trace import Trace, trace
 from relucli.kernel.rounding import above, below, dot_up, up
-from relucli.kernel.verdict import ErrorBound, Verdict, band_excess, judged, least_allowed
+from relucli.kernel.verdict import ErrorBound, Verdict, band_excess, judge, least_allowed
 
 DETAILS = 3
 SUSPECTS = 16
@@ -86,7 +86,7 @@ def prove_one_input(network: Network, claim: Claim) -> Verdict:
             network, *span.outer, network.dtype, cells=cells * 8**detail, nodes=nodes, detail=detail
         )
         checks = [_Check(traced, claim, index, detail) for index in range(network.outputs)]
-        verdict = judged(claim, [check.error for check in checks], traced.ranges)
+        verdict = judge(claim, [check.error for check in checks], traced.ranges)
         if verdict.proved:
             return verdict
         if any(check.is_beyond_detail for check in checks):
@@ -116,7 +116,7 @@ class _Check:
         """eps, or less where the network is far better than that, so that the bound shows it."""
         if self.rel:
             return self.eps
-        x = subdivided(self.x[:4096], 3)
+        x = subdivide(self.x[:4096], 3)
         seen = np.abs(np.interp(x, self.x, self.y) - function_of(output.target)(x)).max()
         scale = max(4 * seen, 1e-9 * np.abs(self.y).max(), 1e-15 * min(self.eps, 1))
         return float(scale) if 0 < scale < self.eps and len(self.x) <= 4096 else self.eps

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relucli.arrays import Floats, Ints, subdivided
+from relucli.arrays import Floats, Ints, subdivide
 from relucli.core.network import Layer, Network, Tapped
 from relucli.guess.break_points import break_points
 from relucli.kernel.forms import MOST_TERMS, Forms, past_relu
@@ -95,7 +95,7 @@ def trace(
     start, end = below(lo, margin[0]), above(hi, margin[1])
     guessed = break_points(block.hidden, start, end)
     x = np.unique(np.r_[start, lo, hi, end, guessed[(start < guessed) & (guessed < end)]])
-    x = subdivided(x, -(-max(cells, 4**detail * min(len(x) - 1, GROUPS)) // (len(x) - 1)))
+    x = subdivide(x, -(-max(cells, 4**detail * min(len(x) - 1, GROUPS)) // (len(x) - 1)))
     for each in nodes:
         x = np.union1d(x, each[(lo < each) & (each < hi)])
     y, exact, run, ranges, run_ranges = _sweep(stack, x, dtype, GROUPS * 16**detail)
