@@ -14,14 +14,16 @@ from relucli.kernel import MOST_MATCHED
 # With fewer weights behind the first layer the blocks are quick. They also merge the neurons that
 # are always on, and leave hints.
 FEWEST_WEIGHTS = 1000
+FEWEST_WEIGHTS_OF_ONE_INPUT = 4200  # with fewer, a search finds a far smaller network in seconds
 
 
 def is_worth_copying(network: Network, request: Request) -> bool:
     claim, options = request.claim, request.options
-    is_large = network.dense_weights - network.layers[0].weight.size > FEWEST_WEIGHTS
+    weights = sum(np.count_nonzero(layer.weight) for layer in network.layers[1:])
+    is_large = weights > (FEWEST_WEIGHTS if network.inputs > 1 else FEWEST_WEIGHTS_OF_ONE_INPUT)
     is_plain = options.method == "auto" and not (options.max_weight or claim.rel_eps)
     fits = options.admits(network.width, network.depth) and network.neurons <= MOST_MATCHED
-    return network.inputs > 1 and is_large and is_plain and fits
+    return bool(is_large) and is_plain and fits
 
 
 class CopyMethod(Method):

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from relucli.core.claim.claim import Claim, Model
 from relucli.core.claim.domain import Domain
+from relucli.core.expression.node import walk
 from relucli.core.network import Network
 from relucli.errors import BadInput, Undecided
 from relucli.guess.break_points import is_listable
@@ -16,6 +17,7 @@ from relucli.kernel.verdict import Ranges, Verdict
 
 THOROUGH_EFFORT = 1.25  # the margin is for another machine, whose last bits give other cuts
 QUICK_PIECES = 2**15  # more are not listed merely to tighten the ranges that the blocks give
+QUICK_TERMS = 4200  # a larger target of one input is slow to enclose, so matching is tried first
 
 
 def prove(network: Network, claim: Claim, *, thorough: bool = False, effort: float = 1) -> Verdict:
@@ -76,12 +78,16 @@ def _verdict(network: Network, claim: Claim, effort: float) -> Verdict:
         from relucli.kernel.fourier.prove import has_waves, prove_fourier
 
         return (prove_fourier if has_waves(claim) else prove_blocks)(network, claim)
-    if network.inputs == 1:
+    if network.inputs == 1 and sum(len(node.args) for node in walk(claim.targets)) <= QUICK_TERMS:
         return prove_one_input(network, claim)
     from relucli.kernel.boxes.prove import prove_boxes
     from relucli.kernel.matching import prove_by_matching
 
-    return prove_by_matching(network, claim) or prove_boxes(network, claim, effort)
+    if matched := prove_by_matching(network, claim):
+        return matched
+    if network.inputs == 1:
+        return prove_one_input(network, claim)
+    return prove_boxes(network, claim, effort)
 
 
 def neuron_ranges(model: Model, domain: Domain | None = None) -> Ranges:

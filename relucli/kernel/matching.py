@@ -166,7 +166,7 @@ def _read_network(atoms: _Atoms, network: Network, ranges: Ranges) -> _Linear:
 
 @np.errstate(all="ignore")
 def prove_by_matching(network: Network, claim: Claim) -> Verdict | None:
-    """None where boxes may do better: the targets are no ReLU network, or not one like ours."""
+    """None where others may do better: the targets are no ReLU network, or not one like ours."""
     nodes = walk(claim.targets, stop=lambda node: not node.variables)
     relus = sum(node.op == "relu" for node in nodes)
     if claim.norm != "max" or not relus or max(relus, network.neurons) > MOST_MATCHED:

@@ -108,3 +108,8 @@ def test_a_copy_can_be_stacked_with_a_curved_network():
     both = relucli.stack(copy, relucli.build("x1*x2", eps=0.01))
     assert (copy.report["method"], both.report["status"]) == ("copy", "proved")
     assert both.report["error_bound"] < 0.011
+
+
+def test_a_large_model_of_one_input_is_copied_too():
+    result = relucli.convert(file_of(1, 70, 70, 70, 1), domain="-1:1")
+    assert (result.report["method"], relucli.verify(result.data)["status"]) == ("copy", "proved")
