@@ -10,5 +10,6 @@ relucli build 'x*sin(y)' '-x' --domain x=-1:1 --domain y=0:pi -o field.onnx
 relucli template pendulum | relucli build spec - -o pendulum.onnx
 relucli build table "$samples/thermistor.csv" --eps 0.05 -o thermistor.onnx
 relucli build fourier "$samples/fourier_smooth.csv" --eps 0.01 -o fourier.onnx
+relucli build sobolev "$samples/sobolev_2d.csv" --s 0.75 --radius 6 --eps 0.05 -o sobolev.onnx
 relucli build sawtooth --n 5 -o sawtooth.onnx
 relucli build riesz --kind C --k 3,-1,2 -o riesz.onnx

@@ -42,3 +42,11 @@ def test_an_estimate_of_format_1_stays_an_estimate():
 def test_a_spec_of_format_1_still_builds():
     report = relucli.build("spec", RELEASED / "0.1.0" / "pendulum.toml").report
     assert (report["status"], len(report["inputs"]), len(report["targets"])) == ("proved", 3, 2)
+
+
+def test_a_spec_that_names_a_kind_still_means_the_same_function():
+    (target,) = relucli.build("spec", RELEASED / "0.2.0" / "sobolev.toml").model.claim.targets
+    assert target.value.k.tolist() == [[0, 1], [0, 2], [1, -1], [1, 0], [1, 1], [2, 0]]
+    assert target.value.cos.tolist() == pytest.approx(
+        [-0.242405, 0.067241, 0.12767, -0.242405, -0.12767, 0.067241], abs=1e-6
+    )

@@ -1,6 +1,7 @@
 """`build`: from a target, a domain and a tolerance to a proved file."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from relucli.api.kinds import kind_parameters
@@ -40,9 +41,11 @@ def build_request(request: Request, output: Place | None = None) -> Result:
     if request.options.method == "sample":
         from relucli.api.sample import build_by_sampling
 
-        return build_by_sampling(request.claim, request.options, output)
-    built = compile_request(request)
-    return finish(built.network, built.claim, built.verdict, built.facts, output)
+        result = build_by_sampling(request.claim, request.options, output)
+    else:
+        built = compile_request(request)
+        result = finish(built.network, built.claim, built.verdict, built.facts, output)
+    return replace(result, report={**result.report, **request.kind.facts})
 
 
 def build_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -61,9 +64,14 @@ def make_request(target: Target, domain: DomainLike, given: Mapping[str, Any]) -
     """The options that were `given` override those that the target implies."""
     options = target.options.overridden_by(given)
     promise = target.claim_options.overridden_by(given)
-    if options.method != "sample" and (options.neurons or options.seed or "seed" in given):
-        unused = "--neurons" if options.neurons else "--seed"
-        raise BadInput(f"{unused} goes with --method sample; other methods size by --eps")
+    if options.method != "sample":
+        if options.neurons:
+            raise BadInput("--neurons goes with --method sample; other methods size by --eps")
+        if (options.seed or "seed" in given) and not target.kind.reads_seed:
+            raise BadInput(
+                "--seed goes with --method sample, or sets the signs of a series that "
+                "`build sobolev` makes; nothing here is random"
+            )
     overrides_spec = "neurons" in given and "eps" not in given
     if options.neurons and promise.eps is not None and not overrides_spec:
         raise BadInput("--neurons and --eps both set the size of a sampled network; give one")

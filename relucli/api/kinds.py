@@ -6,14 +6,15 @@ The command line builds its options and its help from this table, so it imports 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from relucli.options import Choice, Count, Setting
+from relucli.options import BUILD_SETTINGS, Choice, Count, Real, Setting
 
 
 @dataclass(frozen=True)
 class KindOfTarget:
     """The reader is called with the file, if there is one, and the parameters that were given.
 
-    It returns a `Target`. If it has a parameter `inputs`, that gets the names in --domain.
+    It returns a `Target`. If it has a parameter `inputs`, that gets the names in --domain;
+    one called `keywords` gets all that were given, and must check them itself.
     """
 
     reader: str  # module:function, in relucli
@@ -25,6 +26,10 @@ class KindOfTarget:
 
 
 _FREQUENCY = {"a": Setting("the frequency.  [default: 1]", metavar="A")}
+_SERIES = {
+    "expr": Setting("get the coefficients of this by FFT.", metavar="EXPR"),
+    "radius": Real("keep the frequencies k of norm at most R.", 1, metavar="R"),
+}
 
 KINDS = {
     "cos": KindOfTarget("api.targets:read_cosine", "--a 3", _FREQUENCY),
@@ -33,6 +38,22 @@ KINDS = {
         "api.targets:read_polynomial",
         "--coeffs 1,-2,0,0.5",
         {"coeffs": Setting("the coefficients, constant first.", metavar="C0,C1,...")},
+    ),
+    "sobolev": KindOfTarget(
+        "api.fourier:read_sobolev_target",
+        "--s 0.75 --d 2 (with at most one of FILE, --expr and --decay)",
+        {
+            "s": BUILD_SETTINGS["s"],
+            "d": Count("the number of inputs.  [default: 1]", 1, metavar="D"),
+            "decay": Setting(
+                "each cosine's coefficient, in k (the norm) and k1..kd.", metavar="EXPR"
+            ),
+            **_SERIES,
+            "seed": BUILD_SETTINGS["seed"],
+        },
+        takes_file=True,
+        instead_of_file="expr",
+        needs_file=False,
     ),
     "sawtooth": KindOfTarget(
         "api.targets:read_sawtooth",
@@ -47,7 +68,7 @@ KINDS = {
             "k": Setting("the frequency vector.", metavar="K1,K2,..."),
         },
     ),
-    "spec": KindOfTarget("formats.spec:read_spec", "FILE", takes_file=True),
+    "spec": KindOfTarget("api.spec_target:read_spec_target", "FILE", takes_file=True),
     "table": KindOfTarget(
         "api.targets:read_table_target",
         "FILE",
@@ -60,7 +81,7 @@ KINDS = {
     "fourier": KindOfTarget(
         "api.fourier:read_fourier_target",
         "FILE (or --expr EXPR)",
-        {"expr": Setting("get the coefficients of this by FFT.", metavar="EXPR")},
+        _SERIES,
         takes_file=True,
         instead_of_file="expr",
     ),

@@ -42,13 +42,16 @@ def read_target(words: Sequence[Any], keywords: Mapping[str, Any], domain: Domai
     if name is None:
         texts = words[1:] if _starts_with_expr(words) else words
         target = read_expressions(texts, tuple(domain_entries(domain)[0]))
-        _require_no_other_parameters(None, keywords)
+        require_no_other_parameters(None, keywords)
         return target
 
-    _require_no_other_parameters(name, keywords)
     kind, operands = KINDS[name], words[1:]
+    reader = pkgutil.resolve_name(f"relucli.{kind.reader}")
+    wanted = inspect.signature(reader).parameters
+    if "keywords" not in wanted:
+        require_no_other_parameters(name, keywords)
     files = int(kind.takes_file and kind.instead_of_file not in keywords)
-    if len(operands) != files:
+    if not files * kind.needs_file <= len(operands) <= files:
         extra = "".join(f"unexpected {word!r:.40}; " for word in operands[files:][:1])
         raise BadInput(
             f"{extra}`build {name}` is used like this: relucli build {name} {kind.usage}"
@@ -58,8 +61,9 @@ def read_target(words: Sequence[Any], keywords: Mapping[str, Any], domain: Domai
         for key, setting in kind.parameters.items()
         if key in keywords
     }
-    reader = pkgutil.resolve_name(f"relucli.{kind.reader}")
-    if "inputs" in inspect.signature(reader).parameters:
+    if "keywords" in wanted:
+        arguments["keywords"] = keywords
+    if "inputs" in wanted:
         arguments["inputs"] = tuple(domain_entries(domain)[0])
     return reader(*operands, **arguments)
 
@@ -69,13 +73,12 @@ def _starts_with_expr(words: Sequence[Any]) -> bool:
     return len(words) > 1 and isinstance(words[0], str) and words[0] == "expr"
 
 
-def _require_no_other_parameters(name: str | None, keywords: Mapping[str, Any]) -> None:
+def require_no_other_parameters(name: str | None, keywords: Mapping[str, Any]) -> None:
     for key, kinds in kind_parameters().items():
         if key in keywords and name not in kinds and key not in BUILD_SETTINGS:
             here = f"`build {name}`" if name else "an expression"
-            raise BadInput(
-                f"{option_name(key)} goes with `build {next(iter(kinds))}`, not with {here}"
-            )
+            takers = " or ".join(f"`build {kind}`" for kind in kinds)
+            raise BadInput(f"{option_name(key)} goes with {takers}, not with {here}")
 
 
 def read_expressions(texts: Sequence[Any], inputs: Sequence[str] = ()) -> Target:

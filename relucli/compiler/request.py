@@ -1,6 +1,6 @@
 """What the compiler is asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,6 +13,15 @@ from relucli.options import Options
 @dataclass(frozen=True)
 class Kind:
     """What is known about a target beyond its formula. It lets a method of its own take it."""
+
+    @property
+    def facts(self) -> Mapping[str, Any]:
+        """For the report, whichever method builds the target."""
+        return {}
+
+    @property
+    def reads_seed(self) -> bool:
+        return False
 
     def changed(self, request: "Request", **parameters: Any) -> "Request":
         """The request with other values for this kind's own options, for the advice to try."""
@@ -36,6 +45,23 @@ class Sawtooth(Kind):
 @dataclass(frozen=True)
 class Periodic(Kind):
     """A function on the unit cube, to be built from its Fourier series."""
+
+    truncation: Mapping[str, Any] = field(default_factory=dict)  # where it was cut, and its tail
+
+    @property
+    def facts(self) -> Mapping[str, Any]:
+        return self.truncation
+
+
+@dataclass(frozen=True)
+class Sobolev(Periodic):
+    """A truncated series whose smoothness --s is part of the target."""
+
+    has_random_signs: bool = False
+
+    @property
+    def reads_seed(self) -> bool:
+        return self.has_random_signs
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Spec files: named inputs, models, values and outputs, and build options, in TOML."""
+"""Spec files: named inputs and formulas, or a kind of target, and build options, in TOML."""
 
 import difflib
 import json
@@ -7,6 +7,7 @@ import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -25,11 +26,23 @@ from relucli.options import BUILD_SETTINGS, ClaimOptions, Options
 FORMAT = 1
 MOST_BYTES = 4 << 20
 NAME = re.compile(r"[^\W\d]\w*")
+FORMULA_TABLES = ("models", "values", "outputs")
 
 Models = Mapping[str, CallableModel]
 
 
-def read_spec(source: Source) -> Target:
+@dataclass(frozen=True)
+class NamedTarget:
+    """A spec's [target.KIND] table. The kinds, and what each takes, are the API's to check."""
+
+    kind: str
+    file: str | None
+    parameters: dict[str, Any]
+    domain: Domain | None  # from [inputs]
+    options: dict[str, Any]  # from [build]
+
+
+def read_spec(source: Source) -> Target | NamedTarget:
     """The outputs of a spec on its inputs' ranges, with the options of its [build] table.
 
     >>> spec = read_spec(b'inputs = {x = [0, 1]}\\noutputs = {y = "x^2"}\\nbuild = {eps = 0.1}')
@@ -41,7 +54,9 @@ def read_spec(source: Source) -> Target:
         document = _document(data)
         if (version := str(document.get("format", FORMAT))) != str(FORMAT):
             raise BadInput(f"format: this relucli reads format {FORMAT}, not {version:.40}")
-        _require_known(document, ("format", "inputs", "models", "values", "outputs", "build"))
+        _require_known(document, ("format", "inputs", *FORMULA_TABLES, "target", "build"))
+        if "target" in document:
+            return _named_target(document, source)
         values = _table(document, "values")
         ranges = _inputs(_table(document, "inputs", 'x = "-1:1"'), values)
         known = {name: var(name) for name in ranges}
@@ -60,6 +75,34 @@ def read_spec(source: Source) -> Target:
         claim_options=ClaimOptions().overridden_by(given),
         options=Options().overridden_by(given),
     )
+
+
+def _named_target(document: Mapping[str, Any], spec: Source) -> NamedTarget:
+    for key in FORMULA_TABLES:
+        if key in document:
+            raise BadInput(f"[target] gives the whole function, so [{key}] has no use; keep one")
+    kinds = list(_table(document, "target").items())
+    if len(kinds) != 1 or not isinstance(kinds[0][1], dict):
+        raise BadInput("target: name one kind in the table's header, as in [target.sobolev]")
+    ((kind, table),), parameters = kinds, dict[str, Any]()
+    for key, value in table.items():
+        with _at("target", kind, key):
+            if key == "file":
+                parameters[key] = _path(value, spec, 'a file, such as "coefficients.csv"')
+            else:
+                is_list = isinstance(value, list)
+                parameters[key] = list(map(_number, value)) if is_list else _number(value)
+    ranges = _inputs(_table(document, "inputs"), ())
+    domain = Domain(tuple(ranges), tuple(ranges.values())) if ranges else None
+    options = _options(_table(document, "build"), ranges)
+    return NamedTarget(kind, parameters.pop("file", None), parameters, domain, options)
+
+
+def _path(given: Any, spec: Source, example: str) -> str:
+    """It starts at the spec's folder, or at the current one if the spec is not a file."""
+    if not isinstance(given, str) or not given or "\0" in given:
+        raise BadInput(f"give the path of {example}")
+    return os.path.join((os.path.dirname(spec) if is_path(spec) else "") or os.curdir, given)
 
 
 @contextmanager
@@ -137,20 +180,18 @@ def _inputs(table: Mapping[str, Any], values: Collection[str]) -> dict[str, Inte
 def _models(
     table: Mapping[str, Any], spec: Source, domain: Domain, values: Collection[str]
 ) -> Models:
-    """Paths start at the spec's folder, or at the current one if the spec is not a file."""
     if not table:
         return {}
     from relucli.formats.onnx.called import CalledModel  # imports onnxruntime
 
-    folder, models = os.path.dirname(spec) if is_path(spec) else "", {}
+    models = {}
     for name, path in table.items():
         with _at("models", name):
             _require_name(name)
             if name in domain.names or name in values:
                 raise BadInput("an input or a value has this name; choose another")
-            if not isinstance(path, str) or not path or "\0" in path:
-                raise BadInput('give the path of an ONNX file, such as "controller.onnx"')
-            models[name] = CalledModel(os.path.join(folder or os.curdir, path), domain)
+            file = _path(path, spec, 'an ONNX file, such as "controller.onnx"')
+            models[name] = CalledModel(file, domain)
     return models
 
 

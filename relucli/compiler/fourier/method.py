@@ -1,7 +1,6 @@
 """The methods for Fourier sums on [0,1]ᵈ: by terms of the Riesz basis, and by directions."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -11,12 +10,13 @@ import numpy as np
 
 from relucli.compiler.draft import Built, Draft
 from relucli.compiler.fourier.directions import Directions
+from relucli.compiler.fourier.lattice import first_radius_past
 from relucli.compiler.fourier.problem import FourierProblem
 from relucli.compiler.fourier.program import WaveSumBuilder
 from relucli.compiler.fourier.riesz import RieszSum
-from relucli.compiler.fourier.riesz_basis import lattice_count
 from relucli.compiler.fourier.riesz_selection import (
     MAX_TERMS,
+    Selection,
     fewest_terms,
     smallest_ball,
     whole_ball,
@@ -25,10 +25,17 @@ from relucli.compiler.fourier.riesz_theorem import RieszTheorem
 from relucli.compiler.fourier.terms import ball_program, least_rounding, terms_program
 from relucli.compiler.method import Attempt, Method
 from relucli.compiler.request import Request
+from relucli.compiler.size import MOST_STACKED_WEIGHTS
+from relucli.compiler.theorem import Theorem
+from relucli.decimals import count_text, rounded_up
 from relucli.errors import Shortfall
+from relucli.kernel import UNIT
 
 SAMPLED_AIM = 0.995  # of the tolerance, where an error is known from samples only
 EXACT_AIM = 1 - 1e-7
+MOST_STACKED_TERMS = math.isqrt(MOST_STACKED_WEIGHTS) // 2  # of two neurons a layer
+QUICK_TERMS = 256
+BASIS_WEIGHT = 8.0  # the last map of a basis function is 1 − 4h₁ + 8h₂
 
 
 class BasisMethod(Method):
@@ -39,8 +46,15 @@ class BasisMethod(Method):
         self.terms = terms
 
     def drafts(self, attempt: Attempt) -> Iterator[Draft]:
-        network, hints, facts = terms_program(self.terms, self.claim.domain).lay_out(self.options)
-        yield Draft(network, "riesz", hints, facts, used=np.zeros(1))
+        domain, terms = self.claim.domain, self.terms
+        program = terms_program(terms, domain)
+        network, hints, facts = program.lay_out(self.options)
+        # Two neurons a layer for each term, and one layer for each halving of its half periods.
+        _, depth = program.stacked_shape
+        is_basis_function = np.abs([terms.c, terms.s]).sum() == len(terms.k) == 1
+        is_bounded = is_basis_function and all(span == UNIT for span in domain.spans)
+        theorem = Theorem(2 * len(program.terms), depth, BASIS_WEIGHT if is_bounded else None, 0.0)
+        yield Draft(network, "riesz", hints, facts | theorem.facts(), used=np.zeros(1))
 
 
 class _SeriesMethod(Method):
@@ -99,10 +113,11 @@ class TermsMethod(_SeriesMethod):
             return
         if self.name == "riesz":
             selection = smallest_ball(problem.spectrum, budget)
+        elif theorem:
+            selection = self._largest_in_ball(theorem, budget)
         else:
-            radius = theorem.radius(problem.eps) if theorem else math.inf
             most = attempt.rival.network.neurons // 2 if attempt.rival else MAX_TERMS  # two a term
-            selection = fewest_terms(problem.spectrum, budget, radius, min(most, MAX_TERMS))
+            selection = fewest_terms(problem.spectrum, budget, most=min(most, MAX_TERMS))
         if selection.error > budget:
             reached = math.hypot(selection.error, problem.series.distance or 0.0)
             raise Shortfall(
@@ -115,25 +130,52 @@ class TermsMethod(_SeriesMethod):
             raise Shortfall.of_rounding(attempt.dtype, rounding / budget)
         program = terms_program(selection.terms, self.claim.domain)
         radius = float(np.linalg.norm(selection.terms.k, axis=1).max(initial=0))
-        yield self._draft(program, self.name, {"terms": len(program.terms), "radius": radius})
+        yield self._terms_draft(program, radius)
+
+    def _terms_draft(self, program: WaveSumBuilder, radius: float) -> Draft:
+        facts: dict[str, Any] = {"terms": len(program.terms), "radius": radius}
+        if self.options.theorem:  # in groups the terms would be deeper than the theorem says
+            if not program.can_be_stacked:
+                raise self._too_large()
+            if not self.options.admits(*(shape := program.stacked_shape)):
+                raise Shortfall("the theorem's network is past the size limits", shape=shape)
+            facts["theorem"] = self.problem.figures
+        return self._draft(program, self.name, facts)
+
+    def _largest_in_ball(self, theorem: RieszTheorem, budget: float) -> Selection:
+        problem = self.problem
+        radius = theorem.radius(problem.eps)
+        selection = fewest_terms(problem.spectrum, budget, radius, MOST_STACKED_TERMS)
+        if selection.error > budget:
+            raise self._too_large()
+        return selection
 
     def _whole_ball(self, theorem: RieszTheorem) -> Draft:
-        problem = self.problem
-        inputs, radius = problem.series.f.inputs, theorem.radius(problem.eps)
-
-        def holds_more_than(most: int, radius: float) -> bool:
-            return radius > most or (lattice_count(radius, inputs) or math.inf) - 1 > most
-
-        if holds_more_than(MAX_TERMS, radius):
-            squares = range(MAX_TERMS**2)
-            square = bisect_left(squares, True, key=lambda n: holds_more_than(MAX_TERMS, n**0.5))
-            raise Shortfall(
-                f"the theorem's ball of radius {radius:.4g} holds over {MAX_TERMS:,} terms",
-                excess=(radius / math.sqrt(square)) ** theorem.s,
-                aside="leave out --theorem",
-            )
-        program = ball_program(
-            whole_ball(problem.spectrum, radius).terms, self.claim.domain, radius
-        )
-        draft = self._draft(program, "riesz", {"terms": len(program.terms), "radius": radius})
+        problem, figures = self.problem, self.problem.figures
+        if figures["width"] is None or figures["width"] > 2 * MOST_STACKED_TERMS:
+            raise self._too_large()
+        radius = theorem.radius(problem.eps)
+        terms = whole_ball(problem.spectrum, radius).terms
+        draft = self._terms_draft(ball_program(terms, self.claim.domain, radius), radius)
         return replace(draft, used=np.zeros(1))  # the theorem fixes it, whatever the share
+
+    def _too_large(self) -> Shortfall:
+        """With a tolerance whose network is quick to build, since the advice builds it first."""
+        problem, theorem, figures = self.problem, self.problem.theorem, self.problem.figures
+        assert theorem
+        if self.name == "barron":
+            error = fewest_terms(problem.spectrum, 0, most=QUICK_TERMS).error / SAMPLED_AIM
+        else:
+            error = theorem.sobolev_error(first_radius_past(QUICK_TERMS // 2, theorem.inputs))
+        eps = rounded_up(1.001 * error / (theorem.norm * self.claim.reach), 2)
+        sizes = "is too large to count"
+        if figures["width"] is not None:
+            sizes = f"has width {count_text(figures['width'])} and depth {figures['depth']}"
+        return Shortfall(
+            f"the theorem's network {sizes}, and its dense layers would hold over "
+            f"{MOST_STACKED_WEIGHTS:,} numbers",
+            excess=error / problem.eps,
+            ways=[{"eps": eps}],
+            aside="leave out --theorem",
+            theorem=figures,
+        )

@@ -10,8 +10,9 @@ import numpy as np
 from relucli.compiler.fourier.riesz import RieszSum, Spectrum
 from relucli.compiler.fourier.riesz_theorem import RieszTheorem, norms
 from relucli.compiler.fourier.series import Series, exact_series, left_of, series_of
-from relucli.compiler.request import Request
+from relucli.compiler.request import Request, Sobolev
 from relucli.core.claim.claim import Claim
+from relucli.core.claim.parse import LARGEST
 from relucli.core.expression.node import const
 from relucli.errors import BadInput, Shortfall
 from relucli.kernel import UNIT, Mixture
@@ -27,9 +28,10 @@ class FourierProblem:
     def __init__(self, request: Request) -> None:
         _require_supported(request.claim)
         self.request, options = request, request.options
-        has_theorem = options.s is not None or options.theorem
-        self.riesz_sum = None if has_theorem else _as_riesz_sum(request.claim)
-        self.options = options if self.riesz_sum else _resolve_options(request.claim, options)
+        self.riesz_sum = _as_riesz_sum(request.claim) if options.s is None else None
+        if not self.riesz_sum:
+            _require_cube(request.claim)
+        self.options = options if self.riesz_sum else _resolve_options(request)
 
     @property
     def is_formula_of_one_input(self) -> bool:
@@ -42,11 +44,19 @@ class FourierProblem:
             return None
         f = _series(self.request.claim).f
         name = "barron" if self.options.method == "barron" else "sobolev"
-        return RieszTheorem(name, s, norms(Spectrum.of(f), s), f.inputs)
+        return RieszTheorem(name, s, norms(f, s), f.inputs)
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        """The theorem's, for the claim's tolerance."""
+        assert self.theorem
+        return self.theorem.figures(self.eps)
 
     def theorem_facts(self) -> dict[str, Any]:
-        eps = float(self.claim.outputs[0].eps)
-        return {"theorem": self.theorem.figures(eps)} if self.theorem else {}
+        """Without --theorem, the theorem stands beside a network that was found in another way."""
+        if not self.theorem or self.options.theorem:
+            return {}
+        return {"theorem": self.figures | {"for_comparison": True}}
 
     @cached_property
     def claim(self) -> Claim:
@@ -54,7 +64,9 @@ class FourierProblem:
         claim = self.request.claim
         if not (self.options.theorem and self.theorem and self.theorem.norm):
             return claim
-        return claim.with_eps(Fraction(f"{claim.outputs[0].eps * self.theorem.norm:.13g}"))
+        if (eps := float(claim.outputs[0].eps) * self.theorem.norm) > LARGEST:
+            raise BadInput(f"at --s {self.theorem.s:g} the function's norm is too large; try less")
+        return claim.with_eps(Fraction(f"{eps:.13g}"))
 
     @property
     def eps(self) -> float:
@@ -106,14 +118,20 @@ def _require_supported(claim: Claim) -> None:
         raise BadInput("the Fourier methods build one output; build each, and join them with stack")
     if not claim.outputs[0].eps:
         raise BadInput("the Fourier methods need an absolute tolerance; try --eps 1e-3")
+
+
+def _require_cube(claim: Claim) -> None:
     if any(span != UNIT for span in claim.domain.spans):
         raise BadInput(
-            "Fourier sums and the Riesz basis are built on 0:1 in every input; use --domain 0:1, "
+            "Fourier sums are built on 0:1 in every input; use --domain 0:1, "
             "and compose the network with an affine map to reach another box"
         )
 
 
-def _resolve_options(claim: Claim, options: Options) -> Options:
+def _resolve_options(request: Request) -> Options:
+    claim, options = request.claim, request.options
+    if isinstance(request.kind, Sobolev) and claim.norm != "l2" and not options.theorem:
+        options = replace(options, s=None)  # it has chosen the function, and no theorem applies
     if options.theorem and options.s is None:
         raise BadInput("--theorem needs the smoothness; add it, as in --s 0.5")
     if options.theorem and options.method == "auto":

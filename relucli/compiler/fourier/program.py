@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -54,12 +55,34 @@ class WaveSumBuilder:
     def ridge(self, k: Ints) -> Expr:
         return linear((int(k[i]), var(self.domain.names[i])) for i in np.flatnonzero(k))
 
+    def _reach(self, k: Ints, phase: Fraction) -> tuple[int, Fraction]:
+        """On the domain, k·x + phase lies between this whole number and this fraction."""
+        ends = [sorted(int(k[i]) * end for end in self._ends[i]) for i in np.flatnonzero(k)]
+        low, high = (phase + sum(each) for each in zip(*ends, strict=True))
+        return math.floor(low), high
+
+    @cached_property
+    def _ends(self) -> list[list[Fraction]]:
+        """Of each input: exactly, or else rounded outward."""
+        return [
+            [
+                end.value if end.op == "const" else Fraction(outer)
+                for end, outer in zip((span.lo, span.hi), span.outer, strict=True)
+            ]
+            for span in self.domain.spans
+        ]
+
+    def halves_to_fold(self, k: Ints, phase: Fraction) -> int:
+        """How many half periods a fold must cover for k·x + phase on the domain; at least 2."""
+        low, high = self._reach(k, phase)
+        return max(math.ceil(2 * (high - low)), 2)
+
     def _turns(self, k: Ints, phase: Fraction) -> Expr:
-        """k·x + phase, moved by whole periods so that it starts in [0, ½)."""
-        return self.ridge(k) + (phase - int(k[k < 0].sum()))
+        """k·x + phase, moved by whole periods so that it starts in [0, 1)."""
+        return self.ridge(k) + (phase - self._reach(k, phase)[0])
 
     def repeat(self, k: Ints, phase: Fraction, shape: Polyline) -> Expr:
-        """shape(triangle(k·x + phase)) in one layer, with a neuron for every corner."""
+        """shape(triangle(k·x + phase)) on the cube, in one layer, with a neuron for each corner."""
         halves = half_periods(k, phase)
         if halves * len(shape.x) > MOST_HINGES:
             raise Shortfall(f"in one layer a direction takes over {MOST_HINGES:,} neurons")
@@ -87,10 +110,21 @@ class WaveSumBuilder:
                 f"stacked, the dense layers would hold over {MOST_STACKED_WEIGHTS:,} numbers, "
                 f"so the terms run in groups of width {cap}"
             )
-        stacked = options.admits(int(max(self._widths(), default=0)), 0)
+        stacked = options.admits(self.stacked_shape[0], 0)
         facts["layout"] = "stacked" if stacked else "grouped"
         program = Program(tuple(self.steps), (linear(self.terms, self.constant),))
         return *assemble(program, self.parts, self.domain, options), facts
+
+    @property
+    def stacked_shape(self) -> tuple[int, int]:
+        """The width and depth with every term beside the others."""
+        widths = self._widths()
+        return max(widths, default=0), len(widths)
+
+    @property
+    def can_be_stacked(self) -> bool:
+        carried = len(self.domain.names) + 1
+        return weights_between([carried, *self._widths()]) <= MOST_STACKED_WEIGHTS
 
     def _widths(self) -> list[int]:
         """The layers' sizes when each step starts as soon as the one that it reads has ended."""
@@ -110,9 +144,9 @@ class WaveSumBuilder:
         Beside the c = d + 1 carried values, n neurons fill n/(W − c) layers of W² numbers each.
         That is least at W = 2c.
         """
-        carried = len(self.domain.names) + 1
-        if weights_between([carried, *self._widths()]) <= MOST_STACKED_WEIGHTS:
+        if self.can_be_stacked:
             return None
+        carried = len(self.domain.names) + 1
         widest = max(layer.size for part in self.parts for layer in part.hidden)
         width = carried + max(carried, NARROWEST_GROUP, widest)
         require_storable([width] * (1 + self.neurons // (width - carried)))

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from relucli.arrays import Floats, Ints
+from relucli.compiler.fourier.lattice import squared_radius
 from relucli.core.expression.fourier import MAX_FREQUENCY, FourierSum, merged, split_directions
 from relucli.errors import BadInput
 from relucli.kernel import chain_place, divisors
@@ -130,12 +131,6 @@ class Spectrum:
         signed = np.fromiter(values, float) * signs
         k = np.vstack([self.bases[chains] * parts[:, None], np.zeros((1, self.inputs), np.int64)])
         return k, np.append(signed * ~sine, self.constant), np.append(signed * sine, 0)
-
-
-def squared_radius(radius: float) -> int:
-    """⌊R²⌋, such that the float nearest to √n stands for √n."""
-    nearest = round(radius * radius)
-    return nearest if math.sqrt(nearest) <= radius else nearest - 1
 
 
 def _keys_in_ball(spectrum: Spectrum, radius: float) -> list[Key]:

@@ -1,11 +1,13 @@
 """The Fourier sum behind a target: its own, or one found by FFT."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from relucli.arrays import Flags, Floats
+from relucli.arrays import Flags, Floats, Ints
+from relucli.compiler.fourier.lattice import squared_radius
 from relucli.core.claim.domain import Domain
 from relucli.core.expression.fourier import FourierSum
 from relucli.core.expression.node import Expr, const
@@ -17,6 +19,7 @@ from relucli.progress import announce
 GRIDS = {1: (2**18, 2**21), 2: (512, 1024), 3: (64, 128)}  # samples along each axis, in turn
 MOST_FREQUENCIES = 40_000
 SHARE = 1 / 16  # of the tolerance, that the series should take
+NOISE = 1e-14  # of the largest coefficient; smaller ones are the rounding of the FFT
 SHIFTS = np.array([0.5, (math.sqrt(5) - 1) / 8])  # of the grids that fit and that check, in cells
 
 
@@ -65,33 +68,57 @@ def exact_series(target: Expr, domain: Domain) -> FourierSum | None:
     return FourierSum(*map(np.concatenate, zip(*rows, strict=True)))
 
 
+def series_in_ball(target: Expr, domain: Domain, radius: float) -> tuple[FourierSum, float]:
+    """The interpolant's terms with ‖k‖₂ <= radius, and their RMS distance to the target."""
+    grids = _grids(domain)
+    if 2 * radius >= grids[-1]:
+        raise BadInput(
+            f"for {len(domain.names)} variable(s) the FFT takes a --radius below {grids[-1] // 2}"
+        )
+
+    def unwanted(size: Floats, squares: Ints) -> Flags:
+        return (squares > squared_radius(radius)) | (size <= NOISE * size.max())
+
+    count = next((each for each in grids if 4 * radius <= each), grids[-1])
+    return _interpolant(target, domain, count, unwanted, "l2")
+
+
 def _by_fft(target: Expr, domain: Domain, eps: float, norm: str) -> Series:
     """The larger terms of the trigonometric interpolant on [0,1]ᵈ."""
-    if len(domain.names) not in GRIDS:
-        raise BadInput(
-            f"the FFT takes at most {max(GRIDS)} variables, not {len(domain.names)}; "
-            "give the coefficients in a file"
-        )
-    for count in GRIDS[len(domain.names)]:
-        announce(f"sampling {count} points along each axis")
-        f, distance = _interpolant(target, domain, count, SHARE * eps, norm)
+
+    def unwanted(size: Floats, squares: Ints) -> Flags:
+        size = np.where(squares, size, np.inf)  # the constant costs nothing
+        least = np.partition(size, -2 * MOST_FREQUENCIES)[-2 * MOST_FREQUENCIES]
+        return negligible(size, SHARE * eps, norm) | (size <= least)
+
+    for count in _grids(domain):
+        f, distance = _interpolant(target, domain, count, unwanted, norm)
         if distance <= 4 * SHARE * eps:
             break
     return Series(f, distance)
 
 
+def _grids(domain: Domain) -> tuple[int, int]:
+    if len(domain.names) not in GRIDS:
+        raise BadInput(
+            f"the FFT takes at most {max(GRIDS)} variables, not {len(domain.names)}; "
+            "give the coefficients in a file"
+        )
+    return GRIDS[len(domain.names)]
+
+
 def _interpolant(
-    target: Expr, domain: Domain, count: int, budget: float, norm: str
+    target: Expr, domain: Domain, count: int, unwanted: Callable[[Floats, Ints], Flags], norm: str
 ) -> tuple[FourierSum, float]:
+    """`unwanted` gets the size of each coefficient and its ‖k‖₂², with k and −k listed apart."""
+    announce(f"sampling {count} points along each axis")
     fitted, checked = (_samples(target, domain, count, shift) for shift in SHIFTS)
     axis = np.rint(np.fft.fftfreq(count) * count).astype(np.int64)
     axes = np.meshgrid(*[axis] * len(domain.names), indexing="ij", sparse=True)
     turns = sum(axes) / count
     c = np.fft.fftn(fitted, norm="forward") * np.exp(-2j * np.pi * SHIFTS[0] * turns)
-    size = np.abs(c).ravel()  # k and −k are listed apart here
-    size[0] = np.inf
-    least = np.partition(size, -2 * MOST_FREQUENCIES)[-2 * MOST_FREQUENCIES]
-    c[(negligible(size, budget, norm) | (size <= least)).reshape(c.shape)] = 0
+    squares = np.ravel(sum(each**2 for each in axes))
+    c[unwanted(np.abs(c).ravel(), squares).reshape(c.shape)] = 0
     values = np.fft.ifftn(c * np.exp(2j * np.pi * SHIFTS[1] * turns), norm="forward").real
     miss = np.abs(values - checked)
     distance = np.sqrt(np.mean(miss**2)) if norm == "l2" else miss.max()

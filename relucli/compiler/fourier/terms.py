@@ -50,6 +50,6 @@ def _program(terms: Iterable[Term], domain: Domain, halves: int | None = None) -
         phase, weight = Fraction(sine, 4), Fraction(-coefficient if sine else coefficient)
         program.constant += weight
         if k.any():
-            radices = binary_radices(halves or half_periods(k, phase))
+            radices = binary_radices(halves or program.halves_to_fold(k, phase))
             program.terms.append((-2 * weight, program.fold(k, phase, radices)))
     return program

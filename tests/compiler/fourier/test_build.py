@@ -134,9 +134,14 @@ def test_barron_stays_within_its_theorem():
     f = FourierSum([1, 2, 5000], [1, 0.5, 0.001], [0, 0.2, 0])
     report = relucli.build("fourier", f, s=0.5, theorem=True, eps=0.02, method="barron").report
     theorem = report["theorem"]
-    assert report["eps"] == pytest.approx(0.02 * theorem["barron_riesz"])
-    assert 0 < report["radius"] <= theorem["radius"] == 2500
-    assert report["width"] <= theorem["width"] == 1250
+    assert report["eps"] == pytest.approx(0.02 * theorem["barron_fourier"])
+    assert (
+        0
+        < report["radius"]
+        <= theorem["radius"]
+        == pytest.approx((2 * 1.4007 / 0.02) ** 2, rel=1e-3)
+    )
+    assert report["width"] <= theorem["width"] == pytest.approx(2 * (1.4007 / 0.02) ** 2, rel=1e-3)
 
 
 def test_a_large_sum_is_grouped_and_says_so(monkeypatch):
@@ -178,7 +183,7 @@ def test_a_frequency_that_aliases_on_the_grid_is_not_taken_for_a_constant():
     [
         ({"domain": "0:0.5"}, "0:1"),
         ({"theorem": True}, "--s"),
-        ({"s": 1.0}, "between 0 and 1"),
+        ({"s": 0.0}, "above 0"),
         ({"norm": "max", "method": "riesz"}, "--norm l2"),
     ],
 )

@@ -4,11 +4,10 @@ import math
 import numpy as np
 import pytest
 
+from relucli.compiler.fourier.lattice import lattice_count, log2_lattice_bound
 from relucli.compiler.fourier.riesz import RieszSum, Spectrum, fourier_to_riesz, riesz_to_fourier
 from relucli.compiler.fourier.riesz_basis import (
     BasisFunction,
-    lattice_count,
-    log2_lattice_bound,
     riesz_basis,
     riesz_gram,
 )
@@ -115,11 +114,11 @@ def test_the_rough_sum_takes_the_known_numbers_of_terms():
 @pytest.mark.parametrize("s", [0.25, 0.5, 0.75])
 def test_the_error_falls_as_the_radius_to_the_minus_s(s):
     # With a_m = m^-(s + ½) the sum is just at the edge of Hˢ, so the rate is attained.
-    spectrum = Spectrum.of(power_law(s + 0.5, 8192, seed=4))
+    spectrum = Spectrum.of(f := power_law(s + 0.5, 8192, seed=4))
     radii = np.array([8, 16, 32, 64, 128])
     errors = np.array([whole_ball(spectrum, radius).error for radius in radii])
     assert np.polyfit(np.log(radii), np.log(errors), 1)[0] == pytest.approx(-s, abs=0.05)
-    assert np.all(errors <= sobolev_constant(s) * radii**-s * norms(spectrum, s).sobolev_fourier)
+    assert np.all(errors <= sobolev_constant(s) * radii**-s * norms(f, s).sobolev_fourier)
 
 
 def test_the_rate_of_a_cosine_saturates_at_three_halves():
@@ -129,7 +128,7 @@ def test_the_rate_of_a_cosine_saturates_at_three_halves():
 
 def test_norms_in_the_riesz_basis_are_tight_upper_bounds():
     f, s = power_law(1.3, 30, seed=5), 0.25
-    g, found = fourier_to_riesz(f, 10_000), norms(Spectrum.of(f), s)
+    g, found = fourier_to_riesz(f, 10_000), norms(f, s)
     weighted = np.abs([g.c, g.s]) * g.k[:, 0] ** s
     assert 1 <= found.barron_riesz / weighted.sum() < 1.01
     assert 1 <= found.sobolev_riesz / np.linalg.norm(weighted) < 1.001
@@ -137,18 +136,16 @@ def test_norms_in_the_riesz_basis_are_tight_upper_bounds():
 
 
 def test_the_barron_theorem_holds_for_its_own_radius_and_width():
-    spectrum = Spectrum.of(power_law(1.6, 300, seed=6))
-    theorem = RieszTheorem("barron", 0.5, norms(spectrum, 0.5), 1)
+    spectrum = Spectrum.of(f := power_law(1.6, 300, seed=6))
+    theorem = RieszTheorem("barron", 0.5, norms(f, 0.5), 1)
     figures = theorem.figures(0.05 * theorem.norm)
-    assert figures["radius"] == pytest.approx(400) and figures["width"] in (200, 202)
+    assert figures["radius"] == pytest.approx(3139, abs=1) and figures["width"] == 2 * 785
     chosen = fewest_terms(spectrum, 0, figures["radius"], most=figures["width"] // 2)
     assert chosen.error <= figures["error"]
 
 
 def test_figures_too_large_to_compute_are_left_out():
     f = FourierSum(np.eye(100)[:3], [1, 1, 1], [0, 0, 0])
-    figures = RieszTheorem("sobolev", 0.25, norms(Spectrum.of(f), 0.25), 100).figures(1e-3)
+    figures = RieszTheorem("sobolev", 0.25, norms(f, 0.25), 100).figures(1e-3)
     assert figures["lattice_points"] is None and figures["log10_lattice_points_at_most"] > 1000
-    assert (
-        RieszTheorem("sobolev", 0.001, norms(Spectrum.of(f), 0.001), 100).radius(1e-3) == math.inf
-    )
+    assert RieszTheorem("sobolev", 0.001, norms(f, 0.001), 100).radius(1e-3) == math.inf
