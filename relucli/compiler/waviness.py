@@ -6,6 +6,7 @@ import numpy as np
 
 from relucli.core.claim.claim import Claim
 from relucli.core.expression.node import walk
+from relucli.core.expression.piecewise import stairs_of
 from relucli.guess.floats import evaluate
 
 # Past either of these, a wave has too many pieces to list, and is folded first.
@@ -30,4 +31,6 @@ def listable_periods(claim: Claim) -> float:
 
 
 def is_too_wavy(claim: Claim) -> bool:
+    if claim.norm == "l2" and stairs_of(claim.targets):  # blocks have only uniform bounds
+        return False
     return most_periods(claim) > listable_periods(claim)

@@ -22,6 +22,7 @@ from relucli.kernel.verdict import Verdict as Verdict
 
 if TYPE_CHECKING:
     from relucli.kernel.blocks.affine import Affine as Affine
+    from relucli.kernel.blocks.cases import on_domain as on_domain
     from relucli.kernel.blocks.prove import bound_blocks as bound_blocks
     from relucli.kernel.blocks.prove import least_sizes as least_sizes
     from relucli.kernel.blocks.steps import BoundedSteps as BoundedSteps
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 # Imported at their first use, since a build of one input needs few of them.
 _HOMES = {
     "Affine": "blocks.affine",
+    "on_domain": "blocks.cases",
     "bound_blocks": "blocks.prove",
     "least_sizes": "blocks.prove",
     "BoundedSteps": "blocks.steps",

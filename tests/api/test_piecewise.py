@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 
 import relucli
-from relucli.core.claim.parse import make_interval
+from relucli.core.claim.hints import Step, T, block_value
+from relucli.core.claim.parse import make_domain, make_interval
+from relucli.core.expression.node import var
 from relucli.core.expression.parse import parse
 from relucli.kernel import enclose
+from relucli.kernel.blocks.algebra import constant_differences
 from tests.reference import largest_error, true_function
 
 
@@ -39,6 +42,13 @@ def assert_meets(result, text, eps):
         ("where(sin(x)>0.3, sin(x), 0.3)", "max(sin(x), 0.3)", "-9:9"),
         ("x^2*sign(x) + y", "x*abs(x) + y", "-1:1"),
         ("where(x<1, x, 1/x)*y", "min(x, 1/max(x,1))*y", "-1:2"),
+        ("where(x<y, x^2, y^2)", "min(x,y)^2", "-1:1"),
+        ("sign(x-y)*(x^2-y^2)", "abs(x-y)*(x+y)", "-1:1"),
+        ("where((x>0) & (y>0), x*y, 0)", "relu(x)*relu(y)", "-1:1"),
+        ("where(x>1, y*log(x), y*(x-1))", "y*(log(max(x,1)) + min(x,1) - 1)", "-1:2"),
+        ("where(x>=0.1, x*y, 7)", "x*y", "0.1:1"),
+        ("atan2(y, x+2)", "atan(y/(x+2))", "-1:1"),
+        ("atan2(y-2, x)", "atan(x/(y-2))", "-1:1"),
     ],
 )
 def test_a_continuous_target_is_as_small_as_its_other_spelling(text, other, domain):
@@ -53,6 +63,8 @@ def test_a_continuous_target_is_as_small_as_its_other_spelling(text, other, doma
         ("where(x>0, x*log(x), 0)", "-1:2"),
         ("x^2 + 0.007*sign(x-0.5)", "-1:1"),
         ("floor(60*x)/60", "0:1"),
+        ("x*y + 0.007*sign(x-y)", "-1:1"),
+        ("atan2(x, -1)", "0:2"),
         ("gamma(x)", "-1.9:-1.1"),
         ("lgamma(x) + besseli(1, x) + erfinv(x/4)", "0.1:3"),
         ("besselj(2, x*y) + gamma(x+y)", "1:2"),
@@ -70,6 +82,8 @@ def test_other_targets_are_proved(text, domain):
         ("floor(x/2+0.5)", "jumps by 1 at x = 1,"),
         ("where(x==0.1, 5, x)", "jumps by 4.9 at x = 0.1,"),
         ("where(x^2<0.5, 0, 1)", "jumps by 1 at x = -0.7071"),
+        ("sign(x-2*y) + y", "jumps by 2 at x = .*, y = "),
+        ("where(x==y, 5, x)", "jumps by"),
         ("step(x)*sqrt(x)", "no real value"),
         ("step(x+2)*log(x) - log(x)", "no real value|undefined"),
         ("where(x>0, 1/x, 0)", "pole"),
@@ -96,6 +110,50 @@ def test_refusals_name_the_place(text, message):
 )
 def test_one_wrong_point_is_never_proved(against):
     assert relucli.verify(relucli.build("x"), against=against, eps=0.1)["status"] != "proved"
+
+
+@pytest.mark.parametrize(
+    ("target", "is_same"),
+    [
+        ("where(x<y, x^2, y^2)", True),
+        ("where(x>=y, y^2, x^2)", True),
+        ("(x^2 + y^2 - sign(x-y)*(x^2-y^2))/2", True),
+        ("where(x>y, x^2, y^2)", False),
+        ("where(x<y, x^2, y^2 + 1)", False),
+        ("where(x<y+0.01, x^2, y^2)", False),
+        ("x^2*(x<y) + y^2*(x>y)", False),
+        ("x^2*(x<=y) + y^2*(x>=y)", False),
+        ("min(x,y)^2 + (x*y==0.25)", False),
+        ("min(x,y)^2 + (x==1)", False),
+        ("min(x,y)^2 + floor(x/2+0.5)", False),
+        ("min(x,y)^2 + step(x-2)*sqrt(y)", False),
+        ("min(x,y)^2 + step(x)*log(y) - step(x)*log(y)*step(x)", False),
+        ("min(x,y)^2 + (x-y)*(x==y)/(x-y)", False),
+    ],
+)
+def test_cases_prove_only_what_holds_at_every_input(target, is_same):
+    steps = Step(parse("relu(t)", {"t": T}), parse("x-y")), Step(T**2, var("x") - block_value(0))
+    domain = make_domain("-1:1", "xy")
+    found = constant_differences(steps, [block_value(1)], [parse(target)], domain=domain)
+    assert found == ([0] if is_same else None)
+
+
+@pytest.mark.parametrize(
+    ("built", "against", "status"),
+    [
+        ("1 - triangle((x+y)/2)", "abs(mod(x+y,2)-1) + 1e-6*x^3", "proved"),
+        ("min(x,y)^2", "where(x<y, x^2, y^2) + 1e-6*x^3", "proved"),
+        ("x*y", "x*y + 0.1*(abs(x-y) < 0.001)", "refuted"),
+    ],
+)
+def test_boxes_go_case_by_case(built, against, status):
+    result = relucli.build(built, eps=0.01)
+    assert relucli.verify(result, against=against, eps=0.03)["status"] == status
+
+
+def test_many_jumps_are_proved_in_l2():
+    report = relucli.build("sign(sin(40*pi*x))", domain="0:1", norm="l2", eps=0.01).report
+    assert report["status"] == "proved" and report["neurons"] < 80
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -10,6 +10,7 @@ import numpy as np
 from relucli.arrays import Floats
 from relucli.compiler.blocks.known_blocks import hinges_for, is_polyline, squarer_for, squarer_plans
 from relucli.compiler.curve.candidates import Candidate
+from relucli.compiler.curve.jumps import LARGEST_JUMP
 from relucli.compiler.curve.search import search, shallow_pieces
 from relucli.compiler.curve.targets import goal_for
 from relucli.core.arithmetic.balls import float_bounds
@@ -135,6 +136,7 @@ class Library:
         eps = max(
             eps, self.goal.eps if self._exact else 8 * UNIT_ROUNDOFF[dtype] * self.unit_rounding
         )
+        eps = max(eps, self.goal.largest_jump[1] / LARGEST_JUMP)
         if self._is_square and self._add_squarers(eps, options):
             return
         covered = self._covered.setdefault((options, dtype, quick), [])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from relucli.compiler.blocks.decompose import Style, decompose
+from relucli.compiler.blocks.jumps import continuous_targets
 from relucli.compiler.blocks.program import Program
 from relucli.compiler.waviness import FEWEST_PERIODS, MOST_PERIODS, listable_periods, most_periods
 from relucli.core.claim.claim import Claim
@@ -17,17 +18,18 @@ RADICES = {"neurons": (3, 4), "unstable": (2,), "params": (3, 2), "depth": (WIDE
 def programs(claim: Claim, options: Options) -> list[Program]:
     """Different programs for the targets, the plainest first."""
     found: dict[Program, None] = {}
+    targets = continuous_targets(claim)
     for waves in _wave_styles(claim, options):
-        plain = decompose(claim.targets, claim.domain, waves)
+        plain = decompose(targets, claim.domain, waves)
         found[plain] = None
         for style in _product_styles(waves) if plain.has_products else ():
-            found[decompose(claim.targets, claim.domain, style)] = None
+            found[decompose(targets, claim.domain, style)] = None
     return list(found)
 
 
 def unfolded_program(claim: Claim) -> Program:
     """For when folding fails: it splits sin(x)/x into a wave and a pole."""
-    return decompose(claim.targets, claim.domain, Style())
+    return decompose(continuous_targets(claim), claim.domain, Style())
 
 
 def _wave_styles(claim: Claim, options: Options) -> Iterator[Style]:

@@ -30,7 +30,8 @@ class Goal:
     samples: Floats = field(default_factory=lambda: np.empty(0))
     norm: str = "max"
     side: str = "both"
-    narrowing: Callable[[Floats], Floats] | None = None  # the share of it that is left at each x
+    narrowing: Callable[[Floats], Floats] | None = None  # what jumps take of it at each x
+    largest_jump: tuple[float, float] = (0.0, 0.0)  # its place and its size
 
     @property
     def usable(self) -> float:
@@ -80,7 +81,9 @@ class Goal:
         y = self.f(self.from_unit(t))
         half_width = self.eps + self.rel * np.abs(y) if self.rel else np.full(y.shape, self.eps)
         if self.narrowing:
-            half_width = half_width * self.narrowing(self.from_unit(t))
+            half_width = np.maximum(
+                half_width - self.narrowing(self.from_unit(t)), half_width / 200
+            )
         if self.side == "both":
             return y, half_width
         return y + half_width / 2 if self.side == "above" else y - half_width / 2, half_width / 2

@@ -11,16 +11,16 @@ from relucli.errors import BadInput
 
 UNCERTAIN = 2.0**-46  # share of the largest |x|: this near a jump, floats may take the wrong side
 NEGLIGIBLE = 1e-3  # share of the tolerance
-LARGEST = 1.98  # multiple of the tolerance, which leaves the proof a little
+LARGEST_JUMP = 1.98  # multiple of the tolerance, which leaves the proof a little
 WINDOW = 2.0**-10  # share of the span, on either side of a jump, in which the corridor narrows
 # Of the square of an RMS tolerance. A wide ramp rounds less, and straight pieces need no share.
 RAMP_SHARE, RAMP_SHARE_IF_STRAIGHT = 0.12, 0.7
 
 
-def bridge_jumps(goal: Goal, jumps: Floats, name: str, is_straight: bool) -> Goal:
+def bridge_jumps(goal: Goal, jumps: Floats, is_straight: bool) -> Goal:
     """The goal with a ramp through the middle of each jump, and the tolerance that is left.
 
-    `jumps` are those of an enclosure. Raises BadInput at one that is too large for a uniform bound.
+    `jumps` are those of an enclosure.
     """
     start, stop, low, high = _clusters(jumps, UNCERTAIN * max(-goal.lo, goal.hi))
     sides = goal.f(np.clip([start, stop], goal.lo, goal.hi))
@@ -36,25 +36,25 @@ def bridge_jumps(goal: Goal, jumps: Floats, name: str, is_straight: bool) -> Goa
         share = RAMP_SHARE_IF_STRAIGHT if is_straight else RAMP_SHARE
         widths = np.minimum(widths, 2 * share * span / (sizes @ sizes + NEGLIGIBLE))
         goal = goal.scaled(math.sqrt(1 - sizes**2 @ widths / (2 * span)))
-    elif sizes.max() > LARGEST:
-        raise _refusal(name, places[np.argmax(sizes > 0.999 * sizes.max())], np.max(high - low))
     nodes = np.column_stack([start - widths, start, stop, stop + widths]).ravel()
     f, zeros = goal.f, np.zeros(len(places))
     shifts = np.column_stack([zeros, *(middle - sides) * (widths > 0), zeros]).ravel()
-    lost = np.outer((sizes / 2 + NEGLIGIBLE) * (widths > 0), [0, 1, 1, 0]).ravel()
+    lost = np.outer((high - low) * (0.5 + NEGLIGIBLE) * (widths > 0), [0, 1, 1, 0]).ravel()
 
     def bridged(x: Floats) -> Floats:
         k = np.minimum(np.searchsorted(stop, x), len(stop) - 1)
         is_uncertain = (start[k] < x) & (x < stop[k])
         return np.where(is_uncertain, middle[k], f(x) + np.interp(x, nodes, shifts))
 
+    worst = np.argmax(sizes >= 0.999 * sizes.max())
     middles = places[:0] if goal.norm == "l2" else places
     return replace(
         goal,
         f=bridged,
         kinks=np.unique(np.r_[goal.kinks, middles, places - widths, places + widths]),
         samples=np.setdiff1d(goal.samples, jumps[:, :2]),
-        narrowing=None if goal.norm == "l2" else lambda x: 1 - np.interp(x, nodes, lost),
+        narrowing=None if goal.norm == "l2" else lambda x: np.interp(x, nodes, lost),
+        largest_jump=(float(places[worst]), float(high[worst] - low[worst])),
     )
 
 
@@ -70,9 +70,9 @@ def _clusters(jumps: Floats, reach: float) -> tuple[Floats, Floats, Floats, Floa
     )
 
 
-def _refusal(name: str, place: float, size: float) -> BadInput:
+def jump_refusal(place: str, size: float) -> BadInput:
     return BadInput(
-        f"the target jumps by {size:.3g} at {name} = {place:z.9g}, and a ReLU network is "
+        f"the target jumps by {size:.3g} at {place}, and a ReLU network is "
         f"continuous. Choose a --domain that leaves this point out, a steep ramp such as "
         f"tanh(100*x), --eps {0.55 * size:.2g} or, with one input, --norm l2"
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from relucli.compiler.curve.goal import Goal
-from relucli.compiler.curve.jumps import bridge_jumps
+from relucli.compiler.curve.jumps import LARGEST_JUMP, bridge_jumps, jump_refusal
 from relucli.compiler.curve.tables import table_goal
 from relucli.core.claim.claim import Claim
 from relucli.core.expression.interval import Interval
@@ -18,7 +18,7 @@ from relucli.kernel import enclose, slack_for
 
 
 def goal_for(f: Expr, span: Interval, eps: float, rel: float = 0.0, norm: str = "max") -> Goal:
-    """Raises BadInput if f has a pole, too large a jump or no real value on the span."""
+    """Raises BadInput if f has a pole or no real value on the span."""
     goal = Goal(function_of(f), *span.outer, eps, rel, norm=norm)
     if isinstance(f.value, Polyline) and f.args[0].op == "var":
         return table_goal(f.value, goal)
@@ -30,7 +30,7 @@ def goal_for(f: Expr, span: Interval, eps: float, rel: float = 0.0, norm: str = 
     if not enclosure.jumps.size:
         return goal
     is_straight = not enclosure.coefficients[2:].any()
-    return bridge_jumps(goal, enclosure.jumps, min(f.variables, default="x"), is_straight)
+    return bridge_jumps(goal, enclosure.jumps, is_straight)
 
 
 def goals_of(claim: Claim) -> list[Goal]:
@@ -44,6 +44,10 @@ def goals_of(claim: Claim) -> list[Goal]:
     ]
     for goal in goals:
         _require_tolerance(goal)
+        place, size = goal.largest_jump
+        least = abs(goal.f(np.array([place]))[0]) - size / 2 if size else 0
+        if goal.norm == "max" and size > LARGEST_JUMP * (goal.eps + rel * max(least, 0)):
+            raise jump_refusal(f"{claim.domain.names[0]} = {place:z.9g}", size)
     return goals
 
 

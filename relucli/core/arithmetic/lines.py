@@ -1,6 +1,6 @@
 """Affine enclosures of expressions over a batch of boxes, for branch and bound."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from relucli.core.expression.functions import FUNCTIONS
 from relucli.core.expression.node import Expr, call, fold, rebuild, var
 from relucli.core.expression.piecewise import is_stair
 
+MOST_STAIRS = 4  # in one box, that are taken case by case
+Sloped = tuple[Floats, Floats, Floats]  # the value, gradient and remainder of a `Line`
 A, B = var("a"), var("b")
 # Operations of two arguments, in terms of sums, products and functions of one.
 SPELLED_OUT = {
@@ -36,7 +38,7 @@ class Line(NamedTuple):
 
 @precise()
 @np.errstate(all="ignore")
-def box_lines(roots: Sequence[Expr], box: Box) -> list[tuple[Floats, Floats, Floats]]:
+def box_lines(roots: Sequence[Expr], box: Box) -> list[Sloped]:
     """(value, gradient, remainder) of each root, about the centre lo/2 + hi/2 of each box.
 
     The gradient's last axis follows the order of `box`. The remainder shrinks with the square of
@@ -56,21 +58,61 @@ def box_lines(roots: Sequence[Expr], box: Box) -> list[tuple[Floats, Floats, Flo
         node: Line(centre[k], directions[k], np.zeros_like(centre[k]), span, radius[k])
         for k, (node, span) in enumerate(spans.items())
     }
+    rules = _Rules(radius)
+    lines = [line[:3] for line in fold(roots, rules.line, known)]
+    if rules.stairs.any():
+        lines = list(map(_tighter, lines, _by_cases(roots, known, radius)))
     return [
         (value.reshape(shape), gradient.T.reshape(*shape, len(box)), remainder.reshape(shape))
-        for value, gradient, remainder, *_ in fold(roots, _Rules(radius).line, known)
+        for value, gradient, remainder in lines
     ]
 
 
+def _by_cases(roots: Sequence[Expr], known: Mapping[Expr, Line], radius: Floats) -> list[Sloped]:
+    """Lines that hold whichever level each stair takes. They see that two pieces meet."""
+    merged: list[Sloped] = []
+    case, cases = 0, 1
+    while case < cases:
+        rules = _Rules(radius, case)
+        lines = fold(roots, rules.line, known)
+        merged = merged or [line[:3] for line in lines]
+        for k, ((value, gradient, remainder), line) in enumerate(zip(merged, lines, strict=True)):
+            tilt = (np.abs(line.gradient - gradient) * radius).sum(axis=0)
+            apart = np.abs(line.value - value) + tilt + line.remainder + rules.underflow
+            merged[k] = (
+                value,
+                gradient,
+                np.maximum(remainder, apart * (1 + 2 * (len(radius) + 4) * U)),
+            )
+        case, cases = case + 1, max(cases, 2 ** int(rules.stairs.max()))
+    return merged
+
+
+def _tighter(one: Sloped, other: Sloped) -> Sloped:
+    is_better = (other[2] < one[2]) | np.isnan(one[2])
+    value, gradient, remainder = (
+        np.where(is_better, b, a) for a, b in zip(one, other, strict=True)
+    )
+    return value, gradient, remainder
+
+
 class _Rules:
-    def __init__(self, radius: Floats) -> None:
-        self.radius = radius
+    def __init__(self, radius: Floats, case: int | None = None) -> None:
+        """In each box, the k-th stair that has two levels takes the one that is bit k of `case`."""
+        self.radius, self.case = radius, case
+        self.stairs = np.zeros(radius.shape[1], int)  # those met so far
         self.count = radius.shape[1]
         self.underflow = TINY * (1 + radius.sum(axis=0))
 
     def line(self, node: Expr, args: Sequence[Line]) -> Line:
         """The node's line, or its bare range on boxes where that is narrower."""
         span = node_range(node, [arg.span for arg in args], self.count)
+        if is_stair(node):
+            is_split = (span.hi - span.lo == 1) & (self.stairs < MOST_STAIRS)
+            if self.case is not None:
+                level = span.lo + (self.case >> self.stairs & 1)
+                span = Span(*(np.where(is_split, level, end) for end in span))
+            self.stairs += is_split
         middle, half = middle_and_half(span)
         value, gradient, remainder = self._sloped(node, args) or (middle, 0 * self.radius, half)
         remainder = remainder * (1 + 16 * U) + self.underflow
@@ -83,7 +125,7 @@ class _Rules:
         tighter = Span(np.where(lo > span.lo, lo, span.lo), np.where(hi < span.hi, hi, span.hi))
         return Line(value, gradient, remainder, tighter, reach)
 
-    def _sloped(self, node: Expr, args: Sequence[Line]) -> tuple[Floats, Floats, Floats] | None:
+    def _sloped(self, node: Expr, args: Sequence[Line]) -> Sloped | None:
         if not node.variables or is_stair(node):
             return None
         if node.op == "sum":
@@ -96,7 +138,7 @@ class _Rules:
             return fold([SPELLED_OUT[node.op]], self.line, {A: args[0], B: args[1]})[0][:3]
         return None
 
-    def _chord(self, g: Expr, args: Sequence[Line]) -> tuple[Floats, Floats, Floats]:
+    def _chord(self, g: Expr, args: Sequence[Line]) -> Sloped:
         """g(a) = slope·(a − a.value) + h(a), and h strays from its chord by at most g″·width²/8."""
         a, fixed = args[0], [arg.span for arg in args[1:]]
         is_hinge = g.op in FUNCTIONS and FUNCTIONS[g.op].degree == 1  # linear on each side of 0
@@ -129,7 +171,7 @@ def middle_and_half(span: Span) -> tuple[Floats, Floats]:
     return np.where(is_unbounded, 0, middle), np.where(is_unbounded, np.inf, half)
 
 
-def _sum(weights: Floats, terms: Sequence[Line]) -> tuple[Floats, Floats, Floats]:
+def _sum(weights: Floats, terms: Sequence[Line]) -> Sloped:
     values, gradients, remainders, _, reaches = zip(*terms, strict=True)
     factors, sizes = weights[1:], np.abs(weights[1:])
     size = abs(weights[0]) + sizes @ (np.abs(values) + np.array(reaches))
@@ -137,7 +179,7 @@ def _sum(weights: Floats, terms: Sequence[Line]) -> tuple[Floats, Floats, Floats
     return weights[0] + factors @ np.array(values), np.tensordot(factors, gradients, 1), remainder
 
 
-def _product(a: Line, b: Line) -> tuple[Floats, Floats, Floats]:
+def _product(a: Line, b: Line) -> Sloped:
     size = (np.abs(a.value) + a.reach) * (np.abs(b.value) + b.reach)
     crossed = np.abs(a.value) * b.remainder + np.abs(b.value) * a.remainder
     gradient = a.value * b.gradient + b.value * a.gradient

@@ -5,7 +5,7 @@ every input, so `where` gives a branch harmless arguments at the inputs where it
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 
 from relucli.core.arithmetic.balls import ball_at
@@ -108,10 +108,13 @@ def stairs_of(roots: Sequence[Expr]) -> list[Expr]:
     return [node for node in walk(roots) if is_stair(node)]
 
 
-def with_levels(f: Expr, level_of: Callable[[Expr], int | None]) -> Expr:
+def with_levels(
+    f: Expr, level_of: Callable[[Expr], int | None], equals: Mapping[Expr, Expr] | None = None
+) -> Expr:
     """f with a constant for each stair that is given one. Inner stairs are replaced first.
 
-    A term that drops out is kept, times 0, if it could leave f without a value.
+    A term that drops out is kept, times 0, if it could leave f without a value. A node in
+    `equals` is replaced too, by a spelling that has the same values.
     """
     restricted = []
 
@@ -123,7 +126,7 @@ def with_levels(f: Expr, level_of: Callable[[Expr], int | None]) -> Expr:
             restricted.append(node)
         return node
 
-    [result] = fold([f], visit)
+    [result] = fold([f], visit, equals)
     kept = set(walk([result])) if restricted else set()
     lost = [n for n in restricted if n not in kept and (n.variables or ball_at(n, {}).is_nan())]
     return linear([(1, result), *((1, Expr("mul", (const(0), node))) for node in lost)])

@@ -34,6 +34,16 @@ def _hypot(*args: Expr) -> Expr:
     return call("sqrt", linear((1, arg**2) for arg in args))
 
 
+def tangent_of_half_angle(y: Expr, x: Expr, shift: Expr = _ZERO) -> Expr:
+    return y / (_hypot(x, y) + x + shift)
+
+
+def _atan2(y: Expr, x: Expr) -> Expr:
+    """Where y = 0 and x <= 0, a shift keeps the divisor from 0."""
+    on_cut = step(-call("max", x, call("abs", y)))
+    return 2 * call("atan", tangent_of_half_angle(y, x, on_cut)) + PI * (on_cut * (1 - step(x)))
+
+
 def _log(x: Expr, base: Expr = E) -> Expr:
     if base in (E, const(2), const(10)):
         return call("log" if base == E else f"log{base.value}", x)
@@ -80,7 +90,7 @@ SHORTHAND: dict[str, Callable[..., Expr]] = {
     "sech": lambda x: 1 / call("cosh", x),
     "csch": lambda x: 1 / call("sinh", x),
     "coth": lambda x: 1 / call("tanh", x),
-    "atan2": lambda y, x: 2 * call("atan", y / (_hypot(x, y) + x)),
+    "atan2": _atan2,
     "deg2rad": lambda x: x * PI / 180,
     "rad2deg": lambda x: 180 * (x / PI),
     "pow": power,

@@ -6,12 +6,15 @@ holds wherever both sides have values as they are written, so the targets must b
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.hints import Step, T, block_value
 from relucli.core.expression.node import Expr, fold, walk
+from relucli.core.expression.piecewise import restricted_argument, stairs_of, with_levels
 from relucli.errors import BadInput
+from relucli.kernel.blocks.cases import cases_of, on_domain
 from relucli.kernel.blocks.facts import facts_of
 from relucli.kernel.blocks.limits import has_value
 from relucli.kernel.blocks.polynomials import Unprovable, linear_sum
@@ -57,7 +60,44 @@ def constant_differences(
             differences, not_shown = _compare(steps, outputs, targets, checked, translator)
             if all(domain and has_value(node, domain, allow_limits) for node in not_shown):
                 return differences
+    if not (domain and stairs_of(targets)):
+        return None
+    plainer = [on_domain(target, domain) for target in targets]
+    if plainer != list(targets):
+        return constant_differences(steps, outputs, plainer, checked, domain)
+    with suppress(Unprovable, BadInput, RecursionError):
+        return _by_cases(steps, outputs, targets, checked, domain)
     return None
+
+
+def _by_cases(
+    steps: Sequence[Step],
+    outputs: Sequence[Expr],
+    targets: Sequence[Expr],
+    checked: Collection[int],
+    domain: Domain,
+) -> list[Fraction]:
+    """The differences must be the same whichever way the targets' conditions go."""
+    facts, found = facts_of(targets, domain, allow_limits=False), None
+    for levels, fixed in cases_of(targets):
+        translator = Translator(False, replace(facts, fixed=fixed | facts.fixed))
+        for step, level in levels.items():
+            translator.assume(step, level)
+        differences, not_shown = _compare(steps, outputs, targets, checked, translator)
+        in_case = (with_levels(node, levels.get) for node in not_shown)
+        if found not in (None, differences) or not all(_has_values(n, domain) for n in in_case):
+            raise Unprovable
+        found = differences
+    assert found is not None
+    return found
+
+
+def _has_values(expr: Expr, domain: Domain) -> bool:
+    return all(
+        has_value(node, domain, False)
+        for node in walk([expr])
+        if restricted_argument(node) is not None
+    )
 
 
 def _translators(

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from relucli.core.claim.domain import Domain
 from relucli.core.expression.functions import switch
-from relucli.core.expression.node import Expr, walk
+from relucli.core.expression.node import Expr, Rational, walk
 from relucli.kernel.blocks.limits import KINKS
 from relucli.kernel.blocks.rationals import rational_ranges
 from relucli.kernel.blocks.subdivision import Boxes
@@ -41,19 +41,24 @@ def decided_kinks(targets: Sequence[Expr], domain: Domain) -> dict[Expr, int]:
     [('min', 1)]
     """
     kinks = [node for node in walk(targets) if node.op in KINKS]
-    switches = [switch(kink.args) for kink in kinks]
+    ranges, signs = ranges_on([switch(kink.args) for kink in kinks], domain), {}
+    for kink, each in zip(kinks, ranges, strict=True):
+        for lo, hi in each:
+            if lo >= 0 or hi <= 0:
+                signs[kink] = 1 if lo >= 0 else -1
+    return signs
+
+
+def ranges_on(roots: Sequence[Expr], domain: Domain) -> list[list[tuple[Rational, Rational]]]:
+    """For each root, up to two enclosures. They are infinite unless it has a value throughout."""
     box = {
         name: (_exact_or(span.lo, span.outer[0]), _exact_or(span.hi, span.outer[1]))
         for name, span in zip(domain.names, domain.spans, strict=True)
     }
-    varying = [each for each in switches if each.variables]
+    varying = [each for each in roots if each.variables]
     on_grid = dict(zip(varying, Boxes(varying, domain).ranges, strict=True)) if varying else {}
-    signs = {}
-    for kink, each, exact in zip(kinks, switches, rational_ranges(switches, box), strict=True):
-        for lo, hi in filter(None, [exact, on_grid.get(each)]):
-            if lo >= 0 or hi <= 0:
-                signs[kink] = 1 if lo >= 0 else -1
-    return signs
+    pairs = zip(rational_ranges(roots, box), map(on_grid.get, roots), strict=True)
+    return [[ends for ends in pair if ends] for pair in pairs]
 
 
 def _exact_or(end: Expr, rounded_outward: float) -> Fraction:

@@ -9,6 +9,8 @@ Besides the laws of a field, only these rules are used:
 - cos(c·|a| + kπ) = cos(c·a + kπ) for constant c and whole k;
 - triangle(−a) = triangle(a) = 1 − triangle(a + 1/2), and triangle(k·triangle(a)/2) = triangle(k·a).
 
+A `step` or `floor` is an atom, unless it is a step of a rational or its level is assumed.
+
 With `DomainFacts`, these join them:
 
 - |a| = ±a where the domain decides the sign, and an input that is fixed is its value;
@@ -67,6 +69,7 @@ class Translator:
         self._under_triangle: dict[Monomial, Polynomial] = {}
         self._under_log: dict[Monomial, Polynomial] = {}
         self._signs: dict[Monomial, int] = {}  # of those under a kink that the domain decides
+        self._levels: dict[Hashable, int] = {}  # of steps, by their arguments
         self._positive = {_index(self._pi)}  # atoms
         self._under_exp: dict[int, Monomial] = {}
         self._not_real = {_index(ring.i)}  # atoms that may be complex, or the logarithm of 0
@@ -78,6 +81,12 @@ class Translator:
                 sign = self._facts.signs.get(node, 0) if self._facts else 0
                 self.known[node] = self.visit(node, [self.known[arg] for arg in node.args], sign)
         return self.known[expr]
+
+    def assume(self, step: Expr, level: int) -> None:
+        """Keep to the inputs at which a step has this level, and so its argument one sign."""
+        argument = self.value(step.args[0])
+        self._levels[self._key(argument)] = level
+        self._abs(argument, 1 if level else -1)
 
     def offer(self, reading: Expr | None) -> None:
         """Let a sum of values that are known already be the spelling of whatever equals it."""
@@ -145,6 +154,10 @@ class Translator:
                 return self._cos(linear_sum([(1, a), (-HALF, self._pi)]))
             case "triangle", [a]:
                 return self._triangle(a)
+            case "step", [a] if not ring.canonical(a).keys() - {()}:
+                return _number(int(ring.canonical(a).get((), 0) >= 0))
+            case "step", [a] if self._key(a) in self._levels:
+                return _number(self._levels[self._key(a)])
             case name, [a] if self._facts and name in BY_EXPONENTIALS:
                 return fold([BY_EXPONENTIALS[name]], self._translate, {T: a})[0]
         key = (node.op, node.value and node.value.digest, *map(self._key, args))

@@ -10,9 +10,11 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from relucli.arrays import Flags, Floats, Ints
+from relucli.core.arithmetic.lines import MOST_STAIRS
 from relucli.core.claim.claim import Claim
 from relucli.core.claim.domain import Domain
 from relucli.core.expression.node import walk
+from relucli.core.expression.piecewise import stairs_of
 from relucli.core.network import Network
 from relucli.errors import Undecided
 from relucli.guess.relaxation import gains_of_cuts
@@ -107,6 +109,7 @@ def prove_boxes(
     """
     runs, nodes = runs or Runs(network.dtype), walk(claim.targets)
     work = _work_per_box(network) + sum(NODE_WORK + 20 * len(node.args) for node in nodes)
+    work *= 1 + 2 * min(len(stairs_of(claim.targets)), MOST_STAIRS)  # they go case by case
     budget = effort * min(MOST_BOXES, WORK // work)
     step = max(1, min(batch_size(network), HELD_NODES // len(nodes)))
     lo, hi = _grid(network, claim.domain, min(step, FEWEST_BOXES))

@@ -8,6 +8,7 @@ import numpy as np
 from relucli.arrays import Floats, subdivide
 from relucli.core.claim.claim import Claim, Output
 from relucli.core.expression.interval import Interval
+from relucli.core.expression.piecewise import stairs_of
 from relucli.core.network import Network
 from relucli.guess.floats import function_of
 from relucli.guess.grading import graded_nodes
@@ -80,6 +81,11 @@ def prove_one_input(network: Network, claim: Claim) -> Verdict:
     nodes = [
         graded_nodes(function_of(each.target), *span.inner, float(each.eps), float(claim.rel_eps))
         for each in (claim.outputs if claim.rel_eps else ())
+    ]
+    nodes += [  # a cell is charged its largest error, so none should reach across a jump
+        enclose(each.target, span, slack_for(float(each.eps))).jumps[:, :2].ravel()
+        for each in claim.outputs
+        if claim.norm == "l2" and stairs_of([each.target])
     ]
     for detail in range(DETAILS):
         traced = trace(
