@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -25,7 +26,7 @@ from relucli.core.expression.node import var
 from relucli.core.expression.parse import parse
 from relucli.core.network import Layer, Network
 from relucli.formats.onnx.write import serialize
-from tests.networks import exact_run, onnx_run
+from tests.networks import exact_run, onnx_run, shuffled_run
 from tests.reference import exact, true_function
 
 FILES = 10_000
@@ -51,6 +52,7 @@ ORIGINALS = [
 ]
 MOST_BOXES = 2**10  # in place of the product's budget, which an undecided file would use up
 TOLERANCE_FACTORS = (0.5, 0.9, 0.99, 1.05, 1.3, 2, 4)  # of the error that is seen
+SUMMATION_ORDERS = 200
 QUADRATURE_ERROR = 0.005  # relative, of a root mean square on the grid
 
 
@@ -236,10 +238,13 @@ def is_false(case, report, errors, truth):
     if not np.isfinite(runs).all():
         return False
     runs.append(exact_run(case.network, row)[-1])
+    # The promise covers every order of summation, and a witness may rest on any of them.
+    rng = np.random.default_rng(0)
+    others = (shuffled_run(rng, case.network, row) for _ in range(SUMMATION_ORDERS))
     targets = [true_value(text, row) for text in case.texts]
     return None in targets or not any(
         breaks(claim, tolerance, exact(value) - target, target)
-        for run in runs
+        for run in chain(runs, others)
         for value, target, tolerance in zip(run, targets, eps.tolist(), strict=True)
     )
 
@@ -281,8 +286,8 @@ def run(files=FILES):
         [[proof, *(count[column] for column in columns)] for proof, count in counts.items()],
         "Weights, hints or the claim are damaged, and most tolerances are then set between half "
         "and four times the error that is seen. Each `proved` is checked on about 1,000 inputs, "
-        "and each witness in exact arithmetic, by onnxruntime and mpmath. Branch and bound stops "
-        f"after {MOST_BOXES:,} boxes. "
+        "and each witness in exact and float runs, by onnxruntime and mpmath. Branch and bound "
+        f"stops after {MOST_BOXES:,} boxes. "
         f"{time.process_time() - start:.0f} CPU seconds."
         + (f" FALSE VERDICTS at the seeds {false_seeds}." if false_seeds else ""),
     )
