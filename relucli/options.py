@@ -20,6 +20,7 @@ from relucli.errors import BadInput
 SEARCH_METHODS = ("auto", "conic", "cascade", "shallow")  # these take any target
 METHODS = (*SEARCH_METHODS, "textbook", "adaptive", "riesz", "barron", "sample")
 MEASURES = ("neurons", "unstable", "params", "depth")
+EFFORTS = ("quick", "normal", "thorough")
 DTYPES = ("auto", "float32", "float64")
 SIDES = ("both", "above", "below")
 NORMS = ("max", "l2")
@@ -176,6 +177,9 @@ class Options(_Declared):
 
     method: str = _option("auto", Choice("How to build.  [default: auto]", METHODS))
     minimize: str = _option("neurons", Choice("What to keep small.  [default: neurons]", MEASURES))
+    effort: str = _option(
+        "normal", Choice("How long to search; more is never larger.  [default: normal]", EFFORTS)
+    )
     dtype: str = _option(
         "auto",
         Choice(

@@ -22,6 +22,8 @@ class Draft:
     # The method's own estimates, where it has them.
     used: Floats | None = None  # each output's error, as a share of its tolerance
     unstable: int | None = None
+    is_in_band: bool = False  # its error is already on the side that the claim asks for
+    proof_effort: float = 1  # less where a proof that takes long is better given up
     # For methods that prove something other than the request's claim, or start from a file.
     claim: Claim | None = None
     is_clamped: bool = False

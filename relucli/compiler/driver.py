@@ -45,7 +45,7 @@ def _ever_smaller(request: Request, may_narrow: bool = True) -> Iterator[Built]:
     """Each method's network, if it beats the earlier ones. With none, raises the first failure."""
     best, failures = None, []
     for options in _searches(behind_the_clamp(request)):
-        for method in methods_for(replace(request, options=options)):
+        for method in _methods(replace(request, options=options)):
             try:
                 built = _in_best_dtype(method, request, best, may_narrow)
             except FAILURES as failure:
@@ -57,6 +57,15 @@ def _ever_smaller(request: Request, may_narrow: bool = True) -> Iterator[Built]:
         if best:
             return
     raise failures[0] if failures else Shortfall("no method has a network for this request")
+
+
+def _methods(request: Request) -> Iterator[Method]:
+    """A thorough build goes on from the normal one, so it is never larger."""
+    if request.options.effort != "thorough":
+        yield from methods_for(request)
+        return
+    yield from methods_for(replace(request, options=replace(request.options, effort="normal")))
+    yield from (method for method in methods_for(request) if method.gains_from_effort)
 
 
 def _searches(options: Options) -> Iterator[Options]:
@@ -89,7 +98,7 @@ def _in_best_dtype(
     def proved(dtype: str, ceiling: float = math.inf) -> Built | None:
         share = np.ones(len(request.claim.outputs))
         first = Attempt(dtype, share, ceiling=min(ceiling, to_beat), rival=draft)
-        return _proved(method, request, first)
+        return first_proved(method, request, first)
 
     def narrowed(wide_size: float) -> Built | None:
         with suppress(*FAILURES):
@@ -111,7 +120,7 @@ def _in_best_dtype(
     return narrow if narrow and (not wide or _is_small_enough(narrow, wide, method)) else wide
 
 
-def _proved(method: Method, request: Request, attempt: Attempt) -> Built | None:
+def first_proved(method: Method, request: Request, attempt: Attempt) -> Built | None:
     """The method's first draft that is proved, or None if it has no draft that could win."""
     unproved: list[Built] = []
     for _ in range(MOST_ATTEMPTS):

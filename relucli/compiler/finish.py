@@ -48,10 +48,10 @@ def finish_and_prove(draft: Draft, request: Request, dtype: str) -> Built:
             return built
         if request.finds_tolerance:
             return _with_least_tolerance(built)
-        return replace(built, verdict=prove(built.network, built.claim))
+        return replace(built, verdict=prove(built.network, built.claim, effort=draft.proof_effort))
 
-    if claim.side == "both":
-        return check(finish(draft.network, "both"))
+    if claim.side == "both" or draft.is_in_band:
+        return check(finish(draft.network, claim.side))
     # A draft's error may be centred anywhere: measure it, then move it to the side that is asked.
     # A relative error has no one shift, so a method may have put it there already.
     first = check(finish(draft.network, claim.side if claim.rel_eps else "both"))

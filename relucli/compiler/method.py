@@ -42,6 +42,7 @@ class Method(ABC):
     dtypes: tuple[str, ...] = ("float64", "float32")  # that --dtype auto chooses from
     float32_allowance = 1.25  # how many times larger than in float64 a float32 network may be
     reads_suspects = False  # it fits on samples, and adds an attempt's suspects to them
+    gains_from_effort = False  # --effort thorough runs it a second time, to beat the first result
 
     def __init__(self, request: Request) -> None:
         self.request, self.claim, self.options = request, request.claim, request.options

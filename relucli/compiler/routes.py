@@ -100,7 +100,12 @@ def _one_input(request: Request) -> list[Method]:
 def _several_inputs(request: Request) -> list[Method]:
     from relucli.compiler.blocks.method import BlocksMethod
 
-    return [BlocksMethod(request)]
+    blocks = BlocksMethod(request)
+    if request.options.effort == "quick" or request.options.method != "auto":
+        return [blocks]
+    from relucli.compiler.whole.method import WholeMethod
+
+    return [blocks, WholeMethod(request, blocks.loosened)]
 
 
 # A route gives the methods for a request that is its own, and otherwise none.

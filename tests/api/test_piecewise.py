@@ -52,7 +52,9 @@ def assert_meets(result, text, eps):
     ],
 )
 def test_a_continuous_target_is_as_small_as_its_other_spelling(text, other, domain):
-    result, rival = (relucli.build(each, domain=domain, eps=0.01) for each in (text, other))
+    result, rival = (
+        relucli.build(each, domain=domain, eps=0.01, effort="quick") for each in (text, other)
+    )
     assert_meets(result, text, 0.01)
     assert result.report["neurons"] <= 1.1 * rival.report["neurons"] + 1
 

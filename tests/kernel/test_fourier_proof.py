@@ -161,7 +161,9 @@ def test_orthogonality_is_not_used_off_the_unit_cube():
 
 def test_sums_and_stacks_of_files_are_proved():
     terms, fitted = built("barron", "l2"), built("auto", "l2")
-    product = relucli.build("x1*sin(x2) + 2", domain="0:1", eps=0.01, dtype="float64")
+    product = relucli.build(
+        "x1*sin(x2) + 2", domain="0:1", eps=0.01, dtype="float64", effort="quick"
+    )
     for result in (
         relucli.sum(terms, fitted, weights=[1, -2]),
         relucli.sum(fitted, product),

@@ -152,7 +152,7 @@ def test_a_fixed_input_is_its_value():
     ],
 )
 def test_the_compilers_own_programs_are_accepted(text, domain):
-    built = relucli.build(text, domain=domain, eps=0.05)
+    built = relucli.build(text, domain=domain, eps=0.05, effort="quick")
     claim = built.model.claim
     assert claim.hints and relucli.verify(built.data)["status"] == "proved"
     rows = claim.domain.sample(30)

@@ -69,7 +69,7 @@ def claim_of(target, domain, names, eps):
 
 
 def built(*args, **options):
-    model = relucli.build(*args, dtype="float64", **options).model
+    model = relucli.build(*args, dtype="float64", effort="quick", **options).model
     return model.network, model.claim
 
 

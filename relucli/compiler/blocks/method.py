@@ -17,6 +17,7 @@ from relucli.compiler.blocks.styles import programs, unfolded_program
 from relucli.compiler.draft import Draft
 from relucli.compiler.method import Attempt, Method
 from relucli.compiler.request import Request
+from relucli.core.network import Network
 from relucli.errors import BadInput, Shortfall, Undecided
 
 PROMISING = 1.25  # a plan is laid out if its estimate is within this of the best
@@ -26,6 +27,8 @@ MOST_POLISHES = 2  # attempts that search the hardest blocks thoroughly
 
 class BlocksMethod(Method):
     """A plan is one way to split the targets into blocks. Each draft is the layout of a plan."""
+
+    gains_from_effort = True
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -56,6 +59,8 @@ class BlocksMethod(Method):
         return [step.argument.op for plan in self.plans for step in plan.program.steps] == ["var"]
 
     def drafts(self, attempt: Attempt) -> Iterator[Draft]:
+        if attempt.rival and not attempt.rival.hints and len(self.claim.domain.names) > 1:
+            return  # a fit of the whole has beaten the blocks, by more than a longer search gains
         if attempt.failures and self._latest:
             plan = self._latest.picker.plan
             with suppress(Shortfall):
@@ -65,6 +70,13 @@ class BlocksMethod(Method):
             self._waiting = self._layouts(attempt)
         for layout in self._waiting:
             yield self._draft(layout, attempt)
+
+    def loosened(self, share: float) -> Network | None:
+        """The latest draft's plan, laid out for this multiple of the tolerance."""
+        if not self._latest:
+            return None
+        plan = self._latest.picker.plan
+        return best_layout(plan, share * plan.allowed, "float64").network
 
     def _plan(self, program: Program) -> Plan:
         plan = Plan(program, self.claim, self.options, self._libraries)

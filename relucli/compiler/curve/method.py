@@ -26,6 +26,7 @@ class CurveMethod(Method):
     """Searches the constructions of one input, on samples of the target's corridor."""
 
     reads_suspects = True
+    gains_from_effort = True
 
     @cached_property
     def goal(self) -> Goal:
@@ -40,7 +41,7 @@ class CurveMethod(Method):
         goal, (share,) = self.goal, attempt.share
         if attempt.failures:
             goal = replace(goal.scaled(share), samples=np.append(goal.samples, attempt.suspects))
-        quick = attempt.failures >= MOST_REFITS
+        quick = attempt.failures >= MOST_REFITS or self.options.effort == "quick"
         ceiling = attempt.ceiling + 0.01  # the search looks only below its ceiling
         best = search(goal, self.options, attempt.dtype, quick=quick, ceiling=ceiling)[0]
         facts = _yardsticks(self.goal, best.method == "shallow")

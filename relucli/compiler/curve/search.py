@@ -61,7 +61,8 @@ def search(
     network of each other depth follows. No size from the `ceiling` up is looked for.
     """
     objective = Objective.from_options(options, block)
-    effort = EFFORTS["quick" if quick else "normal"]
+    longest = "thorough" if options.effort == "thorough" else "normal"
+    effort = EFFORTS["quick" if quick else longest]
     if found := searcher(goal, objective, options.method).run(dtype, effort, ceiling):
         return found
     most = MOST_HINGES if options.method == "shallow" or options.max_depth == 1 else MOST_LINES

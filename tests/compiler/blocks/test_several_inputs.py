@@ -1,4 +1,4 @@
-"""Whole builds with several inputs and outputs, against mpmath and onnxruntime."""
+"""Builds by blocks with several inputs and outputs, against mpmath and onnxruntime."""
 
 import math
 import re
@@ -23,7 +23,7 @@ def errors(result, *texts, count=40):
 
 def built(*texts, **options):
     """The report, once the file has been checked against mpmath."""
-    result = relucli.build(*texts, **options)
+    result = relucli.build(*texts, effort="quick", **options)
     report = result.report
     assert report["status"] == "proved"
     assert np.abs(errors(result, *texts)[0]).max() <= report["error_bound"] <= report["eps"]
@@ -98,7 +98,7 @@ def test_the_budget_goes_where_it_saves_most():
 
 @pytest.mark.parametrize(("side", "sign"), [("above", 1), ("below", -1)])
 def test_one_sided_errors(side, sign):
-    result = relucli.build("x*y", "x - y", eps=0.05, side=side)
+    result = relucli.build("x*y", "x - y", eps=0.05, side=side, effort="quick")
     found = sign * errors(result, "x*y", "x - y")[0]
     assert found.min() >= 0 and found.max() <= 0.05
     assert relucli.verify(result)["status"] == "proved"
@@ -106,7 +106,7 @@ def test_one_sided_errors(side, sign):
 
 @pytest.mark.parametrize("texts", [("x*y",), ("exp(4*x)", "1/x")])
 def test_relative_errors(texts):
-    result = relucli.build(*texts, domain="0.5:2", rel_eps=0.05)
+    result = relucli.build(*texts, domain="0.5:2", rel_eps=0.05, effort="quick")
     found, truth = errors(result, *texts)
     assert np.abs(found / truth).max() <= 0.05 * result.report["error_ratio"] <= 0.05
 
@@ -120,7 +120,7 @@ def test_outputs_of_one_input_share_their_knots():
 @pytest.mark.parametrize("limit", [{"max_depth": 1}, {"max_width": 2}])
 def test_an_unmet_limit_names_one_that_works(limit):
     with pytest.raises(relucli.Unmet) as refusal:
-        relucli.build("x*sin(y) + z", eps=0.05, **limit)
+        relucli.build("x*sin(y) + z", eps=0.05, effort="quick", **limit)
     advice = re.findall(r"--max-(\w+) (\d+)", str(refusal.value).partition("try")[2])
     report = built("x*sin(y) + z", eps=0.05, **{f"max_{key}": int(n) for key, n in advice})
     assert advice and all(report[key] <= int(n) for key, n in advice)

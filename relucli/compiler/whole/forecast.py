@@ -1,0 +1,53 @@
+"""What a fit and its proof would cost, from the target's curvature."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from relucli.compiler.whole.samples import Samples
+from relucli.core.claim.claim import Claim
+from relucli.core.claim.parse import LARGEST
+from relucli.core.network import Layer, Network
+from relucli.kernel import prove
+
+MOST_INPUTS = 6
+ROUNDING_BOUND = 10  # about how many times the proof's bound on rounding exceeds what a run shows
+
+
+def fewest_neurons(samples: Samples) -> float:
+    """A fresh start seldom gets below this. The constants are fitted to measured sizes."""
+    pieces = samples.pieces
+    return 0.7 * pieces * max(pieces / 12, 1) ** 0.4
+
+
+def proof_boxes(samples: Samples) -> float:
+    """About how many boxes the proof takes: they must resolve the pieces in every input."""
+    inputs = np.count_nonzero(samples.is_relevant)
+    return float(2 * (5.4 + 1.35 * samples.pieces) ** inputs)
+
+
+def proof_effort(samples: Samples) -> float:
+    """The share of branch and bound's full budget, of 2²¹ boxes, that a fit's proof is given."""
+    return min(0.02 + 6 * proof_boxes(samples) / 2**21, 1)
+
+
+def is_enclosed_by_boxes(claim: Claim) -> bool:
+    """Whether branch and bound finds any bound on the targets. At a 0/0 it does not."""
+    inputs, outputs = len(claim.domain.names), len(claim.outputs)
+    zero = Network((Layer(np.zeros((outputs, inputs)), np.zeros(outputs)),))
+    loose = replace(claim, side="both", rel_eps=Fraction(0), clamp=False, norm="max")
+    return prove(zero, loose.with_eps(LARGEST), effort=1e-3).proved
+
+
+@np.errstate(all="ignore")
+def float32_rounding(network: Network, samples: Samples) -> float:
+    """About the share of the tolerance that the proof will set aside for float32."""
+    rows = samples.claim.domain.sample(256)
+    values = rows.astype(np.float32)
+    for layer in network.layers:
+        sums = values @ layer.weight.T.astype(np.float32) + layer.bias.astype(np.float32)
+        values = np.maximum(sums, 0)
+    gain = samples.at_inputs(rows).gain.T / samples.restore.weight.diagonal()
+    shares = np.nan_to_num(np.abs(sums - network(rows)) * gain, nan=np.inf)
+    return ROUNDING_BOUND * float(shares.max())

@@ -1,0 +1,154 @@
+"""The search for a small network whose error, at the points that were tried, is within an aim.
+
+A network that is grown from a few neurons, dropping one for every two or so that it gains, has
+about half the error of one that is trained at its final size. So a fresh start climbs in size
+until it should meet the aim. From there, as from a given network, the search goes down again.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from relucli.compiler.size import Objective
+from relucli.compiler.whole.fitter import Fit, Fitter
+from relucli.core.network import Network
+
+FIRST_NEURONS = 10
+GROWTH, SURPLUS = 1.18, 0.3  # a stage of the climb: its net growth, and the neurons that it drops
+EXCHANGED = 0.2  # of the neurons, when the size is to stay
+# Errors fall about as neurons^-2. A climb is given up if even this faster rate would not do.
+BEST_RATE = 2.4
+PEAK_RATIO = 2.3  # the usual largest error after a polish, over the norm before it
+NEAR_MISS = 1.04  # a polish that ends within this factor of the aim is continued
+MOST_STALLS = 4  # stages of a climb in a row that gain nothing
+
+
+class Search:
+    """Every fit that meets the aim is given to `keep`. Limits on work are on the fitter's count."""
+
+    def __init__(
+        self, fitter: Fitter, objective: Objective, aim: float, keep: Callable[[Fit], None]
+    ) -> None:
+        self.fitter, self._objective, self._aim, self._keep = fitter, objective, aim, keep
+        # Always-on neurons do not count as unstable, so every node may as well be carried on.
+        self._skips = objective.measure == "unstable" and objective.max_width is None
+
+    def start(self, depths: Sequence[int]) -> Fit:
+        """The best of small random networks, one of each depth."""
+        fits = [self.fitter.start(list(self._first_widths(each)), self._skips) for each in depths]
+        return min(fits, key=_merit)
+
+    def _first_widths(self, depth: int) -> Iterator[int]:
+        shares = 0.75 ** np.arange(depth)
+        few = self.fitter.few
+        count = max(FIRST_NEURONS, 2 * len(few.inputs) + 2 * len(few.gain), 2 * depth)
+        for index, share in enumerate(shares / shares.sum()):
+            least = len(few.inputs) + 1 if index == 0 else min(len(few.gain) + 1, 8)
+            width = round(count * share) if self._skips else max(round(count * share), least)
+            yield max(min(width, self._objective.max_width or width), 1)
+
+    def error_of(self, network: Network) -> float:
+        """The largest error of a given network at a few points, wherever it is centred."""
+        few, net = self.fitter.few, self.fitter.samples.trainable(network)
+        errors = (net.values(few.inputs)[net.outputs] - few.centre) * few.gain
+        return float(np.ptp(errors, axis=1).max()) / 2 + 1e-9
+
+    def adopt(self, network: Network) -> Fit:
+        """A given network, polished."""
+        few, net = self.fitter.few, self.fitter.samples.trainable(network)
+        if self._skips:
+            net = net.with_skips(self.fitter.samples.spread(4096).inputs)
+        elif self._objective.measure == "params":
+            net = replace(net, free=net.free & ((net.weights != 0) | (net.layer_of < 0)))
+        offsets = net.values(few.inputs)[net.outputs] - few.centre
+        net.weights[net.outputs, 0] -= np.median(offsets, axis=1)  # into a one-sided band
+        return self._polish(self.fitter.relax(net))
+
+    def climb(self, fit: Fit, most_neurons: float, most_work: float) -> Fit | None:
+        """Grow a network until it meets the aim. None once that looks out of reach."""
+        fitter, ratio, stalls, least = self.fitter, PEAK_RATIO, 0, math.inf
+        while fit.error > self._aim:
+            neurons, excess = fit.net.neurons, fit.norm * ratio / self._aim
+            if excess <= 1.05 and fit.error == math.inf:
+                fit = self._polish(self._descend(fit, self._aim / ratio))
+                ratio = max(fit.error / fit.norm, 1.05 * self._aim / fit.norm)
+                continue
+            stalls, least = (0 if fit.norm < 0.98 * least else stalls + 1), min(least, fit.norm)
+            needed = neurons * excess ** (1 / BEST_RATE)
+            if not needed < most_neurons or stalls > MOST_STALLS or fitter.work > most_work:
+                return None
+            goal = max(round(neurons * min(excess**0.5, GROWTH)), neurons + 1)
+            fit = self._exchange(fit, goal, SURPLUS)
+        return fit
+
+    def reduce(self, fit: Fit, most_work: float, most_misses: int) -> Fit:
+        """Make a network that meets the aim smaller, for as long as that works."""
+        fitter, best, misses = self.fitter, fit, 0
+        sparse_from = (fitter.work + most_work) / 2 if self._objective.measure == "params" else None
+        while fitter.work < (sparse_from or most_work) and misses < most_misses:
+            if fit.error <= self._aim:
+                best = fit
+                if fit.net.neurons == 1:
+                    break
+                fewer = fitter.shrink(fit, fit.net.neurons - 1)
+                fit = self._polish(self._descend(fewer, fit.norm * self._aim / fit.error))
+                misses = 0
+                continue
+            trial = self._polish(self._exchange(fit, fit.net.neurons, EXCHANGED))
+            misses = 0 if trial.error < 0.95 * fit.error else misses + 1
+            fit = trial if trial.error < 1.02 * fit.error else fit
+        best = fit if fit.error <= self._aim else best
+        return self._thin(best, most_work + (most_work - sparse_from)) if sparse_from else best
+
+    def _thin(self, fit: Fit, most_work: float) -> Fit:
+        count = fit.net.params // 6
+        while count and self.fitter.work < most_work:
+            trial = self._polish(self.fitter.thin(fit, count))
+            if trial.error <= self._aim and trial.net.params < fit.net.params:
+                fit = trial
+            else:
+                count //= 2
+        return fit
+
+    def _descend(self, fit: Fit, most_norm: float) -> Fit:
+        """Drop neurons, without a polish, while the norm stays within this."""
+        while fit.net.neurons > 1 and fit.norm < 0.97 * most_norm:
+            spare = fit.net.neurons * (1 - math.sqrt(fit.norm / most_norm))
+            fewer = self.fitter.shrink(fit, fit.net.neurons - max(int(spare / 3), 1))
+            if not fewer.norm <= most_norm or fewer.net.neurons == fit.net.neurons:
+                break
+            fit = fewer
+        return fit
+
+    def _exchange(self, fit: Fit, neurons: int, surplus: float) -> Fit:
+        """Grow past this size and prune back to it, which moves neurons to where they help."""
+        extra = max(round(surplus * fit.net.neurons), 2)
+        wider = self.fitter.grow(fit, neurons - fit.net.neurons + extra)
+        is_deeper = len(wider.net.widths) > len(fit.net.widths)
+        if wider.net.neurons <= neurons or (is_deeper and neurons > fit.net.neurons):
+            return wider
+        return self.fitter.shrink(wider, neurons)
+
+    def mend(self, fits: Sequence[Fit], most_neurons: float, most_work: float) -> Fit | None:
+        """The first of these that a polish brings within the aim; or else the last one, grown."""
+        for fit in fits:
+            if (polished := self._polish(fit)).error <= self._aim:
+                return polished
+        return self.climb(polished, most_neurons, most_work)
+
+    def _polish(self, fit: Fit) -> Fit:
+        fit = self.fitter.polish(fit, self._aim)
+        if self._aim < fit.error < NEAR_MISS * self._aim:
+            fit = min(fit, self.fitter.polish(fit, self._aim), key=lambda each: each.error)
+        if fit.error <= self._aim:
+            self._keep(fit)
+        return fit
+
+
+def _merit(fit: Fit) -> float:
+    """The less the better. It compares networks of nearly one size."""
+    return float(np.nan_to_num(fit.norm, nan=np.inf)) * fit.net.neurons
