@@ -118,6 +118,8 @@ def test_endless_wiggles_are_refused_before_the_budget_is_spent(monkeypatch):
     [
         f"{CUBIC} --domain 0:6000 --eps 1e-13",
         "1/x --domain 0.1:10 --eps 1e-5 --dtype float32",
+        "1e40*x^2 --eps 1e30 --dtype float32",
+        "1e40*abs(x) --eps 1e-3 --dtype float32",
         "exp(x) --eps 0.01 --clamp --max-depth 1 --max-width 3",
         "x^2 exp(x) --eps 0.01 --max-depth 1 --max-width 3",
         "sin(x*y) --eps 0.1 --max-width 1",
@@ -126,7 +128,8 @@ def test_endless_wiggles_are_refused_before_the_budget_is_spent(monkeypatch):
         "cos --method sample --neurons 20 --max-width 5",
     ],
 )
-def test_every_way_out_of_an_unmet_request_works(cli, request_):
+def test_every_way_out_of_an_unmet_request_works(cli, request_, monkeypatch):
+    monkeypatch.setattr("relucli.compiler.curve.search.MOST_LINES", 20_000)  # a quicker limit
     refusal = cli("build", *request_.split())
     assert refusal.exit_code == 1 and not os.listdir()
     ways = re.findall(r"(?:--[a-z-]+ [\w.+-]+ ?)+", refusal.stderr.split("; try ")[1])

@@ -8,14 +8,14 @@ from typing import Any
 
 from relucli.compiler.draft import Built
 from relucli.compiler.request import Request
-from relucli.compiler.retry import least_rounding
+from relucli.compiler.retry import largest_size, least_rounding
 from relucli.core.claim.claim import Claim
 from relucli.core.claim.parse import LARGEST
-from relucli.decimals import rounded_up
+from relucli.decimals import rounded_down
 from relucli.errors import BadInput, RelucliError, Shortfall, Undecided, Unmet
 from relucli.progress import announce
 
-NEAR = 5  # a tolerance is at most this times one that fails, before it is rounded up to a digit
+NEAR = 9  # a tolerance is at most this times one that fails
 MOST_TRIALS = 12  # in search of one tolerance, or one limit
 FEW_NEURONS = 2000  # the least width is looked for only among networks as quick to build as this
 LEAST_ROUNDINGS = 4  # of the output's own size, that nearly every network has
@@ -31,7 +31,7 @@ def with_advice(
     adviser = _Adviser(request, build)
     if not isinstance(failure, Shortfall):
         bound, eps = failure.facts.get("error_bound"), _tolerances(request.claim)["eps"]
-        ways = list(adviser.tolerance(bound / eps)) if bound and eps else []
+        ways = list(adviser.tolerance(bound / eps if bound and eps else 1))
         return Undecided(_message(str(failure), ways, ""), **failure.facts | _suggested(ways))
     cause, options = str(failure), request.options
     if ways := list(adviser.limits(failure)):
@@ -140,24 +140,36 @@ class _Adviser:
             yield {"max_width": works}
 
     def tolerance(self, excess: float) -> Iterator[Changes]:
+        """A looser tolerance; with float64 too, if no tolerance helps in float32."""
+        if not self.request.claim.outputs:
+            return
+        way = self._least_tolerance(excess, {})
+        if not way and self.request.options.dtype == "float32":
+            way = self._least_tolerance(1, {"dtype": "float64"})
+        if way:
+            yield way
+
+    def _least_tolerance(self, excess: float, other: Changes) -> Changes:
         """Less than the excess is taken to fail, since builds near their limits are the slowest.
 
-        Factors rise until one works, and then close in on the last that failed.
+        Factors rise until one works, and then close in on the last that failed. They stop at the
+        size of the targets, past which a constant would do.
         """
-        claim, dtype = self.request.claim, self.request.options.dtype
-        if not claim.outputs:
-            return
+        claim, dtype = self.request.claim, other.get("dtype", self.request.options.dtype)
         rounding = least_rounding(claim, "float32" if dtype == "float32" else "float64")
         failed = max(excess if excess < math.inf else 1, LEAST_ROUNDINGS * rounding, 1)
+        useless = max(largest_size(claim), NEAR * failed)
         works, stride = math.inf, NEAR
         for trials in range(MOST_TRIALS):
-            factor = failed * stride if works == math.inf else math.sqrt(works * failed)
-            if works <= NEAR * failed or not (way := self._scaled(factor)):
+            if works <= NEAR * failed or failed >= useless:
                 break
-            failed, works = (failed, factor) if self.trial(way) else (factor, works)
+            factor = math.sqrt(works * failed) if works < math.inf else failed * stride
+            factor = min(factor, useless)
+            if not (way := self._scaled(factor)):
+                break
+            failed, works = (failed, factor) if self.trial(way | other) else (factor, works)
             stride = stride**2 if trials else stride
-        if works < math.inf:
-            yield self._scaled(works)
+        return self._scaled(works) | other if works < math.inf else {}
 
     def _scaled(self, factor: float) -> Changes:
         """The tolerances times a factor, to one digit. None of them if they pass their limits."""
@@ -166,7 +178,7 @@ class _Adviser:
             if not (asked["eps"] and asked["rel_eps"] and asked["eps"] * factor < LARGEST / 2):
                 return {}
             del asked["rel_eps"]
-        return {key: rounded_up(value * factor, 1) for key, value in asked.items() if value}
+        return {key: rounded_down(value * factor, 1) for key, value in asked.items() if value}
 
 
 def _shape(width: int, depth: int) -> Changes:

@@ -76,13 +76,23 @@ def _shares(claim: Claim, verdict: Verdict) -> tuple[Floats, Floats]:
     return np.nan_to_num(found, nan=np.inf, posinf=np.inf), np.nan_to_num(rounding, nan=np.inf)
 
 
+@np.errstate(all="ignore")
+def _sizes(claim: Claim) -> Floats:
+    """|target| / tolerance, at a few inputs."""
+    sizes = np.nan_to_num(np.abs(target_values(claim, claim.domain.sample(SAMPLES))), posinf=0)
+    allowed = [float(output.eps) for output in claim.outputs] + float(claim.rel_eps) * sizes
+    return np.nan_to_num(sizes / allowed)
+
+
+def largest_size(claim: Claim) -> float:
+    """About the largest |target|, in tolerances."""
+    return float(_sizes(claim).max())
+
+
 def least_rounding(claim: Claim, dtype: str) -> float:
     """What rounding the outputs alone takes of the tolerance, judged at a few inputs."""
-    with np.errstate(all="ignore"):
-        sizes = np.nan_to_num(np.abs(target_values(claim, claim.domain.sample(SAMPLES))), posinf=0)
-        allowed = [float(output.eps) for output in claim.outputs] + float(claim.rel_eps) * sizes
-        shares = np.nan_to_num(UNIT_ROUNDOFF[dtype] * sizes / allowed)
-    return float(shares.max() if claim.norm == "max" else np.median(shares))
+    size = largest_size(claim) if claim.norm == "max" else float(np.median(_sizes(claim)))
+    return UNIT_ROUNDOFF[dtype] * size
 
 
 def is_beyond_float32(claim: Claim) -> bool:

@@ -20,6 +20,10 @@ from relucli.compiler.size import Objective, Size
 from relucli.core.network import Layer, Network, Tapped
 from relucli.kernel import UNIT_ROUNDOFF, trace
 
+# With more pieces than this, the rounding is bounded only on so many short runs of them.
+MOST_TRACED_PIECES, WINDOWS, WINDOW_PIECES = 2**16, 16, 32
+WINDOW_MARGIN = 4  # the proof shares one bound among many more pieces, which loosens it
+
 
 def usual_rounding(goal: Goal, dtype: str) -> float:
     """As a share of the tolerance: few networks have a larger rounding bound.
@@ -84,10 +88,24 @@ class Candidate:
         return self._shares[dtype]
 
     def _traced_share(self, dtype: str) -> float:
-        goal = self.goal
-        run = trace(self.network.astype(dtype), goal.lo, goal.hi, dtype)
-        share = goal.corridor.error(goal.to_unit(run.x), run.y[:, 0], run.stray[:, 0])
+        goal, network = self.goal, self.network.astype(dtype)
+        if len(self.outline[0]) > MOST_TRACED_PIECES:
+            share = self.share + WINDOW_MARGIN * self._rounding_in_windows(network)
+        else:
+            run = trace(network, goal.lo, goal.hi, dtype)
+            share = goal.corridor.error(goal.to_unit(run.x), run.y[:, 0], run.stray[:, 0])
         return np.inf if np.isnan(share) else share
+
+    def _rounding_in_windows(self, network: Network) -> float:
+        """Rounding changes little from piece to piece, so short runs of pieces stand for all."""
+        (x, y), shares = self.outline, []
+        for first in np.linspace(0, len(x) - 1 - WINDOW_PIECES, WINDOWS).astype(int):
+            window = slice(first, first + WINDOW_PIECES + 1)
+            run = trace(network, x[window][0], x[window][-1], network.dtype)
+            moved = np.abs(run.y[:, 0] - np.interp(run.x, x[window], y[window]))
+            half_width = self.goal.corridor.at(self.goal.to_unit(run.x[1:]))[1]
+            shares.append(np.max((moved[1:] + run.stray[:, 0]) / half_width))
+        return float(np.max(shares))
 
 
 class Pool:
