@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from relucli.api.convert import convert as convert
     from relucli.api.eval import eval as eval
     from relucli.api.eval import eval_stream as eval_stream
+    from relucli.api.explain import explain as explain
     from relucli.api.export import export as export
     from relucli.api.fit import fit as fit
     from relucli.api.fourier import BasisFunction as BasisFunction
@@ -45,6 +46,7 @@ _HOMES = {
     "convert": "convert",
     "eval": "eval",
     "eval_stream": "eval",
+    "explain": "explain",
     "export": "export",
     "inspect": "inspect",
     "plot": "plot",

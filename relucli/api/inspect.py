@@ -1,18 +1,18 @@
 """`inspect`: what a file holds and claims. It proves ranges and slopes, but never the error."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
+from relucli.api.derivation import stored_derivation
 from relucli.api.describe import Report, describe_claim, describe_domain, describe_network
-from relucli.api.subject import domain_of, input_names_of, output_names_of
+from relucli.api.subject import domain_of, input_names_of, output_names_of, without_damaged_claim
 from relucli.arrays import Floats
 from relucli.core.arithmetic.ranges import box_range
 from relucli.core.claim.claim import Claim, Model
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import DomainLike
-from relucli.errors import BadInput, Undecided
+from relucli.errors import Undecided
 from relucli.formats.files import Source
 from relucli.formats.onnx.foreign.chain import other_activations
 from relucli.formats.onnx.foreign.graph import Dense, Graph
@@ -29,18 +29,16 @@ def inspect(model: Source, *, domain: DomainLike = None) -> Report:
 
     The stored error bound is reported as `claimed_error`; `verify` proves it.
     """
-    file, notes = read_file(model), []
-    try:
-        claim = file.claim
-    except BadInput as error:
-        claim, file = None, replace(file, stored_claims=[])
-        notes.append(f"the stored claim is ignored ({error})")
+    notes: list[str] = []
+    file = without_damaged_claim(read_file(model), notes)
     box, names = domain_of(file, domain), output_names_of(file)
     report = {
         "inputs": list(input_names_of(file)),
-        **_describe_stored_claim(claim, box),
+        **_describe_stored_claim(file.claim, box),
         "outputs": list(names),
     }
+    if stored := stored_derivation(file, notes):
+        report |= stored.facts
     if others := other_activations(file.graph):
         report |= _describe_graph(file.graph) | {"activations": others}
         report |= _output_range(names, *_graph_range(file.graph, box)) if box else {}

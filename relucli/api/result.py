@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from relucli.api.derivation import root_for
 from relucli.api.describe import Report, describe_certificate, describe_claim, describe_network
 from relucli.api.observe import observe, rows_to_run
+from relucli.compiler.derivation.node import Derivation
 from relucli.core.claim.claim import Claim, Model
 from relucli.core.network import Network
 from relucli.errors import Undecided
+from relucli.formats.derivation import encode_derivation
 from relucli.formats.files import STANDARD, Place, require_ending, write_atomic
 from relucli.formats.onnx.runtime import run
 from relucli.formats.onnx.strict import require_certified
@@ -28,6 +31,7 @@ class Result:
     report: Report  # what --json prints
     model: Model = field(repr=False)
     data: bytes = field(repr=False)  # the ONNX file
+    derivation: Derivation = field(repr=False)  # as the file stores it
 
     def __bytes__(self) -> bytes:
         return self.data
@@ -43,6 +47,7 @@ def finish(
     verdict: Verdict | None,
     facts: Mapping[str, Any] | None = None,
     output: Place | None = None,
+    derivation: Derivation | None = None,
 ) -> Result:
     """`verdict` is None where nothing was proved. `facts` add to the report, or override it."""
     certificate = verdict.certificate if verdict else None
@@ -50,13 +55,14 @@ def finish(
         model = Model(
             certificate.network, replace(certificate.claim, error_bound=certificate.error_bound)
         )
-        data = serialize(model)
-        require_certified(data, certificate)
         report = describe_certificate(certificate)
     else:
         model = Model(network, replace(claim, error_bound=None))
-        data = serialize(model)
         report = {"status": "estimated" if claim.estimated else "unclaimed"} | describe_claim(claim)
+    root = root_for(model, derivation)
+    data = serialize(model, encode_derivation(root, facts or {}))
+    if certificate:
+        require_certified(data, certificate)
     report |= describe_network(network)
     report["unstable"] = ((certificate and certificate.ranges) or neuron_ranges(model)).unstable
 
@@ -70,4 +76,4 @@ def finish(
         write_atomic(output, data)
         if output != STANDARD:
             report["output"] = fspath(output)
-    return Result(report, model, data)
+    return Result(report, model, data, root)

@@ -5,6 +5,8 @@ from fractions import Fraction
 
 from relucli.api.estimate import in_dtype, require_within, run_network, worst_rms
 from relucli.api.result import Result, finish
+from relucli.compiler.derivation.node import leaf_for
+from relucli.compiler.derivation.rules import with_clamp_and_amplifier
 from relucli.compiler.weights import bounded_theorem, limit_weights
 from relucli.core.claim.claim import Claim
 from relucli.core.network import Network
@@ -23,6 +25,7 @@ def build_by_sampling(claim: Claim, options: Options, output: Place | None = Non
     network = in_dtype(sample.network, options.dtype, rows, expected)
     _require_limits(network, options)
     bounded: dict[str, object] = {}
+    drawn = leaf_for(network)
     if options.max_weight is not None:
         bounded["theorem"] = bounded_theorem(network, None, options)
         network = limit_weights(network, Claim(domain), options)[0].astype(network.dtype)
@@ -39,7 +42,8 @@ def build_by_sampling(claim: Claim, options: Options, output: Place | None = Non
         "draws": sample.draws,
         "seed": options.seed,
     }
-    return finish(network, claim, None, facts | bounded, output)
+    derivation = with_clamp_and_amplifier(drawn, network, 0)
+    return finish(network, claim, None, facts | bounded, output, derivation)
 
 
 def _require_plain(claim: Claim) -> None:

@@ -1,5 +1,7 @@
 """What the verbs that look at a file share: the names of its columns, and its domain."""
 
+from dataclasses import replace
+
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import (
     DomainLike,
@@ -9,6 +11,16 @@ from relucli.core.claim.parse import (
 )
 from relucli.errors import BadInput
 from relucli.formats.onnx.read import ModelFile
+
+
+def without_damaged_claim(file: ModelFile, notes: list[str]) -> ModelFile:
+    """For the verbs that can do without the claim. A note says why it is left out."""
+    try:
+        _ = file.claim
+    except BadInput as error:
+        notes.append(f"the stored claim is ignored ({error})")
+        return replace(file, stored_claims=[])
+    return file
 
 
 def input_names_of(file: ModelFile) -> tuple[str, ...]:

@@ -152,8 +152,8 @@ def _size_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
 def _theorem_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
     theorem = dict(rest.pop("theorem", {}))
     norms = {key: theorem.pop(key) for key in [*theorem] if key.endswith(("_fourier", "_riesz"))}
-    title = f"{theorem.pop('name')} at s = {theorem.pop('s'):g}" if norms else ""
-    title += ", for comparison" * theorem.pop("for_comparison", False)
+    title = " at s = ".join(_plain(theorem.pop(key, "")) for key in ("name", "s")) if norms else ""
+    title += ", for comparison" if theorem.pop("for_comparison", False) else ""
     if theorem:
         yield "theorem", ": ".join(filter(None, (title, _plain(theorem))))
     if norms:

@@ -13,6 +13,7 @@ import numpy as np
 from relucli.arrays import Flags, Floats
 from relucli.compiler.curve import tuning
 from relucli.compiler.curve.corridor import Corridor
+from relucli.compiler.derivation.roles import Role, gate_role
 from relucli.compiler.layout.circuit import Builder, Circuit, Hinges, tidy_product, tidy_sum
 
 MOST_CELLS = 1 << 19
@@ -83,7 +84,7 @@ def _stage(
         raise _TooLarge
     if len(nodes) < 5:
         return Hinges(builder, t, nodes, 0, builder.one).polyline(values), values
-    hinges = Hinges(builder, t, nodes[::half], 0, builder.one)
+    hinges = Hinges(builder, t, nodes[::half], 0, builder.one, Role("hat", "H(u)"))
     forms = hinges.polyline(values[:, ::half])
     built = np.array([np.interp(nodes, nodes[::half], row) for row in values[:, ::half]])
     bubbles, spares = _sides(values - built), _sides(spare)
@@ -106,10 +107,13 @@ def _stage(
     if builder.spare < len(rows):
         raise _TooLarge
     forms = tidy_sum(forms, tidy_product(left, inner))
+    gates = gate_role()
     for amounts, row in zip(change.T, rows, strict=True):
         # ψ is 0 at t = 1/2, so [t > 1/2]·ψ = ReLU(ψ + K·(t − 1/2)) − K·ReLU(t − 1/2).
         steep = np.max(np.abs(row @ made)[:-1] / (0.5 - nodes[:half]))
-        gate = builder.relu(tidy_sum(tidy_product(row, inner), steep * (t - builder.one / 2)))
+        gate = builder.relu(
+            tidy_sum(tidy_product(row, inner), steep * (t - builder.one / 2)), gates
+        )
         gated = gate - hinges.polyline(np.array([0, 0, steep / 2]))
         forms = tidy_sum(forms, np.outer(amounts, gated))
     return forms, built + np.hstack([left @ made, (right @ made)[:, -2::-1]])

@@ -8,6 +8,7 @@ import numpy as np
 from relucli.arrays import Flags, Floats
 from relucli.compiler.curve.arcs import Spline
 from relucli.compiler.curve.corridor import Corridor
+from relucli.compiler.derivation.roles import Role, counted, gate_role
 from relucli.compiler.layout.circuit import Builder, Circuit, Hinges, tidy_sum
 from relucli.compiler.layout.folds import squarer
 
@@ -50,13 +51,15 @@ def conic(
     table = _with_side(np.array(rows), np.ones(1) if twin else signs * signs[0])
     table, base = _with_tail(table, corridor)
     builder = Builder(table.shape[1] + 2 * sum(radices))
-    hinges = Hinges(builder, builder.t, table[0], base, builder.one)
+    role = Role("hinges", "polylines that pick the arc", counted(len(signs), "arc"))
+    hinges = Hinges(builder, builder.t, table[0], base, builder.one, role)
     unit, chord, *forms, side = hinges.polyline(table[1:])
     terms = [chord]
     for scale, z, level in zip(scales, forms[::2], forms[1::2], strict=True):
         psi = tidy_sum(squarer(builder, z, unit, radices), -level)
         if side.any():  # [side > 0]·ψ = ReLU(ψ + side) − ReLU(side)
-            gate, plus = builder.relu(tidy_sum(psi, side)), hinges.polyline(table[-1].clip(min=0))
+            gate = builder.relu(tidy_sum(psi, side), gate_role())
+            plus = hinges.polyline(table[-1].clip(min=0))
             psi = tidy_sum(2 * gate, -2 * plus, -psi)
         terms.append(scale * psi)
     return builder.finish(tidy_sum(*terms))

@@ -12,6 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from relucli.arrays import Flags, Floats, Ints
+from relucli.compiler.derivation.roles import Role, polyline_role
 
 NOISE = 1e-12  # a sum this much smaller than its terms is 0, but for rounding
 
@@ -38,6 +39,7 @@ class Circuit:
     weights: Floats
     level: Ints
     rectified: Flags
+    roles: tuple[Role | None, ...]  # in the derivation
 
     @cached_property
     def levels(self) -> list[slice]:
@@ -87,16 +89,18 @@ class Builder:
         self.one, self.t = self._atoms[0], self._atoms[1]
         self._forms = [0 * self.one, 0 * self.one]
         self._rectified = [False, False]
+        self._roles: list[Role | None] = [None, None]
 
     @property
     def spare(self) -> int:
         """How many more nodes it can take."""
         return len(self._atoms) - 1 - len(self._forms)
 
-    def relu(self, form: Floats) -> Floats:
-        return self._add(form, rectified=True)
+    def relu(self, form: Floats, role: Role | None = None) -> Floats:
+        return self._add(form, True, role)
 
-    def _add(self, form: Floats, rectified: bool) -> Floats:
+    def _add(self, form: Floats, rectified: bool, role: Role | None) -> Floats:
+        self._roles.append(role)
         self._forms.append(form)
         self._rectified.append(rectified)
         return self._atoms[len(self._forms) - 1]
@@ -107,7 +111,7 @@ class Builder:
         forms[0], forms[1] = self.one, t
         for node in range(2, len(forms) - 1):
             form = tidy_product(circuit.weights[node], forms)
-            forms[node] = self._add(form, bool(circuit.rectified[node]))
+            forms[node] = self._add(form, bool(circuit.rectified[node]), circuit.roles[node])
         return tidy_product(circuit.weights[-1], forms)
 
     def finish(self, output: Floats) -> Circuit:
@@ -125,7 +129,8 @@ class Builder:
         kept = np.flatnonzero(used)
         kept = kept[np.argsort(level[kept], kind="stable")]
         rectified = np.array([*self._rectified, False])
-        return Circuit(weights[np.ix_(kept, kept)], level[kept], rectified[kept])
+        roles = (*(self._roles[node] for node in kept[:-1]), None)
+        return Circuit(weights[np.ix_(kept, kept)], level[kept], rectified[kept], roles)
 
 
 class Hinges:
@@ -135,10 +140,19 @@ class Hinges:
     are homogeneous: the polyline y becomes unit·y(t / unit).
     """
 
-    def __init__(self, builder: Builder, t: Floats, knots: Floats, base: int, unit: Floats) -> None:
+    def __init__(
+        self,
+        builder: Builder,
+        t: Floats,
+        knots: Floats,
+        base: int,
+        unit: Floats,
+        role: Role | None = None,
+    ) -> None:
         self._knots, self._base = knots, base
+        role = role or polyline_role(len(knots) - 1)
         hinges = [
-            builder.relu((t - knot * unit) * (1 if index >= base else -1))
+            builder.relu((t - knot * unit) * (1 if index >= base else -1), role)
             for index, knot in enumerate(knots[1:-1])
         ]
         self._basis = np.array([unit, t, *hinges])

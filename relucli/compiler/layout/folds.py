@@ -21,6 +21,7 @@ from functools import lru_cache
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.compiler.derivation.roles import Role, gate_role, radices_text
 from relucli.compiler.layout.circuit import Builder, Circuit, Hinges, tidy_sum
 from relucli.compiler.layout.rules import fuse
 from relucli.core.claim.hints import T
@@ -134,8 +135,9 @@ class Fold:
         """
         builder = Builder(len(inner.level) + 3)
         d = (builder.t - self.centre * builder.one) / self.reach
-        hinge = builder.relu(d)
-        d = hinge - builder.relu(-d) if paired else d
+        role = Role("fold", f"|u - {self.centre:.4g}|", "odd symmetry" if self.odd else "")
+        hinge = builder.relu(d, role)
+        d = hinge - builder.relu(-d, role) if paired else d
         g = builder.embed(inner, 2 * hinge - d)
         line = self.slope * d + self.level * builder.one
         if not self.odd:
@@ -143,7 +145,7 @@ class Fold:
         # ψ = g − lean·|d| is 0 at 0, so [d > 0]·ψ = ReLU(ψ + K·d) − K·ReLU(d).
         lean, steep = (self.steepest + self.flattest) / 2, 0.55 * (self.steepest - self.flattest)
         psi = tidy_sum(g, -lean * (2 * hinge - d))
-        gate = builder.relu(tidy_sum(psi, steep * d))
+        gate = builder.relu(tidy_sum(psi, steep * d), gate_role())
         return builder.finish(tidy_sum(2 * gate, -2 * steep * hinge, -psi, lean * d, line))
 
 
@@ -154,9 +156,10 @@ def squarer(builder: Builder, z: Floats, c: Floats, radices: Sequence[int]) -> F
     2017 has r = 2). A ReLU is homogeneous, so the biases may be multiples of any form c > 0.
     """
     total, weight = 0 * z, 1.0
+    role = Role("squarer", "u^2", radices_text(radices))
     for radix in radices:
         knots = np.linspace(0, 1, radix + 1)
-        hinges = Hinges(builder, z, knots, (radix - 1) // 2, c)
+        hinges = Hinges(builder, z, knots, (radix - 1) // 2, c, role)
         bubble, z = hinges.polyline(np.array([knots * (knots - 1), np.arange(radix + 1) % 2]))
         total, weight = tidy_sum(total, weight * bubble), weight / radix**2
     return total

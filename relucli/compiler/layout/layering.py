@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import chain, compress
 
 import numpy as np
 
 from relucli.arrays import Flags, Floats
+from relucli.compiler.derivation.roles import Role
 from relucli.compiler.layout.circuit import Circuit, tidy_product, tidy_sum
 
 MOST_THINNED = 400  # weights, in the layers on both sides of a basis
@@ -24,6 +26,7 @@ class LayerStack:
     rectified: list[Flags]
     taps: list[Floats]
     offset: float
+    roles: list[list[Role | None]]  # in the derivation
 
     def circuit(self) -> Circuit:
         sizes = [2, *(len(matrix) for matrix in self.matrices), 1]
@@ -33,7 +36,8 @@ class LayerStack:
             weights[start:stop, [0, *range(before, start)]] = matrix
         weights[-1, :-1] = np.concatenate([[self.offset], *self.taps])
         rectified = np.concatenate([[False, False], *self.rectified, [False]])
-        return Circuit(weights, np.repeat(np.arange(len(sizes)), sizes), rectified)
+        roles = (None, None, *chain.from_iterable(self.roles), None)
+        return Circuit(weights, np.repeat(np.arange(len(sizes)), sizes), rectified, roles)
 
 
 def lay_out(circuit: Circuit, tapped: bool = False) -> LayerStack:
@@ -41,22 +45,25 @@ def lay_out(circuit: Circuit, tapped: bool = False) -> LayerStack:
     weights = circuit.weights
     reads = weights[2:, :2].copy()  # of the nodes still to place, from 1 and the latest layer
     matrices: list[Floats] = []
-    rectified, taps = [], []
+    rectified, taps, roles = [], [], []
     for nodes in circuit.levels[:-1]:
         own, later = np.split(reads, [nodes.stop - nodes.start])
         taps.append(later[-1, 1:] * (tapped and bool(matrices)))
         later[-1, 1:] -= taps[-1]
         flags, onward = circuit.rectified[nodes], weights[nodes.stop :, nodes]
         mix, carried = _factor(later[:, 1:])
+        own_roles = circuit.roles[nodes]
         if len(carried) and not flags.all():  # the level's own linear nodes may do for both
             merged = tidy_sum(later, tidy_product(onward[:, ~flags], own[~flags]))
             if len((shared := _factor(merged[:, 1:]))[1]) < len(carried) + np.sum(~flags):
                 later, (mix, carried) = merged, shared
+                own_roles = tuple(compress(own_roles, flags))
                 own, onward, flags = own[flags], onward[:, flags], flags[flags]
         matrices.append(np.vstack([own, np.hstack([0 * carried[:, :1], carried])]))
         rectified.append(np.concatenate([flags, np.zeros(len(carried), bool)]))
+        roles.append([*own_roles, *[None] * len(carried)])
         reads = np.hstack([later[:, :1], onward, mix])
-    return LayerStack(matrices, rectified, [*taps, reads[0, 1:]], float(reads[0, 0]))
+    return LayerStack(matrices, rectified, [*taps, reads[0, 1:]], float(reads[0, 0]), roles)
 
 
 def lay_out_within(circuit: Circuit, width: int | None, tapped: bool) -> Circuit:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -42,6 +43,7 @@ def realise(stack: LayerStack, lo: float, hi: float) -> Realised:
     # A row for each break point: x, the taps' sum, 1, and the latest layer.
     table = np.array([[lo, 0, 1, lo], [hi, 0, 1, hi]], float)
     matrices, rectified, taps, offset = [], [], [], stack.offset
+    roles = []
     for depth, tap in enumerate(stack.taps):
         read = tidy_product(tap, old[1:])
         table[:, 1] += table[:, 3:] @ read[1:]
@@ -49,23 +51,26 @@ def realise(stack: LayerStack, lo: float, hi: float) -> Realised:
         offset += read[0]
         if depth < len(stack.matrices):
             rows = tidy_product(stack.matrices[depth], old)
-            rows, hinges, old = _neurons(rows, stack.rectified[depth], table[:, 2:], depth == 0)
+            rows, hinges, old, alive = _neurons(
+                rows, stack.rectified[depth], table[:, 2:], not depth
+            )
             table = np.hstack([table[:, :3], table[:, 2:] @ rows.T])
             table = with_crossings(table, 3 + np.flatnonzero(hinges))
             table[:, 3:] = np.maximum(table[:, 3:], 0)
             matrices.append(rows)
             rectified.append(hinges)
+            roles.append(list(compress(stack.roles[depth], alive)))
     if abs(offset) <= NOISE * np.abs(table[:, 1]).max() / 1000:
         offset = 0.0
     return Realised(
-        LayerStack(matrices, rectified, taps, offset), table[:, 0], table[:, 1] + offset
+        LayerStack(matrices, rectified, taps, offset, roles), table[:, 0], table[:, 1] + offset
     )
 
 
 def _neurons(
     rows: Floats, rectified: Flags, inputs: Floats, is_first: bool
-) -> tuple[Floats, Flags, Floats]:
-    """(real rows, which of them are hinges, 1 and the old rows as forms of 1 and those)."""
+) -> tuple[Floats, Flags, Floats, Flags]:
+    """(real rows, which are hinges, 1 and the old rows as forms of 1 and those, which are kept)."""
     values = inputs @ rows.T
     low, high = values.min(axis=0), values.max(axis=0)
     alive = ~rectified | (high > NOISE * (high - low))
@@ -81,7 +86,8 @@ def _neurons(
     old = np.diag(np.append(1, sign * scale))
     old[1:, 0] = rows[:, 0] - sign * real[:, 0]
     old[1:][~alive] = 0
-    return (real / scale[:, None])[alive] + 0.0, hinges[alive], old[:, np.append(True, alive)]
+    old = old[:, np.append(True, alive)]
+    return (real / scale[:, None])[alive] + 0.0, hinges[alive], old, alive
 
 
 def _shifts(low: Floats, high: Floats, never_negative: Flags) -> Floats:

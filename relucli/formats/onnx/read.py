@@ -17,7 +17,7 @@ from relucli.formats.onnx.foreign.trace import trace
 from relucli.formats.onnx.load import load, parse, read_source
 from relucli.formats.onnx.run import Runner, check_reading
 from relucli.formats.onnx.strict import read_chain, stored_claims
-from relucli.formats.onnx.write import PRODUCER
+from relucli.formats.onnx.write import DERIVATION_KEY, PRODUCER
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +30,7 @@ class ModelFile:
     producer: str
     stored_claims: list[str]
     chain: Network | None  # as the strict reader sees it, if it has the layout that we write
+    stored_derivation: str | None
 
     @cached_property
     def claim(self) -> Claim | None:
@@ -96,7 +97,9 @@ def read_file(source: Source) -> ModelFile:
         runner = Runner(proto, traced)
         check_reading(traced.graph, runner)
     producer = f"{proto.producer_name!s} {proto.producer_version!s}".strip()
-    return ModelFile(name, traced.graph, runner, producer, stored_claims(proto), read_chain(proto))
+    derivation = next((p.value for p in proto.metadata_props if p.key == DERIVATION_KEY), None)
+    claims, chain = stored_claims(proto), read_chain(proto)
+    return ModelFile(name, traced.graph, runner, producer, claims, chain, derivation)
 
 
 def read_model(source: Source) -> Model:

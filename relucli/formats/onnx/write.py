@@ -10,21 +10,22 @@ from relucli.errors import Unmet
 from relucli.formats.onnx.strict import CLAIM_KEY, OPSET
 
 PRODUCER = "relucli"
+DERIVATION_KEY = "relucli.derivation"
 IR_VERSION = 7
 MAX_FILE_BYTES = 2**31 - 1  # protobuf's limit
 
 _TYPES = {"float32": onnx.TensorProto.FLOAT, "float64": onnx.TensorProto.DOUBLE}
 
 
-def serialize(model: Model) -> bytes:
+def serialize(model: Model, derivation: str = "") -> bytes:
     """A file with input "x" [N, inputs], output "y" [N, outputs], the claim in metadata."""
     claim = encode(model.claim) if model.claim else ""
-    _require_room(model.network, len(claim))
+    _require_room(model.network, len(claim) + len(derivation))
     proto = onnx.ModelProto(ir_version=IR_VERSION, producer_name=PRODUCER)
     proto.opset_import.append(helper.make_opsetid("", OPSET))
     _fill(proto.graph, model.network)
-    if claim:
-        helper.set_model_props(proto, {CLAIM_KEY: claim})
+    metadata = {CLAIM_KEY: claim, DERIVATION_KEY: derivation}
+    helper.set_model_props(proto, {key: text for key, text in metadata.items() if text})
     return proto.SerializeToString(deterministic=True)
 
 

@@ -1,0 +1,1 @@
+"""How a network was put together. It is for people and pictures: no proof reads it."""
