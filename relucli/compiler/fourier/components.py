@@ -35,8 +35,8 @@ class Component:
 
     @property
     def is_cosine(self) -> bool:
-        """Whether it is a multiple of cos πu."""
-        return self.phase is not None and self.shape.k.tolist() == [[1]]
+        """Whether it is a multiple of cos πu or, with no phase, of cos 2πu."""
+        return self.shape.k.tolist() == [[1]] and not self.shape.sin.any()
 
 
 def split_components(f: FourierSum) -> list[Component]:

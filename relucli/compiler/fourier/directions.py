@@ -83,7 +83,7 @@ class Fitter:
         may_be_flat = options.max_width is None and options.method not in ("conic", "cascade")
         # One layer, which leaves none for folds.
         self.flat = options.max_depth == 1 or (options.minimize == "depth" and may_be_flat)
-        self._cosines: dict[tuple[float, bool, int | None], RidgeFit] = {}
+        self._cosines: dict[tuple[bool, float, bool, int | None], RidgeFit] = {}
 
     def size(self, component: Component) -> float:
         return float(
@@ -116,11 +116,12 @@ class Fitter:
         limit = 1 if self.flat else self.options.max_depth
         depth = limit and max(1, limit - len(radices))
         key = float(f"{error / abs(scale):.9g}"), quick, depth
-        fit = self._cosines.get(key) if component.is_cosine else None
+        shared = component.phase is None, *key
+        fit = self._cosines.get(shared) if component.is_cosine else None
         if fit is None:
             fit = self._search(component, scale, *key)
             if component.is_cosine:
-                self._cosines[key] = fit
+                self._cosines[shared] = fit
         found = fit.candidate
         own = sum(layer.size for layer in found.tapped.hidden)
         neurons = sum(radices) + (own if found.network.depth or not radices else 0)

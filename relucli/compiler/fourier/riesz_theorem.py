@@ -28,6 +28,7 @@ from relucli.kernel import divisors
 SUMMED_MULTIPLES = 100_000  # Riesz coefficients that a norm lists; the rest is bounded
 LONGEST_HEAD = 1001  # the largest multiple of one frequency among them
 LARGEST_RADIUS_BITS = 332  # 1e100
+LARGEST_RATIO = 1e100  # of the norm to the error
 BEST_RATE = 1.5  # even one cosine has the error 0.26·R^(−3/2)
 ORDERS_BELOW_ONE = tuple(n / 100 for n in range(1, 100))
 SHOWN_BITS = 1000  # a larger count is given by its logarithm
@@ -148,10 +149,13 @@ class RieszTheorem:
         orders = (self.s,) if self.s < 1 else ORDERS_BELOW_ONE
         return self.norm * min(sobolev_constant(order) * radius**-order for order in orders)
 
-    def depth(self, radius: float) -> int:
+    def _depth(self, error: float) -> int | None:
         """2 + lg(R·min(R, √d)), as ‖k‖₁ <= R·min(R, √d) in the ball."""
-        reach = _tidy(radius * min(radius, math.sqrt(self.inputs)))
-        return 2 + math.floor(math.log2(reach)) if radius >= 1 else 0
+        if self.radius(error) < 1:
+            return 0
+        bits = self._radius_bits(error, self._order(error))
+        reach = _tidy(bits + min(bits, math.log2(self.inputs) / 2))
+        return 2 + math.floor(max(reach, 0)) if reach < math.inf else None
 
     def figures(self, error: float) -> dict[str, Any]:
         """What the report shows. A figure that is too large to compute is None."""
@@ -171,16 +175,17 @@ class RieszTheorem:
         return rate | ({"applied_at_s": self._order(error)} if self.norm else {})
 
     def _sizes(self, error: float) -> dict[str, Any]:
-        if (radius := self.radius(error)) == math.inf:
-            return dict.fromkeys(("width", "depth", "radius", "lattice_points"))
-        bits = log2_lattice_bound(radius, self.inputs)
+        radius = self.radius(error)
+        bits = log2_lattice_bound(radius, self.inputs) if radius < math.inf else math.inf
         count, terms = None, []
         if bits <= SHOWN_BITS:
             count = lattice_count(radius, self.inputs)
             terms.append(count - 1 if count else math.ceil(2**bits))
-        if self.name == "barron" and self.norm:
+        if self.name == "barron" and 0 < self.norm < LARGEST_RATIO * error:
             ratio = sobolev_constant(self._order(error)) * self.norm / error
             terms.append(math.ceil(_tidy(ratio**2)))
-        sizes = {"width": 2 * min(terms) if terms else None, "depth": self.depth(radius)}
+        sizes = {"width": 2 * min(terms) if terms else None, "depth": self._depth(error)}
+        if radius == math.inf:
+            return {**sizes, "radius": None, "lattice_points": None}
         beyond = {} if count else {"log10_lattice_points_at_most": bits * math.log10(2)}
         return {**sizes, "radius": radius, "lattice_points": count, **beyond}
