@@ -15,7 +15,7 @@ INPUTS = 100
 
 
 def run():
-    return [sizes(), scaling()]
+    return [sizes(), sobolev(), scaling()]
 
 
 def sizes():
@@ -31,6 +31,21 @@ def sizes():
             built = cli("build", "fourier", *request, "-o", os.devnull, "--json")
             figures = [built.report.get(key) for key in (*columns[3:], "error_bound")]
             table.rows.append([name, eps, method, *figures, built.seconds / example_seconds()])
+    return table
+
+
+def sobolev():
+    keys = ["frequencies", "tail", "width", "depth", "neurons"]
+    table = Table(
+        "The Sobolev model function, s = 0.75",
+        ["d", "eps", *keys, "theorem width", "time"],
+        note="At the default radius. Time is in units of `build cos --a 3 --eps 1e-4`.",
+    )
+    for d, eps in ((1, 0.01), (2, 0.05), (10, 0.1)):
+        request = ("--s", 0.75, "--d", d, "--eps", eps)
+        built = cli("build", "sobolev", *request, "-o", os.devnull, "--json")
+        figures = [*(built.report[key] for key in keys), float(built.report["theorem"]["width"])]
+        table.rows.append([d, eps, *figures, built.seconds / example_seconds()])
     return table
 
 

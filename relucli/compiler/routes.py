@@ -11,7 +11,7 @@ from relucli.errors import BadInput
 def methods_for(request: Request) -> list[Method]:
     """Those of the first route that has any. They run in turn, and the smallest network wins."""
     if (request.options.s is not None or request.options.theorem) and not _is_fourier(request):
-        raise BadInput("--s and --theorem go with `build fourier`")
+        raise BadInput("--s and --theorem go with `build sobolev` and `build fourier`")
     return next(methods for route in ROUTES if (methods := route(request)))
 
 
