@@ -65,7 +65,11 @@ def test_a_continuous_target_is_as_small_as_its_other_spelling(text, other, doma
         ("where(x>0, x*log(x), 0)", "-1:2"),
         ("x^2 + 0.007*sign(x-0.5)", "-1:1"),
         ("floor(60*x)/60", "0:1"),
+        ("sin(floor(1e7*x)/1e7)", "0:1"),
+        ("where(x<y, x^2, y^2) + a^2*sign(a) + b^2*sign(b) + c^2*sign(c)", "-1:1"),
         ("x*y + 0.007*sign(x-y)", "-1:1"),
+        ("sign(x*y)*(x*y)*exp(x)", "-1:1"),
+        ("0.002*where(x+y<=0.5, log(3+x*y), 1/(5+x))", "-1:1"),
         ("atan2(x, -1)", "0:2"),
         ("gamma(x)", "-1.9:-1.1"),
         ("lgamma(x) + besseli(1, x) + erfinv(x/4)", "0.1:3"),
@@ -194,3 +198,13 @@ def test_a_square_wave_is_proved_in_l2(method):
     assert np.sqrt(np.mean(error**2)) <= result.report["error_bound"] <= 0.1
     shifted = relucli.verify(result, against="sign(sin(2*pi*x - 0.1))", eps=0.1)
     assert result.report["status"] == "proved" != shifted["status"]
+
+
+def test_a_spec_calls_the_functions_unless_it_declares_their_names(tmp_path):
+    spec = tmp_path / "drag.toml"
+    head = '[inputs]\nv = "-1:1"\nstep = "1:2"\n[values]\ngamma = 1.4\n[outputs]\n'
+    spec.write_text(head + 'f = "gamma*v^2*sign(v) + math.gamma(step)"\n')
+    assert_meets(relucli.build("spec", spec, eps=0.01), "1.4*v*abs(v) + gamma(step)", 0.01)
+    spec.write_text(head + 'f = "gamma(v + 2)"\n')
+    with pytest.raises(relucli.BadInput, match="hides the function"):
+        relucli.build("spec", spec)

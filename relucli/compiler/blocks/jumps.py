@@ -15,6 +15,7 @@ import numpy as np
 
 from relucli.arrays import Floats
 from relucli.compiler.curve.jumps import LARGEST_JUMP, jump_refusal
+from relucli.core.arithmetic.ranges import box_range
 from relucli.core.claim.claim import Claim
 from relucli.core.claim.domain import Domain
 from relucli.core.expression.node import (
@@ -25,9 +26,16 @@ from relucli.core.expression.node import (
     rebuild,
     substitute,
     terms_of,
+    var,
     walk,
 )
-from relucli.core.expression.piecewise import stairs_of, with_levels
+from relucli.core.expression.piecewise import (
+    guard_argument,
+    is_stair,
+    restricted_argument,
+    stairs_of,
+    with_levels,
+)
 from relucli.guess.floats import evaluate
 from relucli.guess.ridges import Ridges
 from relucli.kernel import on_domain
@@ -79,32 +87,50 @@ def _require_small_jumps(target: Expr, claim: Claim, eps: float) -> None:
 @lru_cache(maxsize=64)
 def _respell(target: Expr, domain: Domain) -> Expr:
     [target] = substitute([on_domain(target, domain)], {})  # this drops the terms that are times 0
+    blocks: set[Expr] = set()  # continuous functions of one ridge, which may keep their steps
 
     def visit(node: Expr, args: Sequence[Expr]) -> Expr:
-        node = rebuild(node, args)
-        for stair in stairs_of([node]) if not _is_of_one_ridge(node) else ():
-            node = _without_step(node, stair, domain)
+        node = respelled = rebuild(node, args)
+        for stair in filter(is_stair, walk([node], blocks.__contains__)):
+            respelled = _without_step(respelled, stair, domain)
+        if respelled == node or not _is_of_one_ridge(node):
+            return respelled
+        if not stairs_of([respelled]):
+            blocks.add(node)
         return node
 
-    return fold([target], visit)[0] if stairs_of([target]) else target
+    [target] = fold([target], visit)
+    return fold([target], lambda node, args: _without_guard(rebuild(node, args), domain))[0]
 
 
 def _is_of_one_ridge(expr: Expr) -> bool:
-    """Whether one block can compute it whole."""
+    """Whether every operation on a stair, other than a sum, can be a part of that stair's block."""
     ridges = Ridges()
 
     def form(node: Expr, args: list[Expr | None]) -> Expr | None:
         operands = [arg for arg in args if arg]
         if len(operands) < len(args):
             return None
-        return (
-            rebuild(node, operands)
-            if node.op == "sum" or not args
-            else ridges.joined(node, operands)
-        )
+        if node.op == "sum" or not args:
+            return rebuild(node, operands)
+        joined = ridges.joined(node, operands)
+        return joined or (None if stairs_of([node]) else var("*" + node.digest.hex()))
 
-    [whole] = fold([expr], form)
-    return whole is not None
+    return fold([expr], form)[0] is not None
+
+
+def _without_guard(node: Expr, domain: Domain) -> Expr:
+    """A branch of `where` as it was typed, if it has a value everywhere and is not one block."""
+    k = restricted_argument(node)
+    if k is None or not stairs_of([node.args[k]]) or _is_of_one_ridge(node):
+        return node
+    whole = dict(zip(domain.names, domain.outer.T, strict=True))
+    for test, typed in (term.args for _, term in terms_of(node.args[k])[1] if term.op == "mul"):
+        plain = rebuild(node, [*node.args[:k], typed, *node.args[k + 1 :]])
+        is_guard = guard_argument(node, test, typed) == node.args[k]
+        if is_guard and np.isfinite(box_range([plain], whole)).all():
+            return plain
+    return node
 
 
 def _without_step(node: Expr, stair: Expr, domain: Domain) -> Expr:

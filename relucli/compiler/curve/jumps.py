@@ -29,6 +29,7 @@ def bridge_jumps(goal: Goal, jumps: Floats, is_straight: bool) -> Goal:
         low, high = sides.min(axis=0), sides.max(axis=0)
     places, middle = np.clip((start + stop) / 2, goal.lo, goal.hi), (low + high) / 2
     sizes = (high - low) / (goal.eps + goal.rel * np.minimum(np.abs(low), np.abs(high)))
+    sizes = np.minimum(sizes, 1e100)  # their squares stay finite
     span, gaps = goal.hi - goal.lo, np.r_[np.inf, start[1:] - stop[:-1], np.inf]
     widths = np.minimum(np.minimum(gaps[:-1], gaps[1:]) / 4, WINDOW * span) * (sizes > NEGLIGIBLE)
     if goal.norm == "l2":

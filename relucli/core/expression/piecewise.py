@@ -80,10 +80,14 @@ def _only_if(test: Expr, branch: Expr) -> Expr:
             return rebuild(node, args)
         if node.op == "sqrt" and args[0] == nonnegative:
             return call("sqrt", call("relu", args[0]))
-        harmless = 2 if node.op == "acosh" else HALF
-        return rebuild(node, [*args[:k], test * args[k] + (1 - test) * harmless, *args[k + 1 :]])
+        return rebuild(node, [*args[:k], guard_argument(node, test, args[k]), *args[k + 1 :]])
 
     return test * fold([branch], guard)[0]
+
+
+def guard_argument(node: Expr, test: Expr, argument: Expr) -> Expr:
+    """The argument where the test holds, and elsewhere one at which the node has a value."""
+    return test * argument + (1 - test) * (2 if node.op == "acosh" else HALF)
 
 
 def restricted_argument(node: Expr) -> int | None:

@@ -113,12 +113,14 @@ def _branch(function: Function, values: Bounds) -> Piece:
 
 
 def _tread(function: Function, values: Bounds) -> Piece:
-    """The level of a stair in the middle of the range."""
+    """The level of a stair in the middle of the range, or the line along many of them."""
     start = _middle(values).floor().mid()
     level, valid = function.ball(start), Bounds(start, (start + 1).lower())
     if function is FUNCTIONS["step"]:
         valid = Bounds(-INFINITY, ZERO) if start < 0 else Bounds(ZERO, INFINITY)
     least, most = image(function, values)
+    if most - least > 2:
+        return Piece(lambda x: x - 0.5, valid, arb(0.5))
     return Piece(lambda x: 0 * x + level, valid, ZERO if least == level == most else INFINITY)
 
 

@@ -79,7 +79,7 @@ def _by_cases(
 ) -> list[Fraction]:
     """The differences must be the same whichever way the targets' conditions go."""
     facts, found = facts_of(targets, domain, allow_limits=False), None
-    for levels, fixed in cases_of(targets):
+    for levels, fixed in cases_of(targets, steps):
         translator = Translator(False, replace(facts, fixed=fixed | facts.fixed))
         for step, level in levels.items():
             translator.assume(step, level)

@@ -8,6 +8,7 @@ from itertools import product
 from typing import NamedTuple
 
 from relucli.core.claim.domain import Domain
+from relucli.core.claim.hints import Step, T
 from relucli.core.expression.node import PI, Expr, call, substitute, terms_of, var, walk
 from relucli.core.expression.piecewise import is_stair, stairs_of, with_levels
 from relucli.core.expression.shorthand import tangent_of_half_angle
@@ -69,9 +70,16 @@ def steps_of(targets: Sequence[Expr]) -> list[Expr]:
     return [each for each in steps if not all(is_stair(t) for _, t in terms_of(each.args[0])[1])]
 
 
-def cases_of(targets: Sequence[Expr]) -> Iterator[Case]:
-    """Cases that cover every input. Past MOST_STEPS there is one, in which nothing is known."""
+def cases_of(targets: Sequence[Expr], program: Sequence[Step]) -> Iterator[Case]:
+    """Cases that cover every input. Any choice of steps gives such cases.
+
+    Where there are too many, those that the program has as well are left to cancel as atoms.
+    """
     steps = steps_of(targets)
+    if len(steps) > MOST_STEPS:
+        blocks = [substitute([s.function], {T: s.reading or s.argument})[0] for s in program]
+        shared = set(steps_of(blocks))
+        steps = [each for each in steps if each not in shared]
     steps = steps if len(steps) <= MOST_STEPS else []
     opposites = [(a, b) for a in steps if (b := call("step", -a.args[0])) in steps]
     for chosen in product((0, 1), repeat=len(steps)):

@@ -23,6 +23,7 @@ from relucli.kernel.limits.models import Approach
 from relucli.kernel.one_input.panels import Attempt, attempt, jet_on, jump_panel
 
 MOST_CASES = 64
+MANY_LEVELS = 256  # with more in a cell, a floor may be as good as a line
 NARROWEST_JUMP = 2.0**-124  # share of the span; beside 0, floats are needlessly fine
 Levels = Callable[[Expr], Bounds]  # bounds on a stair, in some part of a cell
 
@@ -46,7 +47,9 @@ def attempt_with_stairs(f: Expr, lo: float, hi: float, span: Interval) -> Attemp
         gap = max(math.ulp(below), NARROWEST_JUMP * span.outer[1] - NARROWEST_JUMP * span.outer[0])
         below, above = below - gap, above + gap
     if lo < below or above < hi:
-        return Attempt(cuts=(below, above))
+        is_fine = levels.hi - levels.lo > MANY_LEVELS
+        outcome = attempt(g, lo, hi, span) if is_fine else Attempt()
+        return replace(outcome, limit=None, cuts=(below, above))
     if anchor:
         return _over_jump(g, lo, hi, span, _parts_beside(g, anchor, lo, hi, span))
     return _over_jump(g, lo, hi, span, ((each, lo, hi, span) for each in _cases(g, on_cell)))

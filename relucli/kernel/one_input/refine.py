@@ -24,6 +24,7 @@ from relucli.kernel.one_input.panels import (
 )
 
 WORK_BUDGET = 250_000  # nodes evaluated on a panel
+COST_OF_STAIRS = 4  # factor on the work of a panel
 FIRST_FORECAST = 4000  # work after which the rest is estimated, so as to give up early
 FORECAST_CELLS = 128
 PROBES = (0.381966, 0.723607)  # places in a cell, as shares of its width
@@ -42,7 +43,9 @@ class Refinement:
         self.anchors: dict[float, Attempt] = {}  # by the floats beside them
         self.limits: dict[Expr, Bounds] = {}
         self.jumps: list[tuple[float, float, float, float]] = []  # cells, and bounds on f
-        self.attempt = attempt_with_stairs if stairs_of([f]) else attempt
+        self.attempt = attempt
+        if stairs_of([f]):
+            self.attempt, self.cost = attempt_with_stairs, COST_OF_STAIRS * self.cost
 
     def panels(self) -> list[Panel]:
         """In order. Cells that may hold a fault go first, so that a refusal is prompt."""
@@ -195,7 +198,7 @@ class Refinement:
         lo, hi = cell
         place, reach = lo + (hi - lo) * share, (hi - lo) / 2 ** (depth + 1)
         outcome = self.attempt(self.f, place - reach, place + reach, self.span)
-        if outcome.corners or outcome.cuts:  # one kink takes only one cut, so look closer
+        if outcome.corners:  # one kink takes only one cut, so look closer
             outcome = self.attempt(self.f, place - reach / 16, place + reach / 16, self.span)
         is_tight = outcome.panel and self._is_tight(outcome.panel)
         return place - reach < place + reach and not is_tight
