@@ -44,7 +44,9 @@ def build_request(request: Request, output: Place | None = None) -> Result:
         result = build_by_sampling(request.claim, request.options, output)
     else:
         built = compile_request(request)
-        result = finish(built.network, built.claim, built.verdict, built.facts, output)
+        result = finish(
+            built.network, built.claim, built.verdict, built.facts, output, built.derivation
+        )
     return replace(result, report={**result.report, **request.kind.facts})
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from relucli.api.derivation import derivation_of
 from relucli.api.result import Result, finish
 from relucli.compiler.calculus.combine import stack_request, sum_request
 from relucli.compiler.calculus.composition import composition_request
 from relucli.compiler.calculus.operands import on_common_domain
+from relucli.compiler.derivation.node import Derivation
 from relucli.compiler.driver import compile_request
 from relucli.compiler.request import Request
 from relucli.core.arithmetic.balls import float_bounds
@@ -15,7 +17,7 @@ from relucli.core.claim.parse import LARGEST, SMALLEST, DomainLike, Number, exac
 from relucli.core.expression.node import Expr, const
 from relucli.errors import BadInput, Unmet
 from relucli.formats.files import STANDARD, Place, Source, is_path, name_of, writes
-from relucli.formats.onnx.read import read_model
+from relucli.formats.onnx.read import read_file
 from relucli.options import LAYOUTS, Options, comma_list, require_choice, require_count
 from relucli.progress import announce
 
@@ -35,9 +37,9 @@ def compose(
     >>> twice["status"], twice["width"], twice["depth"]
     ('proved', 2, 2)
     """
-    first, *later = _read(models, eps)
+    (first, *later), derivations = _read(models, eps)
     (start,) = on_common_domain([first], domain)
-    return _compile(composition_request(start, later), eps, output)
+    return _compile(composition_request(start, later, derivations), eps, output)
 
 
 @writes("onnx")
@@ -53,9 +55,10 @@ def sum(
 ) -> Result:
     """Σ weights[k]·models[k], on the intersection of their domains."""
     layout = _layout(layout, max_width)
-    operands = on_common_domain(_read(models, eps), domain, by_position)
+    named, derivations = _read(models, eps)
+    operands = on_common_domain(named, domain, by_position)
     factors = _weights(weights, len(models), operands[0].claim.domain.names)
-    return _compile(sum_request(operands, factors, layout), eps, output, max_width)
+    return _compile(sum_request(operands, derivations, factors, layout), eps, output, max_width)
 
 
 @writes("onnx")
@@ -70,8 +73,9 @@ def stack(
 ) -> Result:
     """One network with the outputs of all the models, on the intersection of their domains."""
     layout = _layout(layout, max_width)
-    operands = on_common_domain(_read(models, eps), domain, by_position)
-    return _compile(stack_request(operands, layout), eps, output, max_width)
+    named, derivations = _read(models, eps)
+    operands = on_common_domain(named, domain, by_position)
+    return _compile(stack_request(operands, derivations, layout), eps, output, max_width)
 
 
 def _layout(layout: str | None, max_width: int | None) -> str:
@@ -97,20 +101,28 @@ def _weights(
     return numbers
 
 
-def _read(sources: Sequence[Source], eps: Number | None) -> list[tuple[str, Model]]:
-    """The models and their names, once the rest of the request is known to be good."""
+def _read(
+    sources: Sequence[Source], eps: Number | None
+) -> tuple[list[tuple[str, Model]], list[Derivation]]:
+    """The named models and their derivations, once the rest of the request is known to be good."""
     if not sources:
         raise BadInput("name at least one model; - is standard input")
     if [source for source in sources if isinstance(source, str)].count(STANDARD) > 1:
         raise BadInput("standard input can hold only one of the models; name files for the others")
     if eps is not None:
         tolerance(eps)
-    models = []
+    models, derivations = [], []
     for k, source in enumerate(sources, 1):
         announce(f"reading model {k:,} of {len(sources):,}")
         name = name_of(source) if is_path(source) or source == STANDARD else f"model {k}"
-        models.append((name, source.model if isinstance(source, Result) else read_model(source)))
-    return models
+        if isinstance(source, Result):
+            model, derivation = source.model, source.derivation
+        else:
+            model = (file := read_file(source)).exact_model()
+            derivation = derivation_of(file, model)
+        models.append((name, model))
+        derivations.append(derivation)
+    return models, derivations
 
 
 def _compile(
@@ -129,4 +141,4 @@ def _compile(
         if asked is not None and not measured <= asked:
             raise Unmet(f"the result's measured error is {measured:.3g}; try a larger --eps")
         built = replace(built, claim=built.claim.with_eps(asked or max(measured, SMALLEST)))
-    return finish(built.network, built.claim, built.verdict, built.facts, output)
+    return finish(built.network, built.claim, built.verdict, built.facts, output, built.derivation)

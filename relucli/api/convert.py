@@ -49,7 +49,7 @@ def convert(
     rows = rows_to_run(built.network, built.claim)
     gaps = np.abs(run(serialize(Model(built.network)), rows) - original.run(rows))
     facts = built.facts | {"observed_against_original": float(np.nanmax(gaps, initial=0))}
-    return finish(built.network, built.claim, built.verdict, facts, output)
+    return finish(built.network, built.claim, built.verdict, facts, output, built.derivation)
 
 
 def _kind_of(original: ModelFile) -> Kind:

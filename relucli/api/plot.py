@@ -6,25 +6,30 @@ from dataclasses import replace
 
 import numpy as np
 
+from relucli.api.derivation import derivation_of
 from relucli.api.subject import output_names_of, required_domain
 from relucli.arrays import Floats, subdivide
 from relucli.core.claim.claim import Claim, Model
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import DomainLike
-from relucli.core.expression.text import to_text
 from relucli.errors import BadInput, Undecided
 from relucli.formats.files import Place, Source, write_atomic, writes
 from relucli.formats.onnx.foreign.chain import other_activations
 from relucli.formats.onnx.read import ModelFile, read_file
-from relucli.formats.plots.model import Band, Shown, plot_model
+from relucli.formats.plots.colouring import by_part, by_stability
+from relucli.formats.plots.layers import Layers
+from relucli.formats.plots.model import Band, RmsBound, Shown, plot_model
 from relucli.formats.plots.picture import picture_format
+from relucli.formats.plots.typeset import equation, network_class, title_of, tolerance
 from relucli.formats.tables.layout import Header
 from relucli.guess.break_points import break_points
 from relucli.guess.floats import evaluate
 from relucli.guess.slopes import affordable_pieces
 from relucli.kernel import Verdict, neuron_ranges, prove
+from relucli.options import require_choice
 from relucli.progress import announce
 
+COLOURINGS = ("part", "stability")
 MOST_OUTPUTS = 6
 MOST_PIECES_DRAWN = 100_000
 
@@ -35,14 +40,17 @@ def plot(
     *,
     domain: DomainLike = None,
     y: str | Sequence[str] = (),
+    colour: str = "part",
     format: str | None = None,
     output: Place | None = None,
 ) -> bytes:
     """The picture, as "png", "svg" or "pdf"; by default `output`'s ending tells.
 
-    `y` picks outputs, by name or by number from 1.
+    `y` picks outputs, by name or by number from 1. `colour` tells the neurons apart by their
+    "part" in the derivation, or by their "stability" on the domain.
     """
     format = picture_format(output, format)
+    require_choice("--colour", colour, COLOURINGS)
     file = read_file(model)
     box = required_domain(file, domain)
     chosen = _pick_outputs(file, [y] if isinstance(y, str | int) else y or ())
@@ -52,10 +60,20 @@ def plot(
     announce("drawing")
     layers = None
     if relu_model and relu_model.network.depth:
-        layers = relu_model.network, neuron_ranges(relu_model, box)
+        if colour == "part":
+            colouring = by_part(derivation_of(file, relu_model))
+        else:
+            colouring = by_stability(neuron_ranges(relu_model, box))
+        layers = Layers(relu_model.network, colouring)
     outputs = [_output_to_show(file, index, box, verdict) for index in chosen]
+    sizes = [network_class(relu_model.network)] if relu_model else []
+    title, claim = "".join(sizes), file.claim
+    if claim and claim.outputs and len(chosen) == 1:
+        only, outputs = claim.outputs[chosen[0]], [replace(outputs[0], title="")]
+        title = title_of(equation(only), *sizes, tolerance(claim, only))
+    peaks = _points_of_peak_error(relu_model, box)
     with np.errstate(all="ignore"):
-        picture = plot_model(outputs, box, layers, _points_of_peak_error(relu_model, box), format)
+        picture = plot_model(outputs, box, layers, title, peaks, format)
     if output is not None:
         write_atomic(output, picture.decode() if format == "svg" else picture)
     return picture
@@ -91,24 +109,30 @@ def _output_to_show(file: ModelFile, index: int, box: Domain, verdict: Verdict |
 
     if not (claim and claim.outputs):
         return Shown(name, "", network)
-    expression = claim.outputs[index].target
+    output = claim.outputs[index]
 
     def target(rows: Floats) -> Floats:
-        return evaluate([expression], box.columns(rows))[0]
+        return evaluate([output.target], box.columns(rows))[0]
 
-    band = _band(claim, index, verdict) if verdict else None
-    return Shown(name, f"{name} = {to_text(expression, 80)}", network, target, band)
+    title = title_of(equation(output), tolerance(claim, output))
+    shown = Shown(name, title, network, target)
+    if verdict and claim.norm == "max":
+        return replace(shown, band=_band(claim, index, verdict))
+    if verdict and box == claim.domain:  # a mean over the domain does not bound one over a part
+        proved = verdict.certificate
+        size = proved.errors[index].size if proved else float(output.eps)
+        return replace(shown, rms=RmsBound(size, bool(proved)))
+    return shown
 
 
 def _band(claim: Claim, index: int, verdict: Verdict) -> Band:
     eps, rel = float(claim.outputs[index].eps), float(claim.rel_eps)
-    kind = "RMS " if claim.norm == "l2" else ""
     if not verdict.certificate:
-        return Band(f"{kind}tolerance, NOT proved", *claim.band, eps, rel)
+        return Band("tolerance, NOT proved", *claim.band, eps, rel)
     if rel:
         return Band("proved band", *claim.band, eps, rel)
     error = verdict.certificate.errors[index]
-    return Band(f"proved {kind}band", error.low, error.high)
+    return Band("proved band", error.low, error.high)
 
 
 def _points_of_peak_error(model: Model | None, box: Domain) -> Floats:

@@ -15,8 +15,8 @@ from relucli.errors import BadInput
 
 # Each command is `command` in the module of its name.
 COMMANDS = (
-    "build", "verify", "inspect", "eval", "plot", "export", "convert", "compose", "sum", "stack",
-    "sweep", "norm", "prune", "fit", "template",
+    "build", "verify", "inspect", "explain", "eval", "plot", "export", "convert", "compose", "sum",
+    "stack", "sweep", "norm", "prune", "fit", "template",
 )  # fmt: skip
 INTERNAL_ERROR = 70  # EX_SOFTWARE; Python's own 1 would mean "refuted"
 INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from relucli.arrays import Floats
+from relucli.compiler.derivation.node import Derivation
 from relucli.compiler.size import Size
 from relucli.core.claim.claim import Claim
 from relucli.core.claim.hints import Hints
@@ -27,6 +28,7 @@ class Draft:
     # For methods that prove something other than the request's claim, or start from a file.
     claim: Claim | None = None
     is_clamped: bool = False
+    derivation: Derivation | None = None  # without one it gets that of its hints, or a single leaf
 
     @property
     def size(self) -> Size:
@@ -44,6 +46,7 @@ class Built:
     verdict: Verdict | None = None
     facts: dict[str, Any] = field(default_factory=dict)
     draft: Draft | None = None  # that it was made from
+    derivation: Derivation | None = None
 
     @property
     def is_accepted(self) -> bool:

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from relucli.compiler.derivation.hinted import derivation_or_default
+from relucli.compiler.derivation.rules import with_clamp_and_amplifier
 from relucli.compiler.draft import Built, Draft
 from relucli.compiler.layout.clamp import CLAMP_DEPTH, with_clamp
 from relucli.compiler.request import Request
@@ -65,7 +67,9 @@ def finish_and_prove(draft: Draft, request: Request, dtype: str) -> Built:
 
 def _finish(network: Network, draft: Draft, claim: Claim, options: Options, dtype: str) -> Built:
     facts = dict(draft.facts)
-    if claim.clamp and not draft.is_clamped:
+    body = derivation_or_default(draft.derivation, network, draft.hints)
+    lead = CLAMP_DEPTH if claim.clamp and not draft.is_clamped else 0
+    if lead:
         network = with_clamp(network, claim.domain.inner, dtype)
         claim = replace(claim, hints=claim.hints and claim.hints.shifted(CLAMP_DEPTH))
         if "theorem" in facts:
@@ -80,7 +84,8 @@ def _finish(network: Network, draft: Draft, claim: Claim, options: Options, dtyp
         network, hints = limit_weights(network, claim, options)
         claim = replace(claim, hints=hints)
     network = network.astype(dtype)
-    return Built(network, claim, None, held_to_theorem(facts, network, options), draft)
+    derivation = with_clamp_and_amplifier(body, network, lead)
+    return Built(network, claim, None, held_to_theorem(facts, network, options), draft, derivation)
 
 
 def _clamped_theorem(theorem: dict[str, Any], inputs: int) -> dict[str, Any]:

@@ -79,6 +79,8 @@ def decode_derivation(text: str, network: Network) -> StoredDerivation:
         _checked(facts.get("construction", ""), str)
         for value in _checked(facts.get("theorem", {}), dict).values():
             _checked(value, str, bool, int, float, type(None))
+    except BadInput:
+        raise
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
         raise BadInput("it is damaged") from None
     if not root.fits(network):

@@ -164,7 +164,7 @@ def texts_in(svg):
 def test_a_band_is_called_proved_only_if_it_is():
     relu = Network((Layer([[1.0]], [0]), Layer([[1.0]], [0])))
     true = relucli.plot(stored(relu, "relu(x)", "-1:1", NASTY), format="svg")
-    assert {"proved band", "unstable (1)"} <= set(texts_in(true))
+    assert {"proved band", "hinges (1)"} <= set(texts_in(true))
     assert true == relucli.plot(stored(relu, "relu(x)", "-1:1", NASTY), format="svg")
     false = texts_in(relucli.plot(stored(relu, "x", "-1:1", error_bound=0.0), format="svg"))
     assert "tolerance, NOT proved" in false and "proved band" not in false
@@ -174,7 +174,8 @@ def test_more_inputs_give_a_map_or_slices(tmp_path):
     relucli.plot(difference(), output=tmp_path / "map.png")
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
     texts = texts_in(relucli.plot(random_model(6), domain="-1:1", y="y2", format="svg"))
-    assert "y2" in texts and "y1" not in texts and any("4 of 6 inputs" in each for each in texts)
+    assert "$y_{2}$" in texts and "$y_{1}$" not in texts
+    assert any("4 of 6 inputs" in each for each in texts)
     with pytest.raises(BadInput, match="svg"):
         relucli.plot(difference(), output=tmp_path / "map.bmp")
 

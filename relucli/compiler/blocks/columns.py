@@ -10,6 +10,7 @@ from relucli.compiler.curve.common_knots import common_knots, common_network
 from relucli.compiler.curve.goal import Goal
 from relucli.compiler.curve.search import MOST_HINGES, search
 from relucli.compiler.curve.targets import goals_of
+from relucli.compiler.derivation.hinted import block_node, from_hints
 from relucli.compiler.draft import Draft
 from relucli.compiler.method import Attempt, Method
 from relucli.core.claim.hints import Step, T, block_value
@@ -56,5 +57,10 @@ class SideBySideMethod(_ColumnsMethod):
         ]
         program = Program(tuple(steps), tuple(map(block_value, range(len(steps)))))
         blocks = [each.tapped for each in found]
-        network, _ = assemble(program, blocks, claim.domain, self.options)
-        yield Draft(network, "blocks", unstable=sum(each.unstable for each in found))
+        network, hints = assemble(program, blocks, claim.domain, self.options)
+        nodes = [*map(block_node, hints.blocks, (each.tapped_roles for each in found))]
+        unstable, derivation = (
+            sum(each.unstable for each in found),
+            from_hints(network, hints, nodes),
+        )
+        yield Draft(network, "blocks", unstable=unstable, derivation=derivation)

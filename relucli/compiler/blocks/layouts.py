@@ -13,6 +13,8 @@ from relucli.compiler.blocks.assemble import assemble
 from relucli.compiler.blocks.library import BlockFit
 from relucli.compiler.blocks.picking import ANY_DEPTH, Picker
 from relucli.compiler.blocks.plan import Plan
+from relucli.compiler.derivation.hinted import block_node, from_hints
+from relucli.compiler.derivation.node import Derivation
 from relucli.compiler.size import Objective, Size, require_storable
 from relucli.core.claim.hints import Hints
 from relucli.core.network import Network, Tapped
@@ -49,6 +51,22 @@ class Layout:
     @property
     def _objective(self) -> Objective:
         return Objective.from_options(self.picker.plan.options)
+
+    def derivation(self) -> Derivation:
+        """A block contributes its error, as the largest share of a tolerance that it takes."""
+        plan = self.picker.plan
+        errors, gains = plan.errors_and_gains(self.fits, self.picker.dtype)
+        effects = plan.error_graph.sensitivities(gains) / plan.allowed[:, None]
+        nodes = []
+        for k, (block, fit) in enumerate(zip(self.hints.blocks, self.fits, strict=True)):
+            is_whole = plan.stage[k] in self.whole and fit.is_better_whole
+            node = block_node(
+                block, fit.candidate.roles if is_whole else fit.candidate.tapped_roles
+            )
+            nodes.append(
+                replace(node, error=errors[k], contribution=errors[k] * effects[:, k].max())
+            )
+        return from_hints(self.network, self.hints, nodes)
 
 
 def best_layout(plan: Plan, allowed: Floats, dtype: str) -> Layout:

@@ -130,4 +130,5 @@ class BlocksMethod(Method):
             facts,
             used=layout.errors / plan.allowed,
             unstable=int(layout.size.unstable),
+            derivation=layout.derivation(),
         )

@@ -18,6 +18,8 @@ from relucli.compiler.calculus.operands import (
     relabel_hints,
     reorder_outputs,
 )
+from relucli.compiler.derivation.node import Derivation
+from relucli.compiler.derivation.rules import combine, filling
 from relucli.compiler.draft import Draft
 from relucli.compiler.layout.rules import NetworkTerm, Place, add, compose, pack
 from relucli.compiler.request import Combination, Request
@@ -39,7 +41,12 @@ def widest_dtype(networks: Iterable[Network]) -> str:
     return max((each.dtype for each in networks), key=lambda name: np.dtype(name).itemsize)
 
 
-def sum_request(operands: Sequence[Operand], weights: Sequence[Expr], layout: str) -> Request:
+def sum_request(
+    operands: Sequence[Operand],
+    derivations: Sequence[Derivation],
+    weights: Sequence[Expr],
+    layout: str,
+) -> Request:
     first = operands[0]
     for each in operands:
         if each.network.outputs != first.network.outputs:
@@ -49,15 +56,17 @@ def sum_request(operands: Sequence[Operand], weights: Sequence[Expr], layout: st
             )
     names = [output.name for output in first.claim.outputs]
     terms = [_multiply(each, weight, names) for each, weight in zip(operands, weights, strict=True)]
-    return _join(terms, [0] * len(terms), names, "sum", layout, _dtype_of(operands))
+    return _join(terms, derivations, [0] * len(terms), names, "sum", layout, _dtype_of(operands))
 
 
-def stack_request(operands: Sequence[Operand], layout: str) -> Request:
+def stack_request(
+    operands: Sequence[Operand], derivations: Sequence[Derivation], layout: str
+) -> Request:
     firsts = list(accumulate((each.network.outputs for each in operands[:-1]), initial=0))
     names = [output.name for each in operands for output in each.claim.outputs]
     if max(Counter(names).values(), default=0) > 1:
         names = list(output_names(len(names), operands[0].claim.domain.names))
-    return _join(operands, firsts, names, "stack", layout, _dtype_of(operands))
+    return _join(operands, derivations, firsts, names, "stack", layout, _dtype_of(operands))
 
 
 def _dtype_of(operands: Sequence[Operand]) -> str:
@@ -82,6 +91,7 @@ def _multiply(operand: Operand, weight: Expr, names: Sequence[str]) -> Operand:
 
 def _join(
     operands: Sequence[Operand],
+    derivations: Sequence[Derivation],
     firsts: Sequence[int],
     names: Sequence[str],
     verb: str,
@@ -120,9 +130,17 @@ def _join(
         )
         own = [each.claim.hints for each in operands]
         hints = _merge_hints(own, terms, places, outputs) if claim.outputs else None
-        return [Draft(network, f"{verb} ({name})", hints, theorem.facts())]
+        parts = list(map(_placed, derivations, operands, places))
+        derivation = filling(network, combine(verb, parts))
+        return [Draft(network, f"{verb} ({name})", hints, theorem.facts(), derivation=derivation)]
 
     return Request(claim, kind=Combination(lay_out, dtype))
+
+
+def _placed(derivation: Derivation, operand: Operand, place: Place) -> Derivation:
+    """The operand's derivation in the whole. Its weight is already in the operand's bound."""
+    moved = derivation.moved(place[0][0] if place else 0, [start for _, start in place])
+    return replace(moved, contribution=operand.claim.error_bound)
 
 
 def _groups(

@@ -17,6 +17,8 @@ from relucli.compiler.calculus.operands import (
     relabel_hints,
     reorder_outputs,
 )
+from relucli.compiler.derivation.node import Derivation
+from relucli.compiler.derivation.rules import clamp_leaf, combine
 from relucli.compiler.draft import Draft
 from relucli.compiler.layout.clamp import CLAMP_DEPTH, with_clamp
 from relucli.compiler.layout.rules import compose
@@ -31,10 +33,12 @@ from relucli.core.network import Network
 from relucli.errors import BadInput, Undecided
 from relucli.guess.break_points import break_points
 from relucli.guess.floats import target_values
+from relucli.guess.slopes import slopes
 from relucli.kernel import UNIT_ROUNDOFF
 from relucli.progress import announce
 
 SAMPLES = 4096
+SLOPES_SAMPLED = 64
 ROUNDINGS = 16  # a range may pass an end by this many units of rounding and still count as inside
 
 
@@ -45,36 +49,57 @@ class _Flow:
     whole: Operand
     seen: Floats  # rows of values that the target takes, or the network if it has no target
     reach: Floats  # rows (low, high) that the network's outputs stay within
+    # For each operand so far: the layer after its last, and the steepest slope seen in it.
+    stages: tuple[tuple[int, float], ...]
 
 
-def composition_request(first: Operand, later: Sequence[tuple[str, Model]]) -> Request:
+def composition_request(
+    first: Operand, later: Sequence[tuple[str, Model]], derivations: Sequence[Derivation]
+) -> Request:
     """The data flows through `first`, then through each of the others."""
     networks = [first.network, *(model.network for _, model in later)]
     dtype, width = widest_dtype(networks), max(each.width for each in networks)
     seen = _values(first, _sample_inputs(first.network, first.claim.domain.inner))
     # With no target there is no error to clamp, only a range that fits or does not.
     reach = output_range(first.network, first.claim) if first.claim.outputs else _extent(seen)
-    flow = _Flow(first, seen, np.array(reach))
-    whole = _append_all(flow, later, dtype, spell_clamps=False)
+    flow = _Flow(first, seen, np.array(reach), ((first.network.depth, 1.0),))
+    last = _append_all(flow, later, dtype, spell_clamps=False)
+    whole, derivation = last.whole, _derivation(last, derivations)
     spellings = [whole.claim]
     if whole.network.depth > sum(each.depth for each in networks):  # a clamp was put in
         width = max(width, *(each.outputs for each in networks[:-1]))
         # With several inputs the proof may fail to see that the inner target stays in the outer
         # domain. The same function with its clamps spelled out needs no such step.
         if whole.claim.hints and whole.network.inputs > 1:
-            spellings.append(_append_all(flow, later, dtype, spell_clamps=True).claim)
+            spellings.append(_append_all(flow, later, dtype, spell_clamps=True).whole.claim)
     facts = Theorem(width, whole.network.depth).facts()
-    drafts = [Draft(whole.network, "compose", each.hints, facts, claim=each) for each in spellings]
+    drafts = [
+        Draft(whole.network, "compose", each.hints, facts, claim=each, derivation=derivation)
+        for each in spellings
+    ]
     return Request(whole.claim, kind=Combination(lambda max_width: drafts, dtype))
+
+
+def _derivation(flow: _Flow, operands: Sequence[Derivation]) -> Derivation:
+    """An operand's error is magnified by the slopes of all that follow it."""
+    parts, gain = [], 1.0
+    starts = [0, *(end for end, _ in flow.stages[:-1])]
+    for operand, start, (end, slope) in [*zip(operands, starts, flow.stages, strict=True)][::-1]:
+        contribution = None if operand.error is None else gain * operand.error
+        parts.append(replace(operand.moved(end - operand.depth), contribution=contribution))
+        if start < end - operand.depth:
+            parts.append(clamp_leaf(flow.whole.network, start, end - operand.depth))
+        gain *= slope
+    return combine("compose", parts[::-1])
 
 
 def _append_all(
     flow: _Flow, models: Sequence[tuple[str, Model]], dtype: str, spell_clamps: bool
-) -> Operand:
+) -> _Flow:
     for k, (name, model) in enumerate(models):
         announce(f"operand {k + 2:,} of {len(models) + 1:,}")
         flow = _append(flow, name, model, dtype, spell_clamps)
-    return flow.whole
+    return flow
 
 
 def _append(flow: _Flow, name: str, model: Model, dtype: str, spell_clamps: bool) -> _Flow:
@@ -97,7 +122,9 @@ def _append(flow: _Flow, name: str, model: Model, dtype: str, spell_clamps: bool
         reach = _extent(seen)
     network = compose(inner.network, outer.network)
     whole = Operand.of(f"the composition up to {name}", network, _claim(inner, outer))
-    return _Flow(whole, seen, reach)
+    rows = flow.seen[:: 1 + len(flow.seen) // SLOPES_SAMPLED]
+    slope = float(np.abs(slopes(model.network, rows)).sum(axis=1).max()) if len(rows) else 1.0
+    return _Flow(whole, seen, reach, (*flow.stages, (network.depth, slope)))
 
 
 def _propagate(flow: _Flow, outer: Operand) -> tuple[Floats, Floats]:
@@ -144,7 +171,8 @@ def _in_order(flow: _Flow, domain: Domain) -> _Flow:
     order = matching(domain.names, [output.name for output in inner.claim.outputs])
     if not order or order == sorted(order):
         return flow
-    return _Flow(reorder_outputs(inner, order), flow.seen[:, order], flow.reach[:, order])
+    reordered = reorder_outputs(inner, order)
+    return _Flow(reordered, flow.seen[:, order], flow.reach[:, order], flow.stages)
 
 
 def _valid_on(flow: _Flow, outer: Operand, dtype: str) -> Operand:

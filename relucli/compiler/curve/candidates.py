@@ -12,6 +12,7 @@ from relucli.arrays import Floats
 from relucli.compiler.curve import tuning
 from relucli.compiler.curve.goal import Goal
 from relucli.compiler.curve.symmetry import View
+from relucli.compiler.derivation.roles import Roles, polyline_role
 from relucli.compiler.layout.circuit import Circuit
 from relucli.compiler.layout.layering import lay_out, lay_out_within
 from relucli.compiler.layout.polyline import chained_network, polyline_network
@@ -47,17 +48,26 @@ class Candidate:
     method: str
     description: str
     outline: tuple[Floats, Floats]  # the break points, and the output there
-    tap: Callable[[], Tapped]
+    roles: Roles  # of the network's neurons, in the derivation
+    tap: Callable[[], tuple[Tapped, Roles]]
     _shares: dict[str, float] = field(default_factory=dict)
 
-    @cached_property
+    @property
     def tapped(self) -> Tapped:
         """The same function without accumulator neurons, and with at least one hidden layer."""
+        return self._block[0]
+
+    @property
+    def tapped_roles(self) -> Roles:
+        return self._block[1]
+
+    @cached_property
+    def _block(self) -> tuple[Tapped, Roles]:
         if self.network.depth:
             return self.tap()
         start = 2 * self.goal.lo - self.goal.hi
         carried, line = Layer(np.ones((1, 1)), np.array([-start])), self.network.layers[0]
-        return Tapped((carried,), (line.weight[0],), float(line(np.array([[start]]))[0, 0]))
+        return Tapped((carried,), (line.weight[0],), float(line(np.array([[start]]))[0, 0])), ()
 
     @cached_property
     def share(self) -> float:
@@ -185,12 +195,13 @@ class Pool:
         whole = lay_out_within(whole, objective.max_width, objective.block)
         real = realise(lay_out(whole), goal.lo, goal.hi)
 
-        def tap() -> Tapped:
-            return realise(lay_out(whole, tapped=True), goal.lo, goal.hi).tapped
+        def tap() -> tuple[Tapped, Roles]:
+            block = realise(lay_out(whole, tapped=True), goal.lo, goal.hi)
+            return block.tapped, block.stack.roles
 
-        outline = real.x, real.y
+        outline, roles = (real.x, real.y), real.stack.roles
         return self._add(
-            Candidate(goal, real.network, real.unstable, method, description, outline, tap)
+            Candidate(goal, real.network, real.unstable, method, description, outline, roles, tap)
         )
 
     def add_polyline(self, knots: Floats, values: Floats) -> Candidate:
@@ -199,10 +210,12 @@ class Pool:
         network, description = polyline_network(x, y), f"{len(x) - 1} line{'s' * (len(x) > 2)}"
         if width and 2 <= width < network.width:
             network, description = chained_network(x, y, width), f"{description}, chained"
+        role = polyline_role(len(x) - 1)
+        roles = [[role] * layer.size for layer in network.hidden]
         return self._add(
             Candidate(
-                self.goal, network, len(x) - 2, "shallow", description, (x, y),
-                lambda: Tapped.of(network),
+                self.goal, network, len(x) - 2, "shallow", description, (x, y), roles,
+                lambda: (Tapped.of(network), roles),
             )
         )  # fmt: skip
 

@@ -12,6 +12,7 @@ import numpy as np
 from relucli.compiler.curve.goal import Goal
 from relucli.compiler.curve.search import search, shallow_pieces, shallow_polyline
 from relucli.compiler.curve.targets import goals_of
+from relucli.compiler.derivation.roles import from_roles
 from relucli.compiler.draft import Draft
 from relucli.compiler.layout.polyline import polyline_network
 from relucli.compiler.method import Attempt, Method
@@ -51,6 +52,7 @@ class CurveMethod(Method):
             facts=facts | {"construction": best.description},
             used=np.array([share * best.share_in(attempt.dtype)]),
             unstable=best.unstable,
+            derivation=from_roles(best.roles),
         )
 
 

@@ -265,12 +265,12 @@ def _knapsack(lists: list[list[RidgeChoice]], eps: float, power: int) -> list[Ri
 
 def _value(program: WaveSumBuilder, component: Component, fit: RidgeFit, fitter: Fitter) -> Expr:
     """Add the steps that compute the fit at the component's coordinate."""
-    polyline = fit.polyline
+    polyline, block = fit.polyline, (fit.candidate.tapped, fit.candidate.tapped_roles)
     if component.phase is None:
-        return program.step(apply(polyline, T), program.ridge(component.k), fit.candidate.tapped)
+        return program.step(apply(polyline, T), program.ridge(component.k), *block)
     if fitter.flat:
         return program.repeat(component.k, component.phase, polyline)
     u = program.fold(component.k, component.phase, fitter.radices(component))
     if fit.candidate.network.depth:
-        return program.step(apply(polyline, T), u, fit.candidate.tapped)
+        return program.step(apply(polyline, T), u, *block)
     return u * float(polyline.y[-1] - polyline.y[0]) + float(polyline.y[0])

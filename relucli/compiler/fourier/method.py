@@ -54,7 +54,8 @@ class BasisMethod(Method):
         is_basis_function = np.abs([terms.c, terms.s]).sum() == len(terms.k) == 1
         is_bounded = is_basis_function and all(span == UNIT for span in domain.spans)
         theorem = Theorem(2 * len(program.terms), depth, BASIS_WEIGHT if is_bounded else None, 0.0)
-        yield Draft(network, "riesz", hints, facts | theorem.facts(), used=np.zeros(1))
+        facts, derivation = facts | theorem.facts(), program.derivation(network, hints)
+        yield Draft(network, "riesz", hints, facts, used=np.zeros(1), derivation=derivation)
 
 
 class _SeriesMethod(Method):
@@ -64,7 +65,8 @@ class _SeriesMethod(Method):
 
     def _draft(self, program: WaveSumBuilder, method: str, facts: dict[str, Any]) -> Draft:
         network, hints, layout = program.lay_out(self.options)
-        return Draft(network, method, hints, facts | layout, claim=self.problem.provable)
+        claim, derivation = self.problem.provable, program.derivation(network, hints)
+        return Draft(network, method, hints, facts | layout, claim=claim, derivation=derivation)
 
     def conclude(self, built: Built) -> Built:
         """What is proved of an FFT in several variables is only an estimate for its function."""
@@ -76,7 +78,7 @@ class _SeriesMethod(Method):
             "bound_to_series": built.verdict.error_bound,
             "series_error": problem.series.distance,
         }
-        return Built(built.network, claim, None, {**built.facts, **facts})
+        return replace(built, claim=claim, verdict=None, facts={**built.facts, **facts}, draft=None)
 
 
 class DirectionsMethod(_SeriesMethod):

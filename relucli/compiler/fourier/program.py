@@ -11,6 +11,11 @@ import numpy as np
 from relucli.arrays import Ints
 from relucli.compiler.blocks.assemble import assemble
 from relucli.compiler.blocks.program import Program
+from relucli.compiler.derivation.formulas import sum_text
+from relucli.compiler.derivation.hinted import block_node, from_hints
+from relucli.compiler.derivation.node import Derivation
+from relucli.compiler.derivation.roles import Role, Roles, polyline_role, radices_text
+from relucli.compiler.derivation.rules import combine, filling
 from relucli.compiler.layout.folds import TRIANGLE, Radices, zigzag
 from relucli.compiler.layout.polyline import polyline_network
 from relucli.compiler.size import MOST_STACKED_WEIGHTS, require_storable
@@ -41,13 +46,17 @@ class WaveSumBuilder:
     steps: list[Step] = field(default_factory=list)
     parts: list[Tapped] = field(default_factory=list)
     terms: list[tuple[Rational, Expr]] = field(default_factory=list)
+    # For the derivation: the roles in each step, and the steps of each Riesz basis function.
+    roles: list[Roles] = field(default_factory=list)
+    basis_functions: list[tuple[str, slice]] = field(default_factory=list)
 
     @property
     def neurons(self) -> int:
         """Without the wires that the layout adds."""
         return sum(layer.size for part in self.parts for layer in part.hidden)
 
-    def step(self, function: Expr, argument: Expr, part: Tapped) -> Expr:
+    def step(self, function: Expr, argument: Expr, part: Tapped, roles: Roles) -> Expr:
+        self.roles.append(roles)
         self.steps.append(Step(function, argument))
         self.parts.append(part)
         return block_value(len(self.steps) - 1)
@@ -89,16 +98,38 @@ class WaveSumBuilder:
         corners = np.arange(halves // 2 + 2)[:, None] + np.r_[-shape.x, shape.x] / 2
         t = np.unique(np.clip(corners, float(phase), float(halves // 2 + phase)))
         part = Tapped.of(polyline_network(t, shape.floats(2 * np.abs(t - np.rint(t)))))
-        return self.step(apply(shape, TRIANGLE), self._turns(k, phase), part)
+        roles = [[polyline_role(len(t) - 1)] * layer.size for layer in part.hidden]
+        return self.step(apply(shape, TRIANGLE), self._turns(k, phase), part, roles)
 
     def fold(self, k: Ints, phase: Fraction, radices: Radices) -> Expr:
         """triangle(k·x + phase), through triangle(n·triangle(t)/2) = triangle(n·t)."""
         links = _links(radices)
         argument = self._turns(k, phase) / (math.prod(radices) // math.prod(links[0]))
-        value = self.step(TRIANGLE, argument, zigzag(links[0]))
+        value = self._zigzag(argument, links[0])
         for link in links[1:]:
-            value = self.step(TRIANGLE, value * Fraction(math.prod(link), 2), zigzag(link))
+            value = self._zigzag(value * Fraction(math.prod(link), 2), link)
         return value
+
+    def _zigzag(self, argument: Expr, radices: Radices) -> Expr:
+        role = Role("fold", detail=radices_text(radices))
+        return self.step(TRIANGLE, argument, zigzag(radices), [[role] * r for r in radices])
+
+    def basis_function(self, k: Ints, sine: bool, radices: Radices) -> Expr:
+        """The fold that C(k·x) or S(k·x) is an affine function of."""
+        start, value = len(self.steps), self.fold(k, Fraction(sine, 4), radices)
+        ridge = sum_text((int(k[i]), self.domain.names[i]) for i in np.flatnonzero(k))
+        self.basis_functions.append((f"{'CS'[sine]}({ridge})", slice(start, len(self.steps))))
+        return value
+
+    def derivation(self, network: Network, hints: Hints) -> Derivation:
+        """Of what `lay_out` returned."""
+        if not self.basis_functions:
+            return from_hints(network, hints, [*map(block_node, hints.blocks, self.roles)])
+        terms = []
+        for function, steps in self.basis_functions:
+            links = combine("compose", [block_node(block) for block in hints.blocks[steps]])
+            terms.append(Derivation("basis", links.first, links.all_neurons(), function=function))
+        return filling(network, combine("sum", terms))
 
     def lay_out(self, options: Options) -> tuple[Network, Hints, dict[str, Any]]:
         """The network, its hints, and what to report of the layout."""

@@ -51,5 +51,5 @@ def _program(terms: Iterable[Term], domain: Domain, halves: int | None = None) -
         program.constant += weight
         if k.any():
             radices = binary_radices(halves or program.halves_to_fold(k, phase))
-            program.terms.append((-2 * weight, program.fold(k, phase, radices)))
+            program.terms.append((-2 * weight, program.basis_function(k, sine, radices)))
     return program

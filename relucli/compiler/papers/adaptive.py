@@ -57,7 +57,8 @@ class AdaptiveMethod(Method):
             "shapes": len(cache.shapes),
             "plain_params": 3 * math.ceil(rise / (2 * eps)),
         }
-        yield Draft(_on_span(cache.network(), lo, hi, rise), "adaptive", facts=facts)
+        network = _on_span(cache.network(), lo, hi, rise)
+        yield Draft(network, "adaptive", facts=facts, derivation=cache.derivation())
 
 
 def _steepest(f: Callable[[Floats], Floats], features: Floats, eps: float) -> float:

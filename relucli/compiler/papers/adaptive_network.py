@@ -21,6 +21,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from relucli.arrays import Floats, Ints
+from relucli.compiler.derivation.node import Derivation
+from relucli.compiler.derivation.roles import Role, counted, from_roles
 from relucli.compiler.layout.carry import carrier
 from relucli.compiler.layout.folds import HAT_SLOPE_CHANGES
 from relucli.core.network import Layer, Network
@@ -96,6 +98,23 @@ class Cache:
 
     def _shape_bends(self) -> Floats:
         return 2.0 * np.diff(np.diff(self.shapes), prepend=0)
+
+    def derivation(self) -> Derivation:
+        count = len(self.shapes)
+        cells, shapes = counted(self.cells, "cell"), counted(count, "shape")
+        hinges = Role("hinges", "relu(T*x - j/2)", f"T = {cells}")
+        wave, coarse = Role("fold", "u, a triangle wave", cells), Role("hinges", "f1", cells)
+        gates = Role("gate", "G, a hat on each cell that has the shape", shapes)
+        nodes = Role("hinges", "g(u), from relu(u - r/m)", f"m = {self.m}, for {shapes}")
+        clips = Role("gate", "min(max(g(u), -G), G)", shapes)
+        return from_roles(
+            [
+                [hinges] * (2 * self.cells),
+                [wave, *[gates] * count, coarse],
+                [nodes] * self.m + [None] * (count + 1),
+                [clips] * (2 * count) + [None],
+            ]
+        )
 
     def network(self) -> Network:
         """The network on [0, 1].

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from relucli.compiler.derivation.roles import Role, from_roles
 from relucli.compiler.draft import Draft
 from relucli.compiler.layout.folds import HAT_SLOPE_CHANGES, hat, sawtooth
 from relucli.compiler.method import Attempt, Method
@@ -46,7 +47,8 @@ class SawtoothMethod(Method):
         network = sawtooth(n, whole_line=lo < 0 or hi > 1)
         hints = _hat_by_hat(network, var(domain.names[0])) if n > LISTED_HATS else None
         theorem = Theorem(network.width, n, max_weight=4.0, error=0.0)
-        yield Draft(network, "sawtooth", hints, theorem.facts(), used=np.zeros(1))
+        hats = from_roles([[Role("hat", "H(u)")] * layer.size for layer in network.hidden])
+        yield Draft(network, "sawtooth", hints, theorem.facts(), used=np.zeros(1), derivation=hats)
 
     def explain(self, bound: float) -> Shortfall | None:
         excess = bound / (self.claim.reach * float(self.claim.outputs[0].eps) or 1)

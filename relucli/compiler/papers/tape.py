@@ -1,13 +1,16 @@
-"""Write a network layer by layer, exactly as a paper lays it out, and its hints with it."""
+"""Write a network layer by layer, exactly as a paper lays it out, with hints and a derivation."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.compiler.derivation.node import Derivation
+from relucli.compiler.derivation.roles import Role, from_roles
 from relucli.compiler.layout.carry import carrier
 from relucli.core.arithmetic.balls import float_bounds
 from relucli.core.claim.hints import Block, Hints, Step, block_value
@@ -60,6 +63,7 @@ class OpenBlock:
 
     function: Expr
     argument: Value
+    role: Role | None = None  # in the derivation; without one its neurons go to the open part
     first_layer: int = 0
     neurons: list[range] = field(default_factory=list)
     taps: list[Floats] = field(default_factory=list)
@@ -76,6 +80,7 @@ class Wire:
     value: Value
     scale: float
     shift: float
+    role: Role | None  # the part in which it was first held
 
 
 class Tape:
@@ -86,6 +91,19 @@ class Tape:
         self._layers: list[Layer] = []
         self._blocks: list[Block] = []
         self._wires: list[Wire] = []
+        self._roles: list[list[Role | None]] = []
+        self._part: Role | None = None
+
+    def role(self, role: Role) -> Role:
+        """A new part, within the one that is open."""
+        return replace(role, within=self._part)
+
+    @contextmanager
+    def part(self, role: Role) -> Iterator[None]:
+        """Open a part. It has the roles made meanwhile, and the neurons that get no other role."""
+        outer, self._part = self._part, self.role(role)
+        yield
+        self._part = outer
 
     def layer(
         self, blocks: Sequence[tuple[OpenBlock | None, Sequence[Value]]]
@@ -105,12 +123,14 @@ class Tape:
         for wire, neuron in zip(self._wires, neurons[start:], strict=True):
             wire.value = ((neuron - wire.shift) * (1 / wire.scale)).meaning(wire.value.exact)
         self._layers.append(_layer_of(values))
+        roles = [(block and block.role) or self._part for block, each in blocks for _ in each]
+        self._roles.append([*roles, *(wire.role for wire in self._wires)])
         return results
 
     def hold(self, value: Value, reach: float) -> Wire:
         """Carry a value in [−reach, reach] through the coming layers."""
         scale, shift = carrier(np.array([-reach]), np.array([reach]))
-        self._wires.append(Wire(value, float(scale[0]), float(shift[0])))
+        self._wires.append(Wire(value, float(scale[0]), float(shift[0]), self._part))
         return self._wires[-1]
 
     def release(self, wire: Wire) -> Value:
@@ -125,9 +145,9 @@ class Tape:
         self._blocks.append(Block(step, block.first_layer, neurons, taps, 0.0))
         return block_value(len(self._blocks) - 1)
 
-    def finish(self, output: Value) -> tuple[Network, Hints]:
+    def finish(self, output: Value) -> tuple[Network, Hints, Derivation]:
         network = Network((*self._layers, _layer_of([output])))
-        return network, Hints(tuple(self._blocks), (output.exact,))
+        return network, Hints(tuple(self._blocks), (output.exact,)), from_roles(self._roles)
 
 
 def _layer_of(values: Sequence[Value]) -> Layer:

@@ -55,10 +55,11 @@ class TextbookMethod(Method):
         return found
 
     def _draft(self, recipe: Recipe, steps: int) -> Draft:
-        network, hints = recipe.build(steps)
+        network, hints, derivation = recipe.build(steps)
         is_listed = network.inputs == 1 and recipe.pieces(steps) <= LISTED_PIECES
         facts, used = recipe.theorem(steps, self._eps).facts(), self._sampled_share(network)
-        return Draft(network, "textbook", None if is_listed else hints, facts, np.array([used]))
+        kept = None if is_listed else hints
+        return Draft(network, "textbook", kept, facts, np.array([used]), derivation=derivation)
 
     @np.errstate(all="ignore")
     def _sampled_share(self, network: Network) -> float:

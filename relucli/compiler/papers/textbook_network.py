@@ -11,6 +11,7 @@ from fractions import Fraction
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from relucli.compiler.derivation.roles import Role, counted
 from relucli.compiler.layout.carry import CLEARANCE
 from relucli.compiler.layout.folds import HAT_KNOTS, HAT_SLOPE_CHANGES, hat
 from relucli.compiler.papers.tape import OpenBlock, Tape, Value
@@ -22,18 +23,24 @@ def squaring_error(steps: int) -> float:
     return 4.0 ** -(steps + 1)
 
 
-def square(tape: Tape, x: Value, steps: int, signed: bool) -> Value:
+def _squarer_role(function: str, steps: int, gain: float) -> Role:
+    """The whole network's error is `gain` times this part's."""
+    error = squaring_error(steps)
+    return Role("squarer", function, counted(steps, "step"), error=error, contribution=gain * error)
+
+
+def square(tape: Tape, x: Value, steps: int, signed: bool, gain: float = 1) -> Value:
     """Q(x) = x − Σ_{k<=m} Hᵏ(x)/4ᵏ on [0, 1], or Q(|x|) on [−1, 1] if signed.
 
     Q interpolates x² at j/2ᵐ, so 0 <= Q − x² <= η. From s = A = x, step k sets
     s ← σ(s)/2 − σ(s − 2^(−2k−1)) and A ← σ(A) − s. Width 3, depth m (+1), weights <= 1.
 
     >>> tape = Tape(["x"])
-    >>> network, _ = tape.finish(square(tape, tape.inputs[0], steps=1, signed=False))
+    >>> network, *_ = tape.finish(square(tape, tape.inputs[0], steps=1, signed=False))
     >>> network(np.array([[0.25], [0.5]])).ravel()
     array([0.125, 0.25 ])
     """
-    block = OpenBlock(T**2, x)
+    block = OpenBlock(T**2, x, tape.role(_squarer_role("u^2", steps, gain)))
     tooth = total = x
     if signed:
         tooth = total = sum_of(tape.layer([(block, [x, -x])])[0])
@@ -46,18 +53,25 @@ def square(tape: Tape, x: Value, steps: int, signed: bool) -> Value:
     return total.meaning(tape.close(block))
 
 
-def product(tape: Tape, x: Value, y: Value, steps: int, shift: float = 1) -> Value:
+def product(tape: Tape, x: Value, y: Value, steps: int, shift: float = 1, gain: float = 1) -> Value:
     """P = Q(|x + y|/2) − Q(|x − y|/2) on [−1, 1]². The squarers share one accumulator, P + shift.
 
     Width 5, depth m + 1, |P| <= 1, and the error is η, since both squarers err upwards.
 
     >>> tape = Tape(["x", "y"])
-    >>> network, _ = tape.finish(product(tape, *tape.inputs, steps=4))
+    >>> network, *_ = tape.finish(product(tape, *tape.inputs, steps=4))
     >>> network.width, network.depth, network(np.array([[0.5, -0.75]]))
     (5, 5, array([[-0.375]]))
     """
+    error = squaring_error(steps)
+    with tape.part(Role("sum", "u*v", "product", error=error, contribution=gain * error)):
+        return _difference_of_squares(tape, x, y, steps, shift)
+
+
+def _difference_of_squares(tape: Tape, x: Value, y: Value, steps: int, shift: float) -> Value:
     halves = [(x + y) * 0.5, (x - y) * 0.5]
-    blocks = [OpenBlock(T**2, half) for half in halves]
+    roles = [tape.role(_squarer_role(f"((u {sign} v)/2)^2", steps, 1)) for sign in "+-"]
+    blocks = [OpenBlock(T**2, half, role) for half, role in zip(halves, roles, strict=True)]
     sizes = tape.layer([(block, [half, -half]) for block, half in zip(blocks, halves, strict=True)])
     teeth = [sum_of(pair) for pair in sizes]
     total = teeth[0] - teeth[1] + shift
@@ -100,7 +114,7 @@ def running_products(
 
     >>> tape = Tape(["x"])
     >>> cubic = running_products(tape, tape.inputs * 3, [const(c) for c in (1, -2, 0, 4)], steps=6)
-    >>> network, _ = tape.finish(cubic)
+    >>> network, *_ = tape.finish(cubic)
     >>> network.width, network.depth, network(np.array([[0.5]]))
     (6, 14, array([[0.5]]))
     """
@@ -114,23 +128,25 @@ def running_products(
             total = tape.hold(term if total is None else tape.release(total) + term, reach)
         wire = held[factors[k]]
         factor = tape.release(wire) if last_use[factors[k]] == k else wire.value
+        gain = sum(abs(Value.number(c)) for c in coefficients[k + 1 :])
         if k == 1 and factors[1] is factors[0]:
-            power = square(tape, factor, steps, signed)
+            power = square(tape, factor, steps, signed, gain)
         else:
             # A lone product keeps its weights within 1; a chain keeps its sums clear of 0.
-            power = product(tape, factor, power, steps, 1 if len(factors) == 2 else 1 + CLEARANCE)
+            shift = 1 if len(factors) == 2 else 1 + CLEARANCE
+            power = product(tape, factor, power, steps, shift, gain)
     result = power * coefficients[-1] + coefficients[0]
     return result if total is None else result + tape.release(total)
 
 
 def fold(tape: Tape, turns: Value, folds: int) -> Value:
     """u = Hˢ(|z|) in [0, 1] for z = turns in [−1, 1], so that cos(πu) = cos(2ˢπz). Depth s + 1."""
-    block = OpenBlock(call("abs", T), turns)
+    block = OpenBlock(call("abs", T), turns, tape.role(Role("fold", "|u|")))
     value = sum_of(tape.layer([(block, [turns, -turns])])[0])
     for _ in range(folds):
         block.tap(value)
         value = value.meaning(tape.close(block))
-        block = OpenBlock(hat(T), value)
+        block = OpenBlock(hat(T), value, tape.role(Role("hat", "H(u)")))
         neurons = tape.layer([(block, [value - knot for knot in HAT_KNOTS[:2]])])[0]
         value = sum_of([n * change for n, change in zip(neurons, HAT_SLOPE_CHANGES, strict=False)])
     block.tap(value)
@@ -143,13 +159,15 @@ def cosine(tape: Tape, u: Value, rate: Expr, degree: int, steps: int, signed: bo
     It is a polynomial of degree n in w = 2Q(|u|) − 1, which takes n products in all.
 
     >>> tape = Tape(["x"])
-    >>> network, _ = tape.finish(cosine(tape, tape.inputs[0], const(3), 4, 7, signed=True))
+    >>> network, *_ = tape.finish(cosine(tape, tape.inputs[0], const(3), 4, 7, signed=True))
     >>> bool(abs(network(np.array([[0.7]])).item() - np.cos(2.1)) < 1e-4)
     True
     """
     coefficients = [const(c) for c in cosine_polynomial(Value.number(rate), degree)]
-    w = square(tape, u, steps, signed) * 2 - 1
-    value = running_products(tape, [w] * degree, coefficients, steps)
+    gain = 2 * sum(k * abs(float(c.value)) for k, c in enumerate(coefficients))
+    w = square(tape, u, steps, signed, gain) * 2 - 1
+    with tape.part(Role("compose", f"a polynomial of degree {degree} in 2*u - 1")):
+        value = running_products(tape, [w] * degree, coefficients, steps)
     powers = ((c.value, (2 * T**2 - 1) ** k) for k, c in enumerate(coefficients) if k)
     polynomial = linear(powers, coefficients[0].value)
     left_out = tape.close(OpenBlock(call("cos", rate * T) - polynomial, u))  # a block of no neurons

@@ -8,6 +8,7 @@ from itertools import count
 
 import numpy as np
 
+from relucli.compiler.derivation.node import Derivation
 from relucli.compiler.papers import textbook_network as textbook
 from relucli.compiler.papers.tape import Tape, Value
 from relucli.compiler.papers.textbook_forms import (
@@ -50,7 +51,7 @@ class PolynomialRecipe:
         ends = self.domain.spans[self.domain.names.index(name)].outer
         return min((end - centre) / radius for end in ends) < 0
 
-    def build(self, steps: int) -> tuple[Network, Hints]:
+    def build(self, steps: int) -> tuple[Network, Hints, Derivation]:
         tape = Tape(self.domain.names)
         inputs = dict(zip(self.domain.names, tape.inputs, strict=True))
         units = {
@@ -94,7 +95,7 @@ class CosineRecipe:
     def folds(self) -> int:
         return max(0, math.ceil(math.log2(self.reach / math.pi)))
 
-    def build(self, steps: int) -> tuple[Network, Hints]:
+    def build(self, steps: int) -> tuple[Network, Hints, Derivation]:
         tape, wave = Tape(self.domain.names), self.wave
         angle = tape.inputs[self.domain.names.index(wave.variable)] * wave.rate + wave.phase
         if self.folds:

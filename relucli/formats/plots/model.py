@@ -5,28 +5,31 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
 
 from relucli.arrays import Floats
 from relucli.core.claim.domain import Domain
-from relucli.core.network import Network
-from relucli.formats.plots.layers import draw_layers
+from relucli.decimals import rounded_up
+from relucli.formats.plots.layers import Layers, draw_layers
 from relucli.formats.plots.picture import (
     BLUE,
     GREEN,
     GREY,
     PAGE_INCHES,
-    literal,
     new_figure,
     render,
 )
-from relucli.kernel import Ranges
+from relucli.formats.plots.typeset import name_text, number
 
 CURVE_POINTS = 4001
 COLUMNS_OF_INK = 1000  # a denser curve is drawn as its least and largest value in each
 GRID_POINTS = 301
 MOST_SLICES = 4
+TITLE_INCHES = 0.25  # for each line
+# Computer Modern is the one bundled font whose Υ does not look like a Y.
+TYPESET: dict[str, Any] = {"math_fontfamily": "cm", "family": ["STIXGeneral", "DejaVu Sans"]}
 HELD_AT = 0.7  # of each range; in the middle of a symmetric box, products would vanish
 
 Canvas = Figure | SubFigure
@@ -44,20 +47,36 @@ class Band:
 
 
 @dataclass(frozen=True)
+class RmsBound:
+    """It bounds a mean, so it is not drawn as a band: the error may pass it at many points."""
+
+    size: float
+    is_proved: bool
+
+    @property
+    def label(self) -> str:
+        if self.is_proved:
+            return rf"RMS error $\leq {number(rounded_up(self.size, 3))}$, proved"
+        return f"RMS tolerance ${number(self.size)}$, NOT proved"
+
+
+@dataclass(frozen=True)
 class Shown:
     """One output. The functions take rows of inputs."""
 
     name: str
-    title: str
+    title: str  # ready to be drawn
     network: Callable[[Floats], Floats]
     target: Callable[[Floats], Floats] | None = None
     band: Band | None = None
+    rms: RmsBound | None = None
 
 
 def plot_model(
     outputs: list[Shown],
     domain: Domain,
-    layers: tuple[Network, Ranges] | None,
+    layers: Layers | None,
+    title: str,
     x: Floats,
     format: str,
 ) -> bytes:
@@ -65,30 +84,47 @@ def plot_model(
     inputs = len(domain.names)
     tall = inputs > 2 and outputs[0].target is not None
     heights = [3.3 if tall else 2.9 if inputs == 2 else 2.3] * len(outputs)
-    heights += [1.7] if layers else []
-    with new_figure(PAGE_INCHES, sum(heights)) as figure:
+    heights += [layers.inches] if layers else []
+    with new_figure(PAGE_INCHES, sum(heights) + TITLE_INCHES * len(title.splitlines())) as figure:
+        if title:
+            figure.suptitle(title, size=13, **TYPESET)
         strips = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
         for strip, shown in zip(strips, outputs, strict=False):
             if shown.title:
-                strip.suptitle(literal(shown.title, 90))
+                strip.suptitle(shown.title, size=11, **TYPESET)
             if inputs == 1:
                 _curves(strip, shown, domain, x)
             else:
                 (_surface if inputs == 2 else _slices)(strip, shown, domain)
         if layers:
-            draw_layers(strips[-1].subplots(), *layers)
+            draw_layers(strips[-1], layers)
         return render(figure, format)
 
 
 def _curves(strip: Canvas, shown: Shown, domain: Domain, extra: Floats) -> None:
     lo, hi = domain.spans[0].inner
     x = np.unique(np.r_[np.linspace(lo, hi, CURVE_POINTS), extra])
-    panels = strip.subplots(1, 2 if shown.target else 1, squeeze=False)[0]
+    panels = strip.subplots(1, 1 + bool(shown.target) + bool(shown.rms), squeeze=False)[0]
     _section(panels, shown, x, x[:, None])
-    for axes, label in zip(panels, (literal(shown.name), "network − target"), strict=False):
-        axes.set(xlabel=literal(domain.names[0]), ylabel=label)
+    if shown.rms:
+        _growing_rms(panels[2], shown, x)
+    labels = name_text(shown.name), "network − target", "RMS error, accumulated"
+    for axes, label in zip(panels, labels, strict=False):
+        axes.set(xlabel=name_text(domain.names[0]), ylabel=label)
         if shown.target and axes.get_legend_handles_labels()[0]:
             axes.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=2, borderaxespad=0)
+
+
+def _growing_rms(axes: Axes, shown: Shown, x: Floats) -> None:
+    """√(∫ error² up to x / the whole length), which ends at the RMS error."""
+    assert shown.target and shown.rms
+    nodes, weights = np.polynomial.legendre.leggauss(2)
+    rows = (x[:-1, None] + np.diff(x)[:, None] * (nodes + 1) / 2).reshape(-1, 1)
+    squares = ((shown.network(rows) - shown.target(rows)) ** 2).reshape(-1, 2) @ weights / 2
+    so_far = np.sqrt(np.r_[0, np.cumsum(squares * np.diff(x))] / (x[-1] - x[0]))
+    axes.axhline(shown.rms.size, color=GREEN, linestyle="--", label=shown.rms.label)
+    axes.plot(*_inked(x, so_far), color=BLUE)
+    axes.set_ylim(0, 1.08 * np.nanmax([shown.rms.size, so_far[-1]]) or 1)
 
 
 def _slices(strip: Canvas, shown: Shown, domain: Domain) -> None:
@@ -108,12 +144,13 @@ def _slices(strip: Canvas, shown: Shown, domain: Domain) -> None:
     for axis, panels in zip(chosen, grid.T, strict=True):
         rows = along(axis, COLUMNS_OF_INK)
         _section(panels, shown, rows[:, axis], rows)
-        panels[-1].set_xlabel(literal(domain.names[axis]))
-    for axes, label in zip(grid[:, 0], (literal(shown.name), "network − target"), strict=False):
+        panels[-1].set_xlabel(name_text(domain.names[axis]))
+    for axes, label in zip(grid[:, 0], (name_text(shown.name), "network − target"), strict=False):
         axes.set_ylabel(label)
     which = f"{len(chosen)} of {len(held)} inputs" if len(held) > len(chosen) else "each input"
     handles = [each for axes in grid[:, 0] for each in axes.get_legend_handles_labels()[0]]
     note = f"Slices along {which}, with the others at {HELD_AT:.0%} of their ranges"
+    note += f"\n{shown.rms.label}" if shown.rms else ""
     strip.legend(handles=handles, title=note, loc="outside lower center", ncols=3)
 
 
@@ -128,6 +165,8 @@ def _section(panels: Any, shown: Shown, x: Floats, rows: Floats) -> None:
             at, size = (at, size) if band.rel else (x[[0, -1]], np.full(2, band.eps))
             style = {"facecolor": GREEN, "alpha": 0.2, "linewidth": 0, "label": band.label}
             panels[1].fill_between(at, band.low * size, band.high * size, **style)
+        if shown.rms:
+            panels[1].axhline(0, color=GREY, linewidth=0.6)
         panels[1].plot(*_inked(x, values - truth), color=BLUE, linewidth=0.5)
     panels[0].plot(*_inked(x, values), color=BLUE, linewidth=1.0, label="network")
     for axes in panels:
@@ -149,11 +188,11 @@ def _surface(strip: Canvas, shown: Shown, domain: Domain) -> None:
     first, second = np.meshgrid(*np.linspace(lo, hi, GRID_POINTS).T)
     rows = np.c_[first.ravel(), second.ravel()]
     values = shown.network(rows).reshape(first.shape)
-    labels = {"xlabel": literal(domain.names[0]), "ylabel": literal(domain.names[1])}
+    labels = {"xlabel": name_text(domain.names[0]), "ylabel": name_text(domain.names[1])}
     surface: Any = strip.add_subplot(1, 2, 1, projection="3d")
     look: Any = {"cmap": "viridis", "linewidth": 0, "antialiased": False, "rasterized": True}
     surface.plot_surface(first, second, values, rcount=100, ccount=100, **look)
-    surface.set(zlabel=literal(shown.name), **labels)
+    surface.set(zlabel=name_text(shown.name), **labels)
     surface.locator_params(nbins=4)
     surface.tick_params(pad=0)
     for axis in (surface.xaxis, surface.yaxis, surface.zaxis):
@@ -168,6 +207,8 @@ def _surface(strip: Canvas, shown: Shown, domain: Domain) -> None:
         if shown.band and not shown.band.rel:
             reach = max(reach, shown.band.eps * max(-shown.band.low, shown.band.high))
             flat.set_title(f"colours span the {shown.band.label}")
+        if shown.rms:
+            flat.set_title(shown.rms.label)
         look = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach}
     else:
         look = {"cmap": "viridis"}
@@ -176,5 +217,5 @@ def _surface(strip: Canvas, shown: Shown, domain: Domain) -> None:
     flat.set_box_aspect(1)
     flat.spines[:].set_visible(True)
     strip.colorbar(
-        image, ax=flat, label="network − target" if shown.target else literal(shown.name)
+        image, ax=flat, label="network − target" if shown.target else name_text(shown.name)
     )

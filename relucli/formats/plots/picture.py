@@ -17,7 +17,8 @@ PAGE_INCHES = 7.0  # the text width of a two-column paper
 
 # Okabe and Ito's colours, which stay distinct for colour-blind readers.
 BLUE, ORANGE, GREEN, SKY = "#0072B2", "#E69F00", "#009E73", "#56B4E9"
-COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", SKY, "#D55E00")
+PINK, RED, YELLOW = "#CC79A7", "#D55E00", "#F0E442"
+COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, RED)
 GREY = "#C4C4C4"
 
 # Without dates, the same command gives the same bytes.

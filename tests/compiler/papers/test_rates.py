@@ -30,7 +30,7 @@ def test_only_the_three_neuron_hat_holds_past_one():
 @pytest.mark.parametrize("steps", range(1, 17))
 def test_the_squarer_errs_by_a_quarter_less_with_each_step(steps):
     tape = Tape(["x"])
-    network, _ = tape.finish(textbook.square(tape, tape.inputs[0], steps, signed=False))
+    network, *_ = tape.finish(textbook.square(tape, tape.inputs[0], steps, signed=False))
     x = np.linspace(0, 1, 2 ** (steps + 1) + 1)
     error = network(x[:, None])[:, 0] - x**2
     assert not error[::2].any()
@@ -42,7 +42,7 @@ def test_the_squarer_errs_by_a_quarter_less_with_each_step(steps):
 @pytest.mark.parametrize("steps", [1, 3, 6])
 def test_the_product_errs_by_eta_and_not_twice_that(steps):
     tape = Tape(["x", "y"])
-    network, _ = tape.finish(textbook.product(tape, *tape.inputs, steps))
+    network, *_ = tape.finish(textbook.product(tape, *tape.inputs, steps))
     grid = np.linspace(-1, 1, 2 ** (steps + 2) + 1)
     rows = np.stack(np.meshgrid(grid, grid), axis=-1).reshape(-1, 2)
     values = network(rows)[:, 0]
@@ -58,7 +58,7 @@ def test_polynomials_meet_their_bound(seed):
     c = rng.normal(size=degree + 1) * np.r_[rng.integers(0, 2, degree), 1]
     tape = Tape(["x"])
     value = textbook.running_products(tape, tape.inputs * degree, [*map(const, c)], steps)
-    network, _ = tape.finish(value)
+    network, *_ = tape.finish(value)
     x = rng.uniform(-1, 1, 4000)
     error = np.abs(network(x[:, None])[:, 0] - np.polyval(c[::-1], x)).max()
     assert error <= 4.0 ** -(steps + 1) * (np.arange(degree) @ np.abs(c[1:])) + 1e-13
