@@ -35,3 +35,17 @@ def graded_nodes(
         nodes = np.r_[nodes, middle[uneven]]
         left, right = np.r_[left[uneven], middle[uneven]], np.r_[middle[uneven], right[uneven]]
     return nodes
+
+
+def nodes_to_the_ends(lo: float, hi: float, count: int) -> Floats:
+    """Even nodes, and as many that close in geometrically on 0, or on each end if 0 is no guide.
+
+    >>> nodes_to_the_ends(1, 9, 3).round(9).tolist()
+    [1.0, 3.0, 5.0, 9.0]
+    """
+    if lo * hi > 0 and max(lo / hi, hi / lo) > 2:
+        graded = np.geomspace(lo, hi, count)
+    else:
+        gaps = (hi - lo) * np.geomspace(2.0**-24, 1, count // 2)
+        graded = np.r_[lo + gaps, hi - gaps]
+    return np.unique(np.clip(np.r_[lo, hi, np.linspace(lo, hi, count), graded], lo, hi))

@@ -7,6 +7,7 @@ from relucli.core.expression.node import Expr
 from relucli.guess.floats import function_of
 
 RANGE_SHARE = 2.0**-10  # by how much of itself a proved range may be too wide
+RUNS = 24
 
 
 @np.errstate(all="ignore")
@@ -24,3 +25,15 @@ def sampled_error(function: Expr, x: Floats, y: Floats) -> float:
     between = subdivide(x, max(2, 64 // len(x)))
     errors = np.interp(between, x, y) - function_of(function)(between)
     return float(np.nan_to_num(np.abs(errors)).max())
+
+
+@np.errstate(all="ignore")
+def least_errors(function: Expr, x: Floats, y: Floats, stray: Floats) -> tuple[float, float]:
+    """About the least error of the polyline over runs of its cells: absolute, and relative."""
+    values = function_of(function)(x)
+    sizes = np.nan_to_num(np.abs(values), posinf=0)
+    errors = np.nan_to_num(np.abs(y - values), posinf=0) + np.r_[stray, 0] + 1e-13 * sizes
+    starts = np.arange(0, len(x), 1 + len(x) // RUNS)
+    errors, sizes = (np.maximum.reduceat(each, starts) for each in (errors, sizes))
+    relative = np.min(errors / sizes, where=sizes > 0, initial=1.0)
+    return float(max(errors.min(), 2.0**-50 * errors.max())), float(relative)

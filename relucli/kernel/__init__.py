@@ -23,7 +23,7 @@ from relucli.kernel.verdict import Verdict as Verdict
 if TYPE_CHECKING:
     from relucli.kernel.blocks.affine import Affine as Affine
     from relucli.kernel.blocks.cases import on_domain as on_domain
-    from relucli.kernel.blocks.prove import bound_blocks as bound_blocks
+    from relucli.kernel.blocks.prove import block_ranges as block_ranges
     from relucli.kernel.blocks.prove import least_sizes as least_sizes
     from relucli.kernel.blocks.steps import BoundedSteps as BoundedSteps
     from relucli.kernel.blocks.steps import bound_steps as bound_steps
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Affine": "blocks.affine",
     "on_domain": "blocks.cases",
-    "bound_blocks": "blocks.prove",
+    "block_ranges": "blocks.prove",
     "least_sizes": "blocks.prove",
     "BoundedSteps": "blocks.steps",
     "bound_steps": "blocks.steps",

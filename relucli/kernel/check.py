@@ -100,10 +100,10 @@ def neuron_ranges(model: Model, domain: Domain | None = None) -> Ranges:
         domain = claim.domain
     by_blocks = None
     if claim and claim.hints:
-        from relucli.kernel.blocks.prove import bound_blocks
+        from relucli.kernel.blocks.prove import block_ranges
 
         with suppress(Undecided):
-            by_blocks = bound_blocks(network, domain, claim.hints).ranges
+            by_blocks = block_ranges(network, domain, claim.hints)
     if by_blocks is None:
         return network_ranges(network, domain)
     if network.inputs == 1 and not is_listable(network, *domain.spans[0].outer, QUICK_PIECES):

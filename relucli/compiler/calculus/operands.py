@@ -25,7 +25,7 @@ from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr, substitute, var
 from relucli.core.network import Layer, Network, Tapped
 from relucli.errors import BadInput, Undecided
-from relucli.kernel import bound_blocks, network_ranges
+from relucli.kernel import block_ranges, network_ranges
 from relucli.options import require_flag
 
 
@@ -51,7 +51,7 @@ def output_range(network: Network, claim: Claim) -> tuple[Floats, Floats]:
     ranges, hints = None, claim.hints
     if hints and (network.inputs > 1 or len(hints.blocks) > 1):
         with suppress(Undecided):
-            ranges = bound_blocks(network, claim.domain, hints).ranges
+            ranges = block_ranges(network, claim.domain, hints)
     ranges = ranges or network_ranges(network, claim.domain)
     return ranges.low[-1], ranges.high[-1]
 

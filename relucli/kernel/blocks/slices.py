@@ -1,7 +1,7 @@
 """One block of a network, cut out of the stored weights and compared with its function."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,15 +10,18 @@ from relucli.core.claim.hints import Block
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr
 from relucli.core.network import Layer, Network, Tapped
-from relucli.guess.slack import sampled_error
+from relucli.guess.grading import nodes_to_the_ends
+from relucli.guess.slack import least_errors, sampled_error
 from relucli.kernel.blocks.affine import WrongHints
-from relucli.kernel.one_input.enclosure import enclose
-from relucli.kernel.one_input.prove import profile, slack_for
+from relucli.kernel.blocks.envelopes import Cells, Envelope
+from relucli.kernel.one_input.enclosure import Enclosure, enclose
+from relucli.kernel.one_input.prove import Profile, profile, slack_for
 from relucli.kernel.one_input.trace import Trace, trace
-from relucli.kernel.rounding import above, below
+from relucli.kernel.rounding import above, below, require_moderate
 from relucli.kernel.verdict import ErrorBound, Ranges
 
 NOISE_BITS, ERROR_BITS = 4, 12  # errors are rounded up to this many, so that like blocks are equal
+LOCAL_CELLS = 2048  # a bound that varies with the value is only as tight as its cells are small
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,7 @@ class Entry:
     noise: Floats
     error: float
     rounding: float  # about how much of the error is due to float arithmetic
+    envelope: Envelope | None = None  # bounds the error more closely, by the true argument
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +45,7 @@ class Slice:
     ranges: Ranges
     run_ranges: Ranges
     sums: list[tuple[float, float]]  # the range of the sum after each layer
+    cells: Cells | None  # the error by the true value, if the entry has an envelope
 
 
 class Slicer:
@@ -51,14 +56,13 @@ class Slicer:
         self._reads = [np.count_nonzero(layer.weight, axis=1) for layer in network.hidden]
         self._proved: dict[tuple, Slice] = {}
 
-    def prove(self, block: Block, span: Interval, entry: Entry | None) -> Slice:
-        """A block without neurons has no entry: it is a line of the true argument."""
-        entry = entry or Entry(Layer(np.empty((0, 1)), np.empty(0)), np.empty(0), 0.0, 0.0)
+    def prove(self, block: Block, span: Interval, entry: Entry) -> Slice:
         is_noise = entry.rounding > 0.9 * entry.error
         error = float(_round_up(entry.error, NOISE_BITS if is_noise else ERROR_BITS))
-        entry = Entry(entry.layer, _round_up(entry.noise, NOISE_BITS), error, entry.rounding)
+        entry = replace(entry, noise=_round_up(entry.noise, NOISE_BITS), error=error)
         hidden = [entry.layer, *self._later_layers(block)]
         arrays = [entry.noise, *(each for layer in hidden for each in (layer.weight, layer.bias))]
+        arrays += [entry.envelope.slopes, entry.envelope.intercepts] if entry.envelope else []
         numbers = (block.taps, block.offset, block.slope, error, *(a.tobytes() for a in arrays))
         key = (block.step.function, span, numbers)
         if key not in self._proved:
@@ -79,18 +83,23 @@ class Slicer:
     def _prove(self, block: Block, hidden: list[Layer], span: Interval, entry: Entry) -> Slice:
         lo, hi = span.outer
         origin = float(below(lo, 2 * entry.error + (hi - lo) / 16))
-        tapped = _with_slope(block, hidden, origin)
+        tapped, envelope = _with_slope(block, hidden, origin), entry.envelope
+        cells = LOCAL_CELLS * 4**self.detail
         traced = trace(
             tapped,
             lo,
             hi,
             self.network.dtype,
-            argument_error=entry.error,
+            argument_error=envelope.on_cells if envelope else entry.error,
             first_noise=np.r_[entry.noise, 0],
+            cells=cells if envelope else 1,
+            nodes=[nodes_to_the_ends(lo, hi, cells // 2)] if envelope else (),
             detail=self.detail,
         )
-        slack = _slack(block.step.function, traced) / 4**self.detail
-        bound = profile(traced, enclose(block.step.function, span, slack)).uniform
+        slacks = (_local_slacks if envelope else _slack)(block.step.function, traced)
+        enclosure = enclose(block.step.function, span, *(s / 4**self.detail for s in slacks))
+        found = profile(traced, enclosure)
+        bound = found.uniform
         # What the argument's error causes is rounding in the same share as that error is.
         shift = float(
             np.max(entry.noise / np.abs(entry.layer.weight[:, 0]).max(initial=0), initial=0)
@@ -107,6 +116,7 @@ class Slicer:
             traced.ranges,
             traced.run_ranges,
             [*sums, total],
+            _cells(found, enclosure) if envelope else None,
         )
 
 
@@ -126,10 +136,24 @@ def _with_slope(block: Block, hidden: list[Layer], origin: float) -> Tapped:
     return Tapped(tuple(layers), tuple(taps), block.offset + block.slope * origin)
 
 
-def _slack(function: Expr, traced: Trace) -> float:
+def _slack(function: Expr, traced: Trace) -> tuple[float]:
     """A small share of the block's own error, so that the outputs' bounds lose that share too."""
     seen = sampled_error(function, traced.x, traced.y[:, 0])
     sizes = [seen, traced.stray.max(), np.abs(traced.y).max() * 1e-13]
     if not all(map(math.isfinite, sizes)):
         raise WrongHints("a block overflows")
-    return slack_for(4 * float(max(sizes)))
+    return (slack_for(4 * float(max(sizes))),)
+
+
+def _local_slacks(function: Expr, traced: Trace) -> tuple[float, float]:
+    """Absolute and relative: a small share of the block's error at every place."""
+    if not (np.isfinite(traced.y).all() and np.isfinite(traced.stray).all()):
+        raise WrongHints("a block overflows")
+    absolute, relative = least_errors(function, traced.x, traced.y[:, 0], traced.stray[:, 0])
+    return slack_for(2 * absolute), slack_for(2 * relative)
+
+
+def _cells(found: Profile, enclosure: Enclosure) -> Cells:
+    minus_high, minus_low, _ = enclosure.gap(found.x, np.zeros_like(found.x))  # of 0 − f
+    require_moderate(minus_high, minus_low, found.size)
+    return Cells(-minus_low, -minus_high, found.size)

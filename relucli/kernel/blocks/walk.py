@@ -175,34 +175,46 @@ class Walk:
         return form
 
     def _error(self, computed: Form, line: Affine) -> ErrorBound:
-        error = combination([(1.0, computed), (-1.0, self._true_value(line))])
+        return self._distance(computed, self._true_value(line))
+
+    def _distance(self, computed: Form, wanted: Form) -> ErrorBound:
+        error = combination([(1.0, computed), (-1.0, wanted)])
         centre, radius = self.symbols.measure(error)
         return ErrorBound(
             float(below(centre, radius)), float(above(centre, radius)), error.rounding
         )
 
     def _start(self, k: int, layer: Layer, rounding: Floats, magnitude: Floats) -> None:
-        """Prove a block, and record its true value."""
+        """Prove a block, and record its value. One without neurons is a line of its argument."""
         block, symbol = self.hints.blocks[k], self.program.inputs + k
-        argument, entry = Form(), None
-        if block.neurons or block.slope:
-            argument = self._true_value(self.program.arguments[k])
+        argument = self._argument(k) if block.neurons or block.slope else Form()
+        entry = Entry(Layer(np.empty((0, 1)), np.empty(0)), np.empty(0), 0.0, 0.0)
         if block.neurons:
             own = list(block.neurons[0])
             first = Layer(layer.weight[own], layer.bias[own])
             entry, argument = self._enter(first, argument, rounding[own], magnitude)
-        found = self.slices[k] = self.slicer.prove(block, self.program.spans[k], entry)
-        total = from_origin = combination([(1.0, argument)], -found.origin)
+        found = self.slices[k] = self._prove_slice(k, entry)
+        from_origin = combination([(1.0, argument)], -found.origin)
         if block.neurons:
-            self.unread[k], total = (
-                from_origin,
-                Form({symbol: 1.0}, size=max(map(abs, found.sums[-1]))),
+            self.unread[k] = from_origin
+            self._record(
+                symbol, 1.0, Form({symbol: 1.0}, size=max(map(abs, found.sums[-1]))), found
             )
+        else:
+            self._record(symbol, block.slope, from_origin, found)
+
+    def _argument(self, k: int) -> Form:
+        return self._true_value(self.program.arguments[k])
+
+    def _prove_slice(self, k: int, entry: Entry) -> Slice:
+        return self.slicer.prove(self.hints.blocks[k], self.program.spans[k], entry)
+
+    def _record(self, symbol: int, scale: float, total: Form, found: Slice) -> None:
+        """The true value is the computed one, offset + scale·total, less the block's error."""
         low, high = found.error.low, found.error.high
         error = Form({}, low / 2 + high / 2, up(high / 2 - low / 2), found.error.rounding)
         error.size = max(-low, high)
-        terms = [(1.0 if block.neurons else block.slope, total), (-1.0, error)]
-        self.values[symbol] = combination(terms, found.offset)
+        self.values[symbol] = combination([(scale, total), (-1.0, error)], found.offset)
 
     def _enter(
         self, first: Layer, argument: Form, rounding: Floats, magnitude: Floats

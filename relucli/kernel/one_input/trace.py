@@ -6,7 +6,7 @@ nodes, and the ReLU's bend where a switch misses its node. So affine forms can b
 the exact run and to every float run, and the break points need not be right for that to hold.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -77,7 +77,7 @@ def trace(
     hi: float,
     dtype: str,
     *,
-    argument_error: float | None = None,
+    argument_error: float | Callable[[Floats], Floats] | None = None,
     first_noise: Floats | None = None,
     cells: int = 1,
     nodes: Sequence[Floats] = (),
@@ -87,12 +87,18 @@ def trace(
 
     By default a run's input is the true one rounded to `dtype`. A block of a larger network
     instead reads one that is off by `argument_error`, and each of its first pre-activations is off
-    by `first_noise`, rounding included. More `detail` (0, 1, 2) tightens the rounding bound.
+    by `first_noise`, rounding included. That error may be a function, which bounds it on the cells
+    between given nodes. More `detail` (0, 1, 2) tightens the rounding bound.
     """
     stack = _Stack.of(block, first_noise)
-    ends = np.abs([lo, hi])
-    margin = input_error(ends, dtype) if argument_error is None else np.full(2, argument_error)
-    start, end = below(lo, margin[0]), above(hi, margin[1])
+    if callable(argument_error):
+        x = np.unique(np.clip(np.concatenate([[lo, hi], *nodes]), lo, hi))
+        margin = argument_error(x)
+        start, end = below(x[:-1], margin).min(), above(x[1:], margin).max()
+    else:
+        ends = np.abs([lo, hi])
+        margin = input_error(ends, dtype) if argument_error is None else np.full(2, argument_error)
+        start, end = below(lo, margin[0]), above(hi, margin[1])
     guessed = break_points(block.hidden, start, end)
     x = np.unique(np.r_[start, lo, hi, end, guessed[(start < guessed) & (guessed < end)]])
     x = subdivide(x, -(-max(cells, 4**detail * min(len(x) - 1, GROUPS)) // (len(x) - 1)))
@@ -106,7 +112,8 @@ def trace(
         moved = input_error(np.maximum(-inside[:-1], inside[1:]), dtype)
         ranges = sharpen(ranges, block.hidden, np.array([[lo], [hi]]))
     else:
-        moved = np.full(last - first, argument_error)
+        error = argument_error(inside) if callable(argument_error) else argument_error
+        moved = np.full(last - first, error)
         ranges = sharpen(ranges, block.hidden, None)
     nearby = _cells_within(x, inside, moved)
     shift, run = _variation(x, y, moved, *nearby), _window_max(run, *nearby)

@@ -1,0 +1,34 @@
+"""Which lines are worth drawing above a cloud of points. Any slopes give bounds that hold."""
+
+import numpy as np
+
+from relucli.arrays import Floats
+
+MOST_SLOPES = 48
+
+
+def hull_slopes(x: Floats, y: Floats) -> Floats:
+    """The slopes of the points' upper convex hull; an even choice of them if there are many.
+
+    >>> hull_slopes(np.array([0.0, 1, 2, 3]), np.array([0.0, 2, 1, 1])).tolist()
+    [-0.5, 2.0]
+    """
+    order = np.lexsort((y, x))
+    x, y = x[order], y[order]
+    is_record = (y >= np.maximum.accumulate(y)) | (y >= np.maximum.accumulate(y[::-1])[::-1])
+    hull: list[tuple[float, float]] = []
+    for a, b in zip(x[is_record].tolist(), y[is_record].tolist(), strict=True):
+        while len(hull) > 1:
+            (a0, b0), (a1, b1) = hull[-2:]
+            if (b1 - b0) * (a - a0) > (b - b0) * (a1 - a0):
+                break
+            hull.pop()
+        hull.append((a, b))
+    run, rise = np.diff(np.reshape(hull, (-1, 2)), axis=0).T
+    return few_of(rise[run > 0] / run[run > 0], MOST_SLOPES)
+
+
+def few_of(numbers: Floats, most: int) -> Floats:
+    """Distinct ones in order, from the least to the largest, evenly by rank."""
+    numbers = np.unique(numbers)
+    return numbers[np.linspace(0, len(numbers) - 1, min(most, len(numbers))).round().astype(int)]
