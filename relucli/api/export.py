@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from relucli.api.describe import describe_claim, describe_domain
 from relucli.api.subject import domain_of, input_names_of, output_names_of, required_domain
-from relucli.api.term import ranges_on, require_inside, term_of
+from relucli.api.term import prove_band, ranges_on, require_inside, term_of
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import DomainLike, Number
 from relucli.core.fused import fusing_gap
@@ -31,6 +31,7 @@ class Export:
     file: ModelFile
     domain: Domain | None  # the one given, or else the file's
     eps: Number | None
+    band: bool
 
 
 class Format(NamedTuple):
@@ -40,8 +41,11 @@ class Format(NamedTuple):
 
 
 def _lp(asked: Export) -> str:
-    term = term_of(asked.file, required_domain(asked.file, asked.domain), asked.eps)
-    gap = fusing_gap(term.network, term.box, term.ranges.high).max()
+    file, box = asked.file, required_domain(asked.file, asked.domain)
+    if asked.band:
+        require_inside(file, box, "so there is no band")
+    term = term_of(file, box, asked.eps, prove_band(file) if asked.band else None)
+    gap = fusing_gap(term.network, box.outer, term.ranges.high).max()
     return to_lp(encode(term, "--eps "), gap)
 
 
@@ -72,7 +76,7 @@ def _json(asked: Export) -> str:
 
 FORMATS = {
     "json": Format(_json, (".json",)),
-    "lp": Format(_lp, (".lp",), ("--eps",)),
+    "lp": Format(_lp, (".lp",), ("--eps", "--band")),
 }
 
 
@@ -83,6 +87,7 @@ def export(
     format: str | None = None,
     domain: DomainLike = None,
     extrapolate: bool = False,
+    band: bool = False,
     eps: Number | None = None,
     output: Place | None = None,
 ) -> str | bytes:
@@ -92,17 +97,18 @@ def export(
     """
     format = str(format).lower() if format else _format_of(output)
     require_choice("--format", format, tuple(FORMATS))
+    require_flag("--extrapolate", extrapolate)
+    require_flag("--band", band)
     chosen = FORMATS[format]
-    for option, is_given in {"--eps": eps is not None}.items():
+    for option, is_given in {"--eps": eps is not None, "--band": band}.items():
         if is_given and option not in chosen.options:
             takers = " or ".join(name for name, each in FORMATS.items() if option in each.options)
             raise BadInput(f"{option} is for --format {takers}, not {format}")
-    require_flag("--extrapolate", extrapolate)
     file = read_file(model)
     box = domain_of(file, domain)
     if box and not extrapolate:
         require_inside(file, box, "add --extrapolate to export it anyway")
-    content = chosen.write(Export(file, box, eps))
+    content = chosen.write(Export(file, box, eps, band))
     if output is not None:
         write_atomic(output, content)
     return content

@@ -7,10 +7,9 @@ from relucli.core.claim.claim import Model
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import Number, tolerance
 from relucli.errors import BadInput, Undecided
-from relucli.formats.milp.encode import Term
-from relucli.formats.milp.sensitivity import Allowance
+from relucli.formats.milp.term import Allowance, Term
 from relucli.formats.onnx.read import ModelFile
-from relucli.kernel import Ranges, neuron_ranges
+from relucli.kernel import Certificate, Ranges, neuron_ranges, prove
 from relucli.progress import announce
 
 UNCLAIMED_SHARE = 1e-3  # of an output's range: what a solver may be off by, if no claim says
@@ -34,15 +33,32 @@ def ranges_on(model: Model, box: Domain) -> Ranges:
     announce("bounding the neurons")
     ranges = neuron_ranges(model, box)
     if not np.isfinite(np.concatenate([*ranges.low, *ranges.high])).all():
-        raise Undecided("the neurons' bounds are too large to use; give a smaller --domain")
+        raise Undecided("the neurons' bounds are too large to use; narrow the inputs' bounds")
     return ranges
 
 
-def term_of(file: ModelFile, box: Domain, eps: Number | None) -> Term:
+def prove_band(file: ModelFile) -> Certificate:
+    """The file's own claim, proved again from its weights."""
+    claim = file.claim
+    if claim is None or not claim.outputs or claim.estimated or claim.norm != "max":
+        cause = "it stores no claim"
+        if claim and claim.outputs:
+            cause = "its error is only estimated" if claim.estimated else "its claim is in L²"
+        raise BadInput(
+            f"{file.name}: {cause}, and the band needs a proved bound at every input; "
+            "leave the band out, or make the network with `build` or `convert` in the max norm"
+        )
+    verdict = prove(file.exact_model().network, claim, thorough=True)
+    if verdict.certificate:
+        return verdict.certificate
+    failure = Undecided if verdict.status == "undecided" else BadInput
+    raise failure(f"{file.name}: its claim is {verdict.status}, so it has no band: {verdict.reason}")
+
+
+def term_of(file: ModelFile, box: Domain, eps: Number | None, band: Certificate | None) -> Term:
     model = file.exact_model()
-    ranges = ranges_on(model, box)
-    allowed = _allowance(file, model, box, eps)
-    return Term(model.network, box.nearest, ranges, box.names, output_names_of(file), allowed)
+    ranges, allowed = ranges_on(model, box), _allowance(file, model, box, eps)
+    return Term(model.network, box, ranges, output_names_of(file), allowed, band)
 
 
 def _allowance(file: ModelFile, model: Model, box: Domain, eps: Number | None) -> Allowance:

@@ -21,13 +21,14 @@ def _formats(ctx: click.Context, param: click.Parameter, typed: str) -> list[str
 )
 @domain_option("Where the bounds must hold.  [default: the file's]")
 @click.option("--extrapolate", is_flag=True, help="Allow a --domain wider than the file's.")
+@click.option("--band", is_flag=True, help="lp: let the outputs lie anywhere within the proved error.")
 @eps_option("lp: how far a solver's outputs may be from the network's.  [default: the file's]")
 @output_option()
 def command(model: str, **options: Any) -> None:
     """Write a ReLU model as JSON or as a MILP, with proved bounds.
 
     json has the weights, bounds for every neuron and, for one input, the break points. lp is a
-    mixed-integer program with a binary for each unstable neuron only.
+    mixed-integer program with at most one binary for each unstable neuron.
 
     \b
     Examples:

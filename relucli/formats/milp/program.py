@@ -7,7 +7,9 @@ than that. Units are powers of two, so they change no digit.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,10 @@ from numpy.typing import ArrayLike
 from relucli.arrays import Floats, Ints
 
 TOLERANCE = 1e-6  # of HiGHS and SCIP, for rows, bounds and integers
+SHARE = 2.0**-6  # of an output's allowed error, for the tolerance of any one row or column
+LEAK = 0.75  # of it, for the tolerances of all integers together
+LARGEST_TERM = 2.0**31  # in a row; beyond it, the solver's own rounding nears its tolerance
+MOST_PARTS = 2**30  # solvers count in 32 bits
 MOST_PARTS_AT_ONCE = 2**16  # its reciprocal is well above the tolerance
 ORDINARY = (2.0**-7, 2.0**10)  # quantities of this size keep their own unit if they can
 SMALLEST_COEFFICIENT = 2.0**-26
@@ -42,13 +48,29 @@ class Row(NamedTuple):
     bound: float
 
 
+class Objective(NamedTuple):
+    """A solver's default gaps resolve weight·(first output − origin) to the tolerance."""
+
+    weight: float
+    origin: float
+
+
+class Inner(NamedTuple):
+    """An input or output of the network, less `origin`, in a column of the right unit."""
+
+    name: str
+    column: int
+    origin: float
+    gain: float  # see `Sensitivity`
+
+
 @dataclass(frozen=True, eq=False)
 class Milp:
     """The network's inputs are the first columns, and its outputs come next."""
 
     inputs: int
     outputs: int
-    cost: float  # an objective on the first output needs this weight for the solver to resolve it
+    objective: Objective
     columns: list[Column] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
 
@@ -56,9 +78,9 @@ class Milp:
 class Writer:
     """Takes columns and rows in the network's units, and stores them in the solver's."""
 
-    def __init__(self, inputs: int, outputs: int, cost: float) -> None:
-        self.milp = Milp(inputs, outputs, cost)
-        self.largest_term = 0.0  # in the solver's units
+    def __init__(self, inputs: int, outputs: int, objective: Objective) -> None:
+        self.milp = Milp(inputs, outputs, objective)
+        self.is_steady = True  # a solver in float64 can resolve all that was written
         self._units: list[float] = []
         self._sizes: list[float] = []  # of each column's values, in the solver's units
 
@@ -96,11 +118,12 @@ class Writer:
         terms = np.abs(scaled) * [self._sizes[i] for i in listed]
         unit = unit_for(terms.max(), harmless)
         kept = terms > NEGLIGIBLE * TOLERANCE * unit / len(terms)
-        kept[terms.argmax()] = True
+        kept[: 2 if relation == "=" else 1] = True  # else the row would bind what it only defines
+        kept &= scaled != 0
         sizes = np.abs(scaled[kept])
         unit = min(unit, power_below(sizes.min() / SMALLEST_COEFFICIENT))
         unit = max(unit, power_below(sizes.max() / LARGEST_COEFFICIENT))
-        self.largest_term = max(self.largest_term, terms.max() / unit)
+        self.is_steady &= bool(terms.max() / unit <= LARGEST_TERM)
         row = Row(name, places[kept], scaled[kept] / unit, relation, float(bound / unit))
         self.milp.rows.append(row)
 
@@ -111,7 +134,6 @@ class Writer:
         weights: ArrayLike,
         bound: float,
         harmless: float,
-        *,
         binary: int,
         value: int,
         excess: float,
@@ -123,6 +145,7 @@ class Writer:
         a *guard* counts the excess in `parts`: an integer n <= parts·binary. It cannot reach 1
         until the binary is visibly fractional, so only n's tolerance leaks: `parts` times less.
         """
+        self.is_steady &= parts <= MOST_PARTS
         # start + sign·switch is `whole` if the binary has the value, and else 0.
         switch, start, sign, whole = binary, 1 - value, 2 * value - 1, 1
         while whole < parts:
@@ -142,13 +165,22 @@ class Writer:
         self.row(name, np.r_[columns, switch], weights, "<=", bound + start * excess, harmless)
 
 
-def is_ordinary(size: float) -> bool:
-    return size == 0 or ORDINARY[0] <= size <= ORDINARY[1]
+def parts_for(ratio: float) -> int:
+    """The parts of a guard that makes a leak at least `ratio` times less; 1 is no guard."""
+    return 2 ** math.ceil(math.log2(max(ratio, 1))) if ratio <= MOST_PARTS else 2 * MOST_PARTS
+
+
+def recentred(weights: Floats, constants: Floats, origins: Sequence[float]) -> Floats:
+    """constants + weights·origins, each rounded once."""
+    moved = [(index, Fraction(origin)) for index, origin in enumerate(origins) if origin]
+    shifts = (sum(Fraction(row[index]) * origin for index, origin in moved) for row in weights)
+    return np.array([float(Fraction(c) + s) for c, s in zip(constants, shifts, strict=True)])
 
 
 def unit_for(size: float, harmless: float) -> float:
     """The unit for a quantity of up to `size`."""
-    return min(1.0 if is_ordinary(size) else power_below(size), power_below(harmless / TOLERANCE))
+    is_ordinary = size == 0 or ORDINARY[0] <= size <= ORDINARY[1]
+    return min(1.0 if is_ordinary else power_below(size), power_below(harmless / TOLERANCE))
 
 
 def power_below(size: float) -> float:

@@ -12,23 +12,13 @@ import numpy as np
 from relucli.arrays import Floats
 from relucli.core.network import Network
 from relucli.errors import Undecided
+from relucli.formats.milp.term import Allowance
 from relucli.guess.break_points import break_points
 
 POINTS = 256  # in each round of the search for steep places
 ROUNDS = 12
 MOST_PIECES = 2**12  # more are searched, not listed
 WORK = 2**28  # points times weights times outputs, in all rounds
-
-
-@dataclass(frozen=True, eq=False)
-class Allowance:
-    """Output y may be off by eps + rel·|y|."""
-
-    eps: Floats
-    rel: float = 0.0
-
-    def __call__(self, outputs: Floats) -> Floats:
-        return np.maximum(self.eps + self.rel * np.abs(outputs), 2.0**-900)
 
 
 @dataclass(frozen=True, eq=False)

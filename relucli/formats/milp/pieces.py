@@ -1,0 +1,67 @@
+"""A network of one input on its break points, where it has hardly more of them than neurons.
+
+Input and outputs are one mix of the break points, Σ share·point, in which only two neighbours may
+have a share. The piece between them is named by its Gray code, so n pieces take log₂ n binaries
+(Vielma and Nemhauser's logarithmic formulation). Up to FEW_PIECES, each digit is replaced by the
+number of times that it has changed (Huchette and Vielma's zig-zag), which HiGHS solves faster.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from relucli.arrays import Floats, Ints
+from relucli.formats.milp.program import LEAK, SHARE, TOLERANCE, Inner, Writer, parts_for
+from relucli.formats.milp.sensitivity import Sensitivity
+from relucli.formats.milp.term import Term
+from relucli.guess.break_points import is_listable
+from relucli.kernel import trace
+
+FEW_PIECES = 32
+LEAST_UNSTABLE = 8  # up to this many binaries, little is gained
+MOST_LEAK = 8.0  # steeper networks are solved more steadily neuron by neuron
+
+
+def better_by_pieces(term: Term, gains: Sensitivity) -> Floats | None:
+    """The points (input, outputs) of the network's polyline, if that is the better form."""
+    network, unstable = term.network, term.ranges.unstable
+    if network.inputs > 1 or unstable <= LEAST_UNSTABLE:
+        return None
+    lo, hi = term.box.nearest[:, 0]
+    if lo == hi or not is_listable(network, lo, hi, unstable + LEAST_UNSTABLE):
+        return None
+    polyline = trace(network, lo, hi, "float64")
+    points = np.c_[polyline.x, polyline.y]
+    is_exact = np.all(polyline.stray * gains.outputs <= SHARE * 2.0**-10)
+    leak = TOLERANCE * np.ptp(points, axis=0) @ np.r_[gains.inputs, gains.outputs]
+    return points if is_exact and leak <= MOST_LEAK else None
+
+
+def write_pieces(writer: Writer, points: Floats, ends: Sequence[Inner]) -> None:
+    """`ends` are the input and the outputs."""
+    gain = np.ptp(points, axis=0) @ [each.gain for each in ends]
+    harmless, parts = SHARE / gain, parts_for(TOLERANCE * gain / LEAK)
+    shares = np.array([writer.column(f"share{i + 1}", 0, 1, harmless) for i in range(len(points))])
+    writer.row("shares", shares, np.ones(len(shares)), "=", 1, harmless)
+    for end, values in zip(ends, points.T, strict=True):
+        sums = np.r_[end.column, shares], np.r_[1, end.origin - values]
+        writer.row(f"{end.name}_mix", *sums, "=", 0, SHARE / end.gain)
+    piece = np.arange(len(points) - 1)
+    for place in range(int(piece[-1]).bit_length()):
+        name, digits = f"digit{place + 1}", (piece ^ piece >> 1) >> place & 1
+        if len(piece) <= FEW_PIECES and parts == 1:
+            counts = np.cumsum(np.abs(np.diff(digits, prepend=0)))
+            column, (before, after) = writer.integer(name, int(counts[-1])), _at_points(counts)
+            writer.row(f"{name}_above", np.r_[column, shares], np.r_[1, -before], ">=", 0, harmless)
+            writer.row(f"{name}_below", np.r_[column, shares], np.r_[1, -after], "<=", 0, harmless)
+            continue
+        column, (before, after) = writer.integer(name), _at_points(digits)
+        for value in (0, 1):
+            only = shares[(before == value) & (after == value)]
+            sums = only, np.ones(len(only))
+            writer.row_unless(f"{name}_{value}", *sums, 0, harmless, column, value, 1, parts)
+
+
+def _at_points(by_piece: Ints) -> tuple[Ints, Ints]:
+    """For each break point, the values on the pieces before and after it."""
+    return np.r_[by_piece[0], by_piece], np.r_[by_piece, by_piece[-1]]
