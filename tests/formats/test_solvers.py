@@ -24,7 +24,7 @@ def extremes_at(highs, point):
     return found
 
 
-@pytest.mark.parametrize("method", ["auto", "cascade", "shallow"])
+@pytest.mark.parametrize("method", ["auto", "cascade"])
 def test_highs_finds_the_minimum_with_a_binary_for_each_unstable_neuron(method, tmp_path):
     built = relucli.build("cos(3*x) + x", eps=1e-3, method=method)
     relucli.export(built, output=tmp_path / "m.lp")
@@ -34,6 +34,14 @@ def test_highs_finds_the_minimum_with_a_binary_for_each_unstable_neuron(method, 
     assert highs.getObjectiveValue() == pytest.approx(np.cos(3) - 1, abs=1e-3)
     for x in (-0.83, 0.1, 0.77):
         assert extremes_at(highs, {"in_x": x}) == pytest.approx([np.cos(3 * x) + x] * 2, abs=1e-3)
+
+
+@pytest.mark.parametrize(("eps", "digits"), [(3e-3, 5), (1e-3, 6), (3e-6, 10)])
+def test_a_shallow_network_takes_an_integer_for_each_digit_of_its_pieces(eps, digits, tmp_path):
+    built = relucli.build("cos(3*x) + x", eps=eps, method="shallow")
+    assert solver_errors(built, tmp_path / "m.lp", np.random.default_rng(0), 6).max() <= 1
+    names = highs_for(tmp_path / "m.lp").getLp().col_names_
+    assert sum(name.startswith(("digit", "off")) for name in names) == digits
 
 
 def test_the_program_of_a_foreign_model_allows_only_its_output(tmp_path):
