@@ -73,7 +73,9 @@ def _inputs(host: Host, inputs: Any, names: tuple[str, ...]) -> list[Any]:
     inputs = host.members(inputs)
     if isinstance(inputs, Mapping):
         if set(inputs) != set(names):
-            raise BadInput(f"a dict of inputs must have the keys {name_list(names)}; or give a list")
+            raise BadInput(
+                f"a dict of inputs must have the keys {name_list(names)}; or give a list"
+            )
         inputs = [inputs[name] for name in names]
     is_one = host.is_variable(inputs) or isinstance(inputs, str) or not isinstance(inputs, Iterable)
     given = [inputs] if is_one else list(inputs)

@@ -52,7 +52,9 @@ def prove_band(file: ModelFile) -> Certificate:
     if verdict.certificate:
         return verdict.certificate
     failure = Undecided if verdict.status == "undecided" else BadInput
-    raise failure(f"{file.name}: its claim is {verdict.status}, so it has no band: {verdict.reason}")
+    raise failure(
+        f"{file.name}: its claim is {verdict.status}, so it has no band: {verdict.reason}"
+    )
 
 
 def term_of(file: ModelFile, box: Domain, eps: Number | None, band: Certificate | None) -> Term:

@@ -21,7 +21,9 @@ def _formats(ctx: click.Context, param: click.Parameter, typed: str) -> list[str
 )
 @domain_option("Where the bounds must hold.  [default: the file's]")
 @click.option("--extrapolate", is_flag=True, help="Allow a --domain wider than the file's.")
-@click.option("--band", is_flag=True, help="lp: let the outputs lie anywhere within the proved error.")
+@click.option(
+    "--band", is_flag=True, help="lp: let the outputs lie anywhere within the proved error."
+)
 @eps_option("lp: how far a solver's outputs may be from the network's.  [default: the file's]")
 @output_option()
 def command(model: str, **options: Any) -> None:

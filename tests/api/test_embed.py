@@ -134,7 +134,7 @@ def test_mistakes_are_named_and_leave_the_model_as_it_was(solver):
             relucli.embed(cosine, solver.model, inputs)
     with pytest.raises(relucli.BadInput, match="takes for one point"):
         relucli.embed(build("cos(1e9*x)", domain="0:1e-9"), solver.model, solver.variable(0, 1e-9))
-    with pytest.raises(relucli.BadInput, match="highspy.Highs or a Pyomo"):
+    with pytest.raises(relucli.BadInput, match="Highs or a Pyomo"):
         relucli.embed(cosine, "model", x)
     assert solver.integers() == 0
 

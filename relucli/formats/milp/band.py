@@ -1,4 +1,4 @@
-"""Outputs that may lie wherever the proof says the targets can: a relaxation of the true problem."""
+"""Outputs that may lie wherever the targets are proved to: a relaxation of the true problem."""
 
 import numpy as np
 

@@ -1,5 +1,6 @@
 """A `Milp` in the caller's own highspy model."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ class HighsModel:
     def is_variable(self, item: object) -> bool:
         import highspy
 
-        return isinstance(item, highspy.highs_var) and item.highs == self.model
+        with suppress(ReferenceError):  # its own model is gone
+            return isinstance(item, highspy.highs_var) and item.highs == self.model
+        return False
 
     def members(self, item: Any) -> Any:
         return item

@@ -60,7 +60,7 @@ def _with_break_points(network: Network, grid: Floats) -> Floats:
 
 
 def _upper_faces(shares: Floats, values: Floats, evenly_spread: int) -> list[Floats]:
-    """The slopes of the faces above points of the unit box, each cutting off the most that is left."""
+    """The slopes of faces above points of the unit box, each cutting off the most that is left."""
     from scipy.spatial import ConvexHull
 
     if not (spread := np.ptp(values)) > 2.0**-40 * np.abs(values).max():

@@ -58,7 +58,7 @@ def _by_boxes(network: Network, lo: Floats, hi: Floats, weights: Floats) -> Floa
 
 
 def _on_boxes(network: Network, lo: Floats, hi: Floats, weights: Floats) -> Floats:
-    """[box, row]. At middle + radius·s a sum is at most its two values at the middle, plus tilt·s."""
+    """[box, row]. At middle + radius·s of a box, a sum is at most centre + tilt·s."""
     bounds, (box, row) = bound_boxes(network, lo, hi), np.indices((len(lo), len(weights)))
     box, row = box.ravel(), row.ravel()
     of_inputs, of_outputs = np.split(weights, [network.inputs], axis=1)
