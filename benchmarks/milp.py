@@ -228,7 +228,6 @@ def embedding():
             for each in times
         )
         table.rows.append([targets[0][:24], network.report["neurons"], *shares])
-        print(seconds, times)
     return table
 
 

@@ -33,7 +33,7 @@ def hull_faces(network: Network, domain: Domain) -> tuple[Floats, Floats]:
         shares = (points - lo)[:, varies] / (hi - lo)[varies]
         for sign in (1, -1):
             for output, values in enumerate(sign * network(points).T):
-                for rises in _upper_faces(shares, values, len(grid)):
+                for rises in _best_faces(shares, values, len(grid)):
                     slopes = np.zeros(len(lo))
                     slopes[varies] = rises / (hi - lo)[varies]
                     faces.append(np.r_[-slopes, sign * identity[output]])
@@ -59,24 +59,42 @@ def _with_break_points(network: Network, grid: Floats) -> Floats:
     return grid
 
 
-def _upper_faces(shares: Floats, values: Floats, evenly_spread: int) -> list[Floats]:
+def _best_faces(shares: Floats, values: Floats, evenly_spread: int) -> list[Floats]:
     """The slopes of faces above points of the unit box, each cutting off the most that is left."""
-    from scipy.spatial import ConvexHull
-
     if not (spread := np.ptp(values)) > 2.0**-40 * np.abs(values).max():
         return []
-    # A floor keeps the hull solid even where the graph is flat.
     graph = np.c_[shares, (values - values.min()) / spread]
-    floor = np.r_[np.full(shares.shape[1], 0.5), -1]
-    planes = ConvexHull(np.vstack([graph, floor]), qhull_options="QJ").equations
-    planes = planes[planes[:, -2] > 2.0**-10]
-    slopes, offsets = -planes[:, :-2] / planes[:, -2:-1], -planes[:, -1] / planes[:, -2]
+    slopes, offsets = _upper_lines(graph) if shares.shape[1] == 1 else _upper_planes(graph)
     heights = shares[:evenly_spread] @ slopes.T + offsets
     roof, chosen = np.ones((evenly_spread, 1)), list[Floats]()
-    while len(planes) and len(chosen) < MOST_FACES:
+    while len(offsets) and len(chosen) < MOST_FACES:
         gains = np.maximum(roof - heights, 0).mean(axis=0)
         if gains[best := gains.argmax()] < LEAST_GAIN:
             break
-        chosen.append(np.round(slopes[best], 6) * spread)
+        chosen.append(slopes[best] * spread)
         roof = np.minimum(roof, heights[:, best, None])
     return chosen
+
+
+def _upper_lines(graph: Floats) -> tuple[Floats, Floats]:
+    """(slopes, offsets), by Andrew's chain: importing Qhull would double the time of an export."""
+    chain: list[list[float]] = []
+    for x, y in graph[np.unique(graph[:, 0], return_index=True)[1]].tolist():
+        while len(chain) > 1:
+            (x0, y0), (x1, y1) = chain[-2:]
+            if (y1 - y0) * (x - x1) > (y - y1) * (x1 - x0):
+                break
+            chain.pop()
+        chain.append([x, y])
+    xs, ys = np.transpose(chain)
+    slopes = np.diff(ys) / np.diff(xs)
+    return slopes[:, None], ys[1:] - slopes * xs[1:]
+
+
+def _upper_planes(graph: Floats) -> tuple[Floats, Floats]:
+    from scipy.spatial import ConvexHull
+
+    floor = np.r_[np.full(graph.shape[1] - 1, 0.5), -1]  # keeps the hull of a flat graph solid
+    planes = ConvexHull(np.vstack([graph, floor]), qhull_options="QJ").equations
+    planes = planes[planes[:, -2] > 2.0**-10]
+    return np.round(-planes[:, :-2] / planes[:, -2:-1], 6), -planes[:, -1] / planes[:, -2]

@@ -37,12 +37,14 @@ def sensitivity(network: Network, box: Floats, allowed: Allowance) -> Sensitivit
     count = int(np.clip(WORK // (ROUNDS * network.dense_weights * network.outputs), 8, POINTS))
     widths = np.r_[hi - lo, np.ones(network.neurons), np.zeros(network.outputs)]
     rows = np.clip(lo + (hi - lo) * random.uniform(-0.2, 1.2, (count, len(lo))), lo, hi)
+    rounds = ROUNDS
     if network.inputs == 1:
         with suppress(Undecided):
             x = break_points(network.hidden, lo[0], hi[0], min(MOST_PIECES, ROUNDS * count))
             rows = np.r_[rows, (x[:-1, None] + x[1:, None]) / 2]
+            rounds = ROUNDS if allowed.rel else 1
     most = np.zeros(len(widths))
-    for round_ in range(ROUNDS):
+    for round_ in range(rounds):
         gains = _gains(network, rows, allowed)
         most = np.fmax(most, gains.max(axis=0))
         best = rows[np.argsort(-(gains @ widths), kind="stable")[: count // 8]]
