@@ -19,7 +19,9 @@ from relucli.kernel import trace
 
 FEW_PIECES = 32
 LEAST_UNSTABLE = 8  # up to this many binaries, little is gained
-MOST_LEAK = 8.0  # steeper networks are solved more steadily neuron by neuron
+# Beyond these, HiGHS is steadier neuron by neuron. See `Writer.row_unless` for what leaks.
+MOST_LEAK = 64.0  # through the outputs, in tolerances
+MOST_STEEPNESS = 32.0  # the leak through the input, as a multiple of that
 
 
 def better_by_pieces(term: Term, gains: Sensitivity) -> Floats | None:
@@ -33,8 +35,9 @@ def better_by_pieces(term: Term, gains: Sensitivity) -> Floats | None:
     polyline = trace(network, lo, hi, "float64")
     points = np.c_[polyline.x, polyline.y]
     is_exact = np.all(polyline.stray * gains.outputs <= SHARE * 2.0**-10)
-    leak = TOLERANCE * np.ptp(points, axis=0) @ np.r_[gains.inputs, gains.outputs]
-    return points if is_exact and leak <= MOST_LEAK else None
+    across, *upward = TOLERANCE * np.ptp(points, axis=0) * np.r_[gains.inputs, gains.outputs]
+    is_gentle = max(upward) <= MOST_LEAK and across <= max(MOST_STEEPNESS * max(upward), 1)
+    return points if is_exact and is_gentle else None
 
 
 def write_pieces(writer: Writer, points: Floats, ends: Sequence[Inner]) -> None:
