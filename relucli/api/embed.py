@@ -1,6 +1,7 @@
 """`embed`: a network as a term of the caller's own highspy or Pyomo model."""
 
 import math
+import os
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from functools import lru_cache
@@ -13,7 +14,7 @@ from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import Number, name_list, tolerance
 from relucli.core.expression.interval import Interval
 from relucli.errors import BadInput
-from relucli.formats.files import Place, Source, about, is_path, name_of
+from relucli.formats.files import Source, about, is_path, name_of
 from relucli.formats.milp.encode import encode
 from relucli.formats.milp.highs import HighsModel
 from relucli.formats.milp.program import Milp
@@ -44,7 +45,7 @@ def embed(
     host = _host(model)
     with about(name_of(network)):
         content = load(read_source(network), network).SerializeToString()
-    file = _read(content, network if is_path(network) and network else None)
+    file = _read(content, os.fspath(network) if is_path(network) else None)
     names = input_names_of(file)
     given = _inputs(host, inputs, names)
     box = tuple((each, each) if isinstance(each, float) else host.bounds(each) for each in given)
@@ -64,7 +65,7 @@ def _host(model: Any) -> Host:
 
 
 @lru_cache(FILES_KEPT)
-def _read(content: bytes, path: Place | None) -> ModelFile:
+def _read(content: bytes, path: str | None) -> ModelFile:
     """The content is the key, since a file may have changed. A path gives messages its name."""
     return read_file(path or content)
 

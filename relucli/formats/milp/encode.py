@@ -57,7 +57,7 @@ def _write(term: Term) -> Writer:
         target_range(band, j, *ends) if band else ends for j, ends in enumerate(ranges[count:])
     ]
     end_gains = np.r_[gains.inputs, gains.outputs]
-    writer = Writer(count, len(term.outputs), _objective(*ranges[count], gains.outputs[0]))
+    writer = Writer(count, len(term.outputs), _objective(ranges[count], gains.outputs[0]))
     for name, (lo, hi), gain in zip(names, outer, end_gains, strict=True):
         # Presolve takes a very narrow range for a point. The inner column holds the bounds anyway.
         writer.outer(name, lo, hi, hi - lo >= TOLERANCE or (hi - lo) * gain <= SHARE)
@@ -101,8 +101,8 @@ def _origin(lo: float, hi: float) -> float:
     return nearer if abs(nearer) > (hi - lo) * ORDINARY[1] else 0.0
 
 
-def _objective(lo: float, hi: float, gain: float) -> Objective:
+def _objective(ends: Sequence[float], gain: float) -> Objective:
     """The output itself, unless the solver's gaps would hide it, or its costs would be huge."""
-    is_plain = PLAIN_GAINS[0] <= gain <= PLAIN_GAINS[1]
+    (lo, hi), is_plain = ends, PLAIN_GAINS[0] <= gain <= PLAIN_GAINS[1]
     origin = _origin(lo, hi) if (hi - lo) * gain > 1 else 0.0
     return Objective(1.0 if is_plain else 1 / unit_for(hi - lo, SHARE / gain), origin)

@@ -3,6 +3,7 @@
 The slopes are guessed from points of the graph, and the kernel proves each offset.
 """
 
+import math
 from contextlib import suppress
 
 import numpy as np
@@ -45,7 +46,7 @@ def hull_faces(network: Network, domain: Domain) -> tuple[Floats, Floats]:
 def _grid(lo: Floats, hi: Floats) -> Floats:
     count = round(GRID_POINTS ** (1 / np.sum(lo < hi)))
     axes = [np.linspace(a, b, count if a < b else 1) for a, b in zip(lo, hi, strict=True)]
-    rows = np.tile(lo, (np.prod([len(axis) for axis in axes]), 1))
+    rows = np.tile(lo, (math.prod(map(len, axes)), 1))
     varying = np.meshgrid(*(axis for axis in axes if len(axis) > 1))
     rows[:, lo < hi] = np.transpose([each.ravel() for each in varying])
     return rows

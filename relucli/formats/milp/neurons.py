@@ -83,10 +83,10 @@ def write_neuron(
         return column
     off = writer.integer(f"off{place}")
     writer.row(f"{name}_above", *h_less_z, ">=", bias, harmless)
-    for label, sums, bound, value, excess in (
+    for label, (columns, row), bound, value, excess in (
         ("on", h_less_z, bias, 1, -low),
-        ("off", ([column], [1]), 0, 0, high),
+        ("off", (np.array([column]), np.ones(1)), 0, 0, high),
     ):
         parts = parts_for(TOLERANCE * gain * excess / cap)
-        writer.row_unless(f"{name}_{label}", *sums, bound, harmless, off, value, excess, parts)
+        writer.row_unless(f"{name}_{label}", columns, row, bound, harmless, off, value, excess, parts)
     return column
