@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from relucli.api.calculus import stack as stack
     from relucli.api.calculus import sum as sum
     from relucli.api.convert import convert as convert
+    from relucli.api.embed import embed as embed
     from relucli.api.eval import eval as eval
     from relucli.api.eval import eval_stream as eval_stream
     from relucli.api.explain import explain as explain
@@ -44,6 +45,7 @@ _HOMES = {
     "build": "build",
     "compose": "calculus",
     "convert": "convert",
+    "embed": "embed",
     "eval": "eval",
     "eval_stream": "eval",
     "explain": "explain",

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from relucli.kernel.blocks.prove import least_sizes as least_sizes
     from relucli.kernel.blocks.steps import BoundedSteps as BoundedSteps
     from relucli.kernel.blocks.steps import bound_steps as bound_steps
+    from relucli.kernel.boxes.hull import largest_sums as largest_sums
     from relucli.kernel.boxes.prove import network_ranges as network_ranges
     from relucli.kernel.compare import bracket as bracket
     from relucli.kernel.compare import prove_or_refute as prove_or_refute
@@ -46,6 +47,7 @@ _HOMES = {
     "least_sizes": "blocks.prove",
     "BoundedSteps": "blocks.steps",
     "bound_steps": "blocks.steps",
+    "largest_sums": "boxes.hull",
     "network_ranges": "boxes.prove",
     "bracket": "compare",
     "prove_or_refute": "compare",

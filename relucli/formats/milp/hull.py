@@ -24,7 +24,7 @@ GRID_POINTS = 2**9
 
 def hull_faces(network: Network, domain: Domain) -> tuple[Floats, Floats]:
     """(weights, bounds) with weights·(inputs, outputs) <= bounds, everywhere in the domain."""
-    from relucli.kernel.boxes.hull import largest_sums
+    from relucli.kernel import largest_sums
 
     (lo, hi), faces = domain.nearest, []
     varies, identity = lo < hi, np.eye(network.outputs)

@@ -88,5 +88,7 @@ def write_neuron(
         ("off", (np.array([column]), np.ones(1)), 0, 0, high),
     ):
         parts = parts_for(TOLERANCE * gain * excess / cap)
-        writer.row_unless(f"{name}_{label}", columns, row, bound, harmless, off, value, excess, parts)
+        writer.row_unless(
+            f"{name}_{label}", columns, row, bound, harmless, off, value, excess, parts
+        )
     return column
