@@ -97,8 +97,8 @@ class _Evaluator:
             return result
         result = result.copy()
         for place in np.flatnonzero(~is_reliable):
-            point = {name: float(values[k].flat[place]) for k, name in enumerate(self.names)}
-            result.flat[place] = _careful_value(root, point)
+            point = tuple((name, float(values[k].flat[place])) for k, name in enumerate(self.names))
+            result.flat[place] = _repaired_value(root, point)
         return result
 
     def _has_lost_digits(self, values: list[Floats]) -> Flags:
@@ -143,6 +143,12 @@ def _sum(weights: list[float]) -> Operation:
         return total + offset if offset else total
 
     return add
+
+
+@lru_cache(maxsize=4096)
+def _repaired_value(expr: Expr, point: tuple[tuple[str, float], ...]) -> float:
+    """The same few points come up again and again, such as a corner of the domain at a 0/0."""
+    return _careful_value(expr, dict(point))
 
 
 def _careful_value(expr: Expr, point: Mapping[str, float]) -> float:

@@ -23,10 +23,12 @@ from relucli.kernel.verdict import Verdict as Verdict
 if TYPE_CHECKING:
     from relucli.kernel.blocks.affine import Affine as Affine
     from relucli.kernel.blocks.cases import on_domain as on_domain
+    from relucli.kernel.blocks.facts import facts_of as facts_of
     from relucli.kernel.blocks.prove import block_ranges as block_ranges
     from relucli.kernel.blocks.prove import least_sizes as least_sizes
     from relucli.kernel.blocks.steps import BoundedSteps as BoundedSteps
     from relucli.kernel.blocks.steps import bound_steps as bound_steps
+    from relucli.kernel.blocks.subdivision import range_within as range_within
     from relucli.kernel.boxes.hull import largest_sums as largest_sums
     from relucli.kernel.boxes.prove import network_ranges as network_ranges
     from relucli.kernel.compare import bracket as bracket
@@ -43,6 +45,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "Affine": "blocks.affine",
     "on_domain": "blocks.cases",
+    "facts_of": "blocks.facts",
+    "range_within": "blocks.subdivision",
     "block_ranges": "blocks.prove",
     "least_sizes": "blocks.prove",
     "BoundedSteps": "blocks.steps",

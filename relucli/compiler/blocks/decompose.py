@@ -7,20 +7,23 @@ Whatever depends on one ridge stays whole. The rest is rewritten until it does:
     cos a·cos b (cos(a + b) + cos(a − b))/2, and likewise with sines
     a^b         exp(b·log a)
     max(a, b)   b + relu(a − b);  min(a, b) = a − relu(a − b)
+    softplus a  a + softplus(−a), if that has a block already
     cos a       exact folds (see folds.py), where a spans many periods
 
 Nothing trusts this: the checker substitutes the steps and compares the result with the target.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 from relucli.compiler.blocks.folds import folded_cosine
 from relucli.compiler.blocks.forms import SampledRidges
 from relucli.compiler.blocks.program import Program, merge_pieces
 from relucli.compiler.blocks.squares import Product, Squares
+from relucli.core.arithmetic.ranges import box_range
 from relucli.core.claim.domain import Domain
 from relucli.core.expression.node import PI, Expr, call, const, fold, linear, rebuild, terms_of, var
 from relucli.core.expression.text import to_text
@@ -28,7 +31,7 @@ from relucli.errors import BadInput
 from relucli.guess.ridges import T, atoms_of, is_affine
 
 ONE = const(1)
-NEAR_ZERO = 1e-4  # of its largest size: a factor that is seen this small may well reach 0
+NEAR_ZERO = 1e-4  # of its largest size: intervals must show that so small a factor is never 0
 PHASES = {"cos": const(0), "sin": PI / 2}  # each is cos(a − phase)
 
 
@@ -52,9 +55,14 @@ class Factor:
 
 @dataclass(frozen=True)
 class Subterm:
-    form: Expr  # may hold products that are not yet squares
+    source: Expr | Callable[[], Expr]  # of the form: part of a longer product never needs its own
     meaning: Expr
     factors: tuple[Factor, ...] = ()  # if it is a product of functions of several ridges
+
+    @cached_property
+    def form(self) -> Expr:
+        """It may hold products that are not yet squares."""
+        return self.source if isinstance(self.source, Expr) else self.source()
 
 
 def decompose(targets: Sequence[Expr], domain: Domain, style: Style) -> Program:
@@ -67,17 +75,23 @@ def decompose(targets: Sequence[Expr], domain: Domain, style: Style) -> Program:
     >>> blocks("sin(x+y) + (2*x+2*y)^2"), blocks("x*y"), blocks("x*y + y*z + z*x", "max(x, y)")
     (1, 2, 4)
     """
-    rewriter = _Rewriter(SampledRidges(domain), style)
-    outputs = [rewriter.expand_products(value) for value in fold(targets, rewriter.visit)]
-    return merge_pieces(rewriter.forms, outputs, bool(rewriter.products))
+    splitter = _Splitter(SampledRidges(domain), style)
+    outputs = [splitter.expand_products(value) for value in fold(targets, splitter.visit)]
+    return merge_pieces(splitter.forms, outputs, bool(splitter.products))
 
 
-class _Rewriter:
+def _are_apart(a: Expr, b: Expr) -> bool:
+    """Whether they cannot be functions of one ridge, since they read different inputs."""
+    return bool(a.variables and b.variables and a.variables != b.variables)
+
+
+class _Splitter:
     def __init__(self, forms: SampledRidges, style: Style) -> None:
         self.forms, self.style = forms, style
         self.squares = Squares(forms, style.fewest_squares)
         self.products: dict[Expr, tuple[Expr, Expr]] = {}  # by the atom that stands for each
         self._expanded: dict[Expr, Expr] = {}
+        self._softplus: dict[Expr, Expr] = {}  # forms, by their arguments
 
     def expand_products(self, value: Subterm) -> Expr:
         """The value's form, with squares for its products. Done late, so that a sum shares them."""
@@ -92,32 +106,32 @@ class _Rewriter:
         if not node.variables or node.op == "var":
             return Subterm(node, node)
         if node.op == "sum":
-            form = rebuild(node, [arg.form for arg in args])
             if len(args) == 1 and args[0].factors and not node.value[0]:
                 scale = const(node.value[1])
-                return Subterm(form, node, (Factor(scale, scale), *args[0].factors))
-            return Subterm(form, node)
+                factors = Factor(scale, scale), *args[0].factors
+                return Subterm(lambda: self._product(factors), node, factors)
+            return Subterm(rebuild(node, [arg.form for arg in args]), node)
+        if node.op in ("mul", "div") and _are_apart(*node.args):
+            return self._factored(node, args)
         operands = [self.expand_products(arg) for arg in args]
         if node.op in PHASES and self._periods(operands[0]) > self.style.fold_above:
             return Subterm(
                 folded_cosine(self.forms, operands[0] - PHASES[node.op], self.style.radix), node
             )
+        if node.op == "softplus" and (mirror := self._softplus.get(-operands[0])):
+            return Subterm(mirror + operands[0], node)
         scaled = node.op in ("mul", "div") and not all(form.variables for form in operands)
         regroup = scaled and any(arg.factors for arg in args)
         if not regroup and (whole := self.forms.joined(node, operands)) is not None:
+            if node.op == "softplus":
+                self._softplus[operands[0]] = whole
             return Subterm(whole, node)
-        return self._rewrite(node, args, operands)
+        return self._split(node, args, operands)
 
-    def _rewrite(self, node: Expr, args: list[Subterm], operands: list[Expr]) -> Subterm:
+    def _split(self, node: Expr, args: list[Subterm], operands: list[Expr]) -> Subterm:
         """An operation on functions of different ridges."""
         if node.op in ("mul", "div"):
-            left, right = (
-                arg.factors or (Factor(form, arg.meaning),)
-                for arg, form in zip(args, operands, strict=True)
-            )
-            sign = -1 if node.op == "div" else 1
-            factors = (*left, *(Factor(f.form, f.meaning, sign * f.power) for f in right))
-            return Subterm(self._product(factors), node, factors)
+            return self._factored(node, args)
         if node.op not in ("pow", "max", "min"):
             raise BadInput(
                 f"{node.op} of several variables cannot be split into blocks; try --method riesz"
@@ -132,6 +146,12 @@ class _Rewriter:
         spelling = {"pow": call("exp", b * call("log", a)), "max": b + gap, "min": a - gap}[node.op]
         known = dict(zip(node.args, args, strict=True))
         return Subterm(fold([spelling], self.visit, known)[0].form, node)
+
+    def _factored(self, node: Expr, args: list[Subterm]) -> Subterm:
+        left, right = (a.factors or (Factor(self.expand_products(a), a.meaning),) for a in args)
+        sign = -1 if node.op == "div" else 1
+        factors = (*left, *(Factor(f.form, f.meaning, sign * f.power) for f in right))
+        return Subterm(lambda: self._product(factors), node, factors)
 
     def _periods(self, angle: Expr) -> float:
         if self.style.fold_above == math.inf or not angle.variables:
@@ -160,7 +180,8 @@ class _Rewriter:
         """The factors of each ridge as one function, so that y·sin(x)/x has no pole."""
         groups: list[list[Factor]] = []
         for factor in sorted(factors, key=lambda each: not each.form.variables):
-            fits = (g for g in groups if self._quotient([*g, factor]) is not None)
+            near = (g for g in groups if not _are_apart(g[0].meaning, factor.meaning))
+            fits = (g for g in near if self._quotient([*g, factor]) is not None)
             if home := next(fits, None):
                 home.append(factor)
             else:
@@ -228,7 +249,7 @@ class _Rewriter:
 
     def _join_logarithms(self, groups: list[Subterm]) -> list[Subterm]:
         """The factors that keep their sign, as the exponential of a sum."""
-        signs = [self._sign(group) for group in groups]
+        signs = [1 if self._match_call(each, ["exp"]) else self._sign(each) for each in groups]
         signed = [(sign, group) for sign, group in zip(signs, groups, strict=True) if sign]
         if len(signed) < 2:
             return groups
@@ -242,7 +263,13 @@ class _Rewriter:
 
     def _sign(self, value: Subterm) -> int:
         lo, hi = self.forms.span(self.expand_products(value))
-        return 1 if lo > NEAR_ZERO * hi > 0 else -1 if hi < NEAR_ZERO * lo < 0 else 0
+        sign = 1 if lo > 0 else -1 if hi < 0 else 0
+        if sign and min(lo / hi, hi / lo) <= NEAR_ZERO:
+            domain = self.forms.domain
+            box = dict(zip(domain.names, domain.outer.T, strict=True))
+            [(least, _)] = box_range([sign * value.meaning], box)
+            return sign if least > 0 else 0
+        return sign
 
     def _logarithm(self, sign: int, value: Subterm) -> tuple[Fraction, Subterm]:
         """(scale, log(value/scale))."""

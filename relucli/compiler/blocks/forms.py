@@ -4,7 +4,9 @@ A form is an affine expression of the inputs and of pieces, which are functions 
 """
 
 import math
+from collections.abc import Mapping
 from fractions import Fraction
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
@@ -16,9 +18,7 @@ from relucli.guess.floats import evaluate
 from relucli.guess.ridges import Ridges, T, atoms_of, offset_of
 
 SAMPLES = 1024
-SHORT_BITS = (
-    8  # centres and scales are this round_coarsely, so that weights made of them round little
-)
+SHORT_BITS = 8  # centres and scales are this short, so that weights made of them round little
 
 
 def round_coarsely(number: float, size: float) -> Fraction:
@@ -31,6 +31,15 @@ def round_coarsely(number: float, size: float) -> Fraction:
     return round(Fraction(number) / spacing) * spacing
 
 
+@lru_cache(maxsize=8)
+def sample_columns(domain: Domain, count: int = SAMPLES) -> Mapping[str, Floats]:
+    """Random inputs, with ever more of them on faces, and then at corners."""
+    rows, (lo, hi) = domain.sample(count), domain.inner
+    draws = np.random.default_rng(0).random(rows.shape)
+    faces = np.linspace(0, 0.5, count)[:, None]
+    return domain.columns(np.where(draws < faces, lo, np.where(draws > 1 - faces, hi, rows)))
+
+
 class SampledRidges(Ridges):
     """Ridges on a domain. Ranges here are sampled: they only steer choices."""
 
@@ -39,13 +48,7 @@ class SampledRidges(Ridges):
         self.domain = domain
         self.readings: dict[Expr, Expr] = {}  # ridges that read pieces, over the inputs
         self._box = dict(zip(map(var, domain.names), domain.outer.T, strict=True))
-        rows = domain.sample(SAMPLES)
-        lo, hi = domain.inner
-        draws = np.random.default_rng(0).random(rows.shape)
-        faces = np.linspace(0, 0.5, SAMPLES)[:, None]  # ever more points on faces, then corners
-        self._columns = domain.columns(
-            np.where(draws < faces, lo, np.where(draws > 1 - faces, hi, rows))
-        )
+        self._columns = dict(sample_columns(domain))
 
     def of_inputs(self, form: Expr) -> bool:
         return all(atom in self._box for atom in atoms_of(form))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,12 +14,14 @@ from relucli.compiler.blocks.library import Libraries
 from relucli.compiler.blocks.picking import is_worth_searching
 from relucli.compiler.blocks.plan import Plan
 from relucli.compiler.blocks.program import Program
-from relucli.compiler.blocks.styles import programs, unfolded_program
+from relucli.compiler.blocks.styles import programs, require_equal
 from relucli.compiler.draft import Draft
 from relucli.compiler.method import Attempt, Method
 from relucli.compiler.request import Request
+from relucli.compiler.rewriting.roots import guard_roots
+from relucli.core.expression.text import to_text
 from relucli.core.network import Network
-from relucli.errors import BadInput, Shortfall, Undecided
+from relucli.errors import BadInput, RelucliError, Shortfall, Undecided
 
 PROMISING = 1.25  # a plan is laid out if its estimate is within this of the best
 BLOCKS_COMPARED = 32  # plans are laid out, best estimate first, up to this many blocks in all
@@ -39,19 +42,30 @@ class BlocksMethod(Method):
     @cached_property
     def plans(self) -> list[Plan]:
         """The most promising first."""
-        plans, troubles = [], []
-        tried = programs(self.claim, self.options)
-        for program in tried:
-            try:
-                plans.append(self._plan(program))
-            except (BadInput, Undecided) as error:
-                troubles.append(error)
-        if not plans and (program := unfolded_program(self.claim)) not in tried:
-            with suppress(Undecided):
-                plans.append(self._plan(program))
-        if not plans:
-            raise troubles[0]
-        return sorted(plans, key=lambda plan: plan.estimate(plan.allowed))
+        troubles = []
+        for batch in programs(self.claim, self.options):
+            plans = []
+            for program in batch:
+                try:
+                    plans.append(self._plan(program))
+                except (BadInput, Undecided) as error:
+                    troubles.append((program.is_rewritten, error))
+            if plans:
+                return sorted(plans, key=lambda plan: plan.estimate(plan.allowed))
+        trouble = min(troubles, key=lambda each: each[0])[1]
+        raise self._root_advice(trouble) or trouble
+
+    def _root_advice(self, trouble: RelucliError) -> BadInput | None:
+        """If all that stands in the way is a radicand that comes down to 0, or too near it."""
+        claim, roots = guard_roots(self.claim)
+        if roots and isinstance(trouble, BadInput):
+            with suppress(BadInput, Undecided):
+                if BlocksMethod(replace(self.request, claim=claim)).plans:
+                    cause = str(trouble).partition("; ")[0]
+                    names = " and ".join(to_text(root, 80) for root in roots)
+                    which = f"the radicands of {names}" if len(roots) > 1 else "the radicand"
+                    return BadInput(f"{cause}; write {which} as max(..., 0)")
+        return None
 
     @property
     def is_one_block(self) -> bool:
@@ -79,6 +93,8 @@ class BlocksMethod(Method):
         return best_layout(plan, share * plan.allowed, "float64").network
 
     def _plan(self, program: Program) -> Plan:
+        if program.is_rewritten:
+            require_equal(program, self.claim)
         plan = Plan(program, self.claim, self.options, self._libraries)
         pieces = plan.pieces(plan.allowed)
         if self.options.max_depth or not plan.deep or not np.any(pieces > MOST_SQUARE_PIECES):

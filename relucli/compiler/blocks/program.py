@@ -20,6 +20,7 @@ class Program:
     steps: tuple[Step, ...]
     outputs: tuple[Expr, ...]  # affine in the inputs and the steps' values
     has_products: bool = field(default=False, compare=False)
+    is_rewritten: bool = field(default=False, compare=False)  # it spells the targets another way
 
 
 def merge_pieces(forms: SampledRidges, outputs: Sequence[Expr], has_products: bool) -> Program:

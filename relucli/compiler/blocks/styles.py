@@ -2,34 +2,86 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 from relucli.compiler.blocks.decompose import Style, decompose
+from relucli.compiler.blocks.estimate import Estimator
 from relucli.compiler.blocks.jumps import continuous_targets
 from relucli.compiler.blocks.program import Program
+from relucli.compiler.rewriting.search import Spelling, simplify, spellings
 from relucli.compiler.waviness import FEWEST_PERIODS, MOST_PERIODS, listable_periods, most_periods
 from relucli.core.claim.claim import Claim
+from relucli.errors import BadInput, Undecided
+from relucli.kernel import bound_steps
 from relucli.options import Options
 
 WIDEST_FOLD = 128  # a fold's rounding grows with the cube of its radix
 RADICES = {"neurons": (3, 4), "unstable": (2,), "params": (3, 2), "depth": (WIDEST_FOLD,)}
+AS_WRITTEN = 0.97  # another spelling must be estimated at less than this share of the user's
+MOST_SPELLINGS = 4  # that are split in every style
+MOST_PLANS = 4  # in a batch of rewritten programs
+NEAR_THE_BEST = 1.2
 
 
-def programs(claim: Claim, options: Options) -> list[Program]:
-    """Different programs for the targets, the plainest first."""
-    found: dict[Program, None] = {}
-    targets = continuous_targets(claim)
-    for waves in _wave_styles(claim, options):
-        plain = decompose(targets, claim.domain, waves)
-        found[plain] = None
-        for style in _product_styles(waves) if plain.has_products else ():
-            found[decompose(targets, claim.domain, style)] = None
-    return list(found)
+def programs(claim: Claim, options: Options) -> Iterator[list[Program]]:
+    """Batches of programs for the targets. One is needed only if none before it has a proof.
+
+    The targets as they are written come last, unless they are as good as any rewritten ones.
+    """
+    written, domain = tuple(continuous_targets(claim)), claim.domain
+    styles = list(_wave_styles(claim, options))
+    split = cache(lambda spelling, style: decompose(spelling, domain, style))
+
+    def in_all_styles(spelling: Spelling) -> list[Program]:
+        found = []
+        for waves in styles:
+            found.append(split(spelling, waves))
+            if found[-1].has_products:
+                found += [split(spelling, style) for style in _product_styles(waves)]
+        return [replace(each, is_rewritten=spelling != written) for each in dict.fromkeys(found)]
+
+    if len(domain.names) > 1 or domain.has_fixed_input:
+        simple = simplify(written, domain)
+        estimator = Estimator(claim, simple)
+
+        def estimate(spelling: Spelling) -> float:
+            try:
+                found = [split(spelling, styles[-1])]
+                if found[0].has_products:
+                    found.append(split(spelling, _product_styles(styles[-1])[-1]))
+            except BadInput:
+                return math.inf
+            size = min(map(estimator.neurons, found)) * estimator.penalty(spelling)
+            return size * (AS_WRITTEN if spelling == simple else 1)
+
+        ranked = spellings(simple, domain, estimate)
+        if ranked[0] == simple != written:
+            yield in_all_styles(simple)
+        elif ranked[0] != written:
+            sizes: dict[Program, float] = {}
+            for spelling in ranked[:MOST_SPELLINGS]:
+                with suppress(BadInput):
+                    penalty = estimator.penalty(spelling)
+                    sizes |= {p: penalty * estimator.neurons(p) for p in in_all_styles(spelling)}
+            best = sorted(sizes, key=sizes.__getitem__)
+            near = [each for each in best if sizes[each] <= NEAR_THE_BEST * sizes[best[0]]]
+            first = near[:MOST_PLANS]
+            yield first
+            yield [each for each in best if each not in first][:MOST_PLANS]
+    yield in_all_styles(written)
+    if Style() not in styles:  # folding splits sin(x)/x into a wave and a pole
+        yield [split(written, Style())]
 
 
-def unfolded_program(claim: Claim) -> Program:
-    """For when folding fails: it splits sin(x)/x into a wave and a pole."""
-    return decompose(continuous_targets(claim), claim.domain, Style())
+def require_equal(program: Program, claim: Claim) -> None:
+    """The proof will ask the same, but only after the blocks have been searched and laid out."""
+    differences = bound_steps(program.steps, claim.domain).differences(
+        program.outputs, claim.targets
+    )
+    if differences is None or any(differences):
+        raise Undecided("a rewritten target is not proved equal to the one that was written")
 
 
 def _wave_styles(claim: Claim, options: Options) -> Iterator[Style]:

@@ -31,6 +31,10 @@ class Domain:
         """Rows (lo, hi) of the floats that a person would write for the ends."""
         return np.array([(nearest_float(span.lo), nearest_float(span.hi)) for span in self.spans]).T
 
+    @property
+    def has_fixed_input(self) -> bool:
+        return any(span.lo == span.hi for span in self.spans)
+
     def columns(self, rows: Floats) -> dict[str, Floats]:
         return dict(zip(self.names, rows.T, strict=True))
 

@@ -15,7 +15,7 @@ from relucli.core.expression.node import Expr, fold, walk
 from relucli.core.expression.piecewise import restricted_argument, stairs_of, with_levels
 from relucli.errors import BadInput
 from relucli.kernel.blocks.cases import cases_of, on_domain
-from relucli.kernel.blocks.facts import facts_of
+from relucli.kernel.blocks.facts import DomainFacts, facts_of
 from relucli.kernel.blocks.limits import has_value
 from relucli.kernel.blocks.polynomials import Unprovable, linear_sum
 from relucli.kernel.blocks.products import Products
@@ -108,9 +108,8 @@ def _translators(
     has_abs = any(node.op == "abs" for node in walk(step.function for step in steps))
     ties = (False, True) if has_abs else (False,)
     yield from (Translator(each, None) for each in ties)
-    if domain:
-        facts = facts_of(targets, domain, allow_limits)
-        yield from (Translator(each, facts) for each in ties)
+    facts = facts_of(targets, domain, allow_limits) if domain else DomainFacts({}, frozenset(), {})
+    yield from (Translator(each, facts) for each in ties)
 
 
 def _compare(
