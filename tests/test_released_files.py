@@ -32,6 +32,19 @@ def test_a_model_of_format_2_with_its_functions_is_still_proved():
         assert f"{name}(" in str(report["targets"])
 
 
+def test_a_derivation_of_version_1_is_read_whole():
+    path = RELEASED / "0.2.0" / "derivation.onnx"
+    assert relucli.verify(path)["status"] == "proved"
+    assert relucli.inspect(path)["theorem"]["depth"] == 19
+    root = relucli.explain(path)["derivation"]
+    assert (root["rule"], root["layout"], sum(root["wires"])) == ("sum", "chained", 22)
+    product, wave = root["parts"]
+    assert (product["function"], product["error"]) == ("x*sin(y)", 0.00925)
+    assert wave["share"] == pytest.approx(0.76, abs=0.01)
+    assert [part["rule"] for part in wave["parts"]] == ["clamp", "compose", "amplifier"]
+    assert product["parts"][1]["parts"][0]["detail"] == "radices 3, 4"
+
+
 def test_an_estimate_of_format_1_stays_an_estimate():
     path = RELEASED / "0.1.0" / "estimated.onnx"
     assert relucli.inspect(path)["method"] == "sample"

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from relucli.compiler.derivation.formulas import brief_text
-from relucli.compiler.derivation.hinted import derivation_or_default
+from relucli.compiler.derivation.formulas import target_text
+from relucli.compiler.derivation.hinted import derivation_or_default, with_clamp_named
 from relucli.compiler.derivation.node import Derivation, shortened
 from relucli.core.claim.claim import Model
 from relucli.errors import BadInput
@@ -17,9 +17,11 @@ def root_for(model: Model, derivation: Derivation | None) -> Derivation:
     """The derivation, or what the hints give, with the claim's target and bound at its root."""
     claim = model.claim
     root = derivation_or_default(derivation, model.network, claim.hints if claim else None)
+    if claim and claim.clamp:
+        root = with_clamp_named(root, model.network)
     if not (claim and claim.outputs):
         return storable(root)
-    texts = [brief_text(target) for target in claim.targets[:MOST_TARGETS_NAMED]]
+    texts = [target_text(target) for target in claim.targets[:MOST_TARGETS_NAMED]]
     texts += ["..."] * (len(claim.outputs) > MOST_TARGETS_NAMED)
     function = shortened(f"({', '.join(texts)})") if len(texts) > 1 else texts[0]
     return storable(replace(root, function=function, error=claim.error_bound))

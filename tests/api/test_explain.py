@@ -167,6 +167,8 @@ def test_every_node_has_the_size_that_the_calculus_gives(method, leaves, make):
     found = {node["rule"] for node in nodes_of(checked(result)) if not node["parts"]}
     assert found >= set(leaves.split())
     assert_terms_are_apart(result)
+    if result.model.claim.outputs:
+        assert all(node.function for node in result.derivation.walk())
 
 
 def outline(node):
@@ -208,6 +210,7 @@ def test_nesting_has_a_limit():
 def test_a_file_without_one_shows_what_its_hints_give(path):
     root = checked(path)
     assert bool(root["parts"]) == (path.stem in ("blocks", "fourier"))
+    assert ("clamp" in [part["rule"] for part in root["parts"]]) == (path.stem == "blocks")
     assert "no derivation" in relucli.explain(path)["note"]
 
 

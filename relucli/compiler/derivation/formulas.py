@@ -31,6 +31,27 @@ def brief_text(expr: Expr) -> str:
     return shortened(_VALUE.sub(lambda value: f"#{int(value[1]) + 1}", text))
 
 
+def hat_iterate(expr: Expr) -> tuple[int, Expr]:
+    """The largest n, and u, such that the expression is Hⁿ(u).
+
+    >>> from relucli.core.expression.node import var
+    >>> from relucli.compiler.layout.folds import hat
+    >>> hat_iterate(hat(hat(var("x"), True), True)) == (2, var("x"))
+    True
+    """
+    count = 0
+    while expr.op == "relu" and (fold := 1 - expr.args[0]).op == "abs":
+        count, expr = count + 1, (fold.args[0] + 1) / 2
+    return count, expr
+
+
+def target_text(target: Expr) -> str:
+    count, inner = hat_iterate(target)
+    if not count or inner.op != "var":
+        return brief_text(target)
+    return f"H{f'^{count}' * (count > 1)}({inner.value})"
+
+
 def sum_text(terms: Iterable[tuple[float, str]], constant: float = 0.0) -> str:
     """It reads only as many terms as it shows.
 

@@ -11,7 +11,7 @@ from relucli.compiler.derivation.node import (
     shortened,
 )
 from relucli.compiler.derivation.roles import Roles, from_roles
-from relucli.compiler.derivation.rules import combine, filling, sharing_layers
+from relucli.compiler.derivation.rules import clamp_leaf, combine, filling, sharing_layers
 from relucli.core.claim.hints import Block, Hints, T, block_value
 from relucli.core.expression.node import Expr, call, const, terms_of
 from relucli.core.network import Network
@@ -38,6 +38,14 @@ def derivation_or_default(
         if derivation.fits(network):
             return derivation
     return leaf_for(network)
+
+
+def with_clamp_named(root: Derivation, network: Network) -> Derivation:
+    """For a clamped network. Its hints count the layers of the clamp as wires."""
+    if not root.parts or (lead := root.parts[0]).rule != "carry":
+        return root
+    own = (*lead.own, *root.own[lead.depth :])
+    return replace(root, own=own, parts=(clamp_leaf(network, 0, lead.end), *root.parts[1:]))
 
 
 def _lie_within(hints: Hints, network: Network) -> bool:

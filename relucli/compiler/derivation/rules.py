@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from relucli.compiler.derivation.node import Derivation, Neurons, neurons_of
+from relucli.compiler.derivation.node import Derivation, Neurons, neurons_of, shortened
 from relucli.core.network import Network
 
 
@@ -21,13 +21,14 @@ def combine(rule: str, parts: Sequence[Derivation], function: str = "") -> Deriv
     return Derivation(rule, first, ((),) * (end - first), (*parts,), function, contribution=total)
 
 
-def in_turn(parts: Sequence[Derivation], function: str = "") -> Derivation:
+def in_turn(parts: Sequence[Derivation]) -> Derivation:
     """The composition of the parts. Those that share a layer form one of its factors."""
-    factors = (
-        combine("stack" if len({part.first for part in group}) == 1 else "program", group)
-        for group in sharing_layers(parts)
-    )
-    return combine("compose", [*factors], function)
+
+    def factor(group: list[Derivation]) -> Derivation:
+        rule = "stack" if len({part.first for part in group}) == 1 else "program"
+        return combine(rule, group, shortened("; ".join(part.function for part in group)))
+
+    return combine("compose", [*map(factor, sharing_layers(parts))])
 
 
 def sharing_layers(parts: Sequence[Derivation]) -> list[list[Derivation]]:
@@ -76,7 +77,8 @@ def with_clamp_and_amplifier(body: Derivation, network: Network, lead: int) -> D
     end = lead + body.depth
     clamp = clamp_leaf(network, 0, lead)
     amplifier = leaf_of_layers(network, end, network.depth, "amplifier", "2^k*u")
-    parts = [clamp] * bool(lead) + [replace(body.moved(lead), contribution=1.0)]
+    function = "the target" + "/2^k" * bool(amplifier.depth)
+    parts = [clamp] * bool(lead) + [replace(body.moved(lead), function=function, contribution=1.0)]
     return combine("compose", parts + [amplifier] * bool(amplifier.depth))
 
 

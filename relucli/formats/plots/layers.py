@@ -1,9 +1,8 @@
 """A network's layers: each neuron and weight if there are few, or else a map of the neurons."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -20,10 +19,10 @@ from relucli.formats.plots.parts import Bar, draw_parts, rows_of_parts
 from relucli.formats.plots.typeset import weight_text
 
 WIDEST_DIAGRAM, DEEPEST_DIAGRAM = 16, 30
-# Weights are written on a network this small, if each map has a side of at most FEW neurons.
-WIDEST_WRITTEN, DEEPEST_WRITTEN, FEW = 8, 5, 3
-MOST_WRITTEN = 12  # weights of one map
-MOST_OUTLINED = 48  # groups in one layer of a map; with more, the lines between would hide them
+# Weights are written on a network this small. The last counts those of one map.
+WIDEST_WRITTEN, DEEPEST_WRITTEN, MOST_WRITTEN = 8, 5, 16
+MOST_PLACES = 24  # for a weight across the picture, so that it stays clear of its neuron
+MOST_LINES = 48  # between the groups in one layer of a map; more would hide the groups
 ROW_INCHES, MARGIN_INCHES = 0.19, 0.5
 
 
@@ -47,8 +46,9 @@ class Layers:
     @property
     def has_weights_written(self) -> bool:
         is_small = max(self.sizes) <= WIDEST_WRITTEN and self.network.depth <= DEEPEST_WRITTEN
+        most_places = min(MOST_PLACES // len(self.network.layers), 5)  # along one edge
         return is_small and all(
-            min(layer.weight.shape) <= FEW and np.count_nonzero(layer.weight) <= MOST_WRITTEN
+            min(layer.weight.shape) < most_places and np.count_nonzero(layer.weight) <= MOST_WRITTEN
             for layer in self.network.layers
         )
 
@@ -145,30 +145,28 @@ def _write_weights(axes: Axes, layer: Layer, before: Floats, after: Floats) -> N
 
 
 def _map(axes: Axes, layers: Layers) -> None:
-    """A column for each layer. A group that keeps its place over several is one rectangle."""
+    """A column for each layer, with white lines between the groups."""
     colouring, depth = layers.colouring, layers.network.depth
-    runs: dict[tuple[int, int, int], list[list[int]]] = defaultdict(list)  # the layers of each
-    most = 0
-    for layer, groups in enumerate(colouring.groups):
-        order = groups if colouring.derivation else np.sort(groups)
-        cuts = [0, *(np.flatnonzero(np.diff(order)) + 1).tolist(), len(order)]
-        most = max(most, len(cuts) - 1)
-        for low, high in pairwise(cuts):
-            spans = runs[order[low], low, high]
-            if spans and spans[-1][1] == layer:
-                spans[-1][1] += 1
-            else:
-                spans.append([layer, layer + 1])
+    columns = [groups if colouring.derivation else np.sort(groups) for groups in colouring.groups]
+    palette, shades = np.unique([look.colour for look in colouring.looks], return_inverse=True)
     boxes, colours = [], []
-    for (group, low, high), spans in runs.items():
-        for left, right in np.add(spans, 0.5):
-            boxes.append([(left, low), (right, low), (right, high), (left, high)])
-            colours.append(colouring.looks[group].colour)
-    is_outlined = most <= MOST_OUTLINED and len(boxes) <= 10 * MOST_OUTLINED
-    style: Any = {"linewidths": 0.5, "edgecolors": "white" if is_outlined else "face"}
-    axes.add_collection(
-        PolyCollection(boxes, facecolors=colours, rasterized=not is_outlined, **style)
-    )
+    for left, groups in zip(np.arange(depth) + 0.5, columns, strict=True):
+        for low, high in _runs(shades[groups]):
+            boxes.append([(left, low), (left + 1, low), (left + 1, high), (left, high)])
+            colours.append(palette[shades[groups[low]]])
+    axes.add_collection(PolyCollection(boxes, facecolors=colours, edgecolors="face", lw=0.3))
+    across, upright = [], []
+    for left, before, groups in zip(
+        np.arange(depth) + 0.5, [columns[0], *columns], columns, strict=False
+    ):
+        across.append([[(left, low), (left + 1, low)] for low, _ in _runs(groups)[1:]])
+        shared = min(len(before), len(groups))
+        differs = before[:shared] != groups[:shared]
+        if edges := [[(left, low), (left, high)] for low, high in _runs(differs) if differs[low]]:
+            upright.append(edges)
+    lines = [*across] if max(map(len, across)) <= MOST_LINES else []
+    lines += upright if len(upright) <= 2 * MOST_LINES else []
+    axes.add_collection(LineCollection([*chain.from_iterable(lines)], colors="white", lw=0.5))
     spare = max(0, 4 - depth) / 2
     axes.set(
         ylabel="neurons", xlim=(0.5 - spare, depth + 0.5 + spare), ylim=(0, layers.network.width)
@@ -178,3 +176,8 @@ def _map(axes: Axes, layers: Layers) -> None:
     else:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
+
+
+def _runs(values: np.ndarray) -> list[tuple[int, int]]:
+    """The start and stop of each run of equal values."""
+    return list(pairwise([0, *(np.flatnonzero(np.diff(values)) + 1).tolist(), len(values)]))

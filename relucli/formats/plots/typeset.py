@@ -4,6 +4,7 @@ import re
 from decimal import Decimal
 from fractions import Fraction
 
+from relucli.compiler.derivation.formulas import hat_iterate
 from relucli.core.claim.claim import Claim, Output
 from relucli.core.expression.functions import FUNCTIONS
 from relucli.core.expression.node import Expr, terms_of, walk
@@ -41,6 +42,10 @@ def equation(output: Output) -> str:
     target, text = output.target, to_text(output.target, LONGEST_FORMULA)
     if target.op in _DATA:
         return f"{name_text(output.name)}: {_DATA[target.op]}"
+    hats, inner = hat_iterate(target)
+    if hats and inner.op == "var":
+        power = f"^{{{hats}}}" * (hats > 1)
+        return f"{name_text(output.name)} $= H{power}(${name_text(inner.value)}$)$"
     is_plain = not text.endswith("...") and all(
         node.op in _OPERATIONS and (node.op != "var" or _SYMBOL.fullmatch(node.value))
         for node in walk([target])
@@ -120,7 +125,7 @@ def _bare(node: Expr) -> tuple[str, int]:
         case "pi":
             return r"\pi", ATOM
         case "mul":
-            return rf"{_formula(args[0], PRODUCT)}\,{_formula(args[1], PRODUCT)}", PRODUCT
+            return _product([_formula(arg, PRODUCT) for arg in args]), PRODUCT
         case "div":
             return f"{_formula(args[0], PRODUCT)}/{_formula(args[1], POWER)}", SUM
         case "pow":
@@ -131,6 +136,11 @@ def _bare(node: Expr) -> tuple[str, int]:
             return f"|{_formula(args[0])}|", ATOM
     name = re.sub(r"[_:]", r"\\_", node.op)
     return rf"\mathrm{{{name}}}({', '.join(map(_formula, args))})", ATOM
+
+
+def _product(factors: list[str]) -> str:
+    """A space alone would run two numbers together."""
+    return (r"\cdot " if factors[-1][0].isdigit() else r"\,").join(factors)
 
 
 def _sum(node: Expr) -> tuple[str, int]:
@@ -147,7 +157,7 @@ def _sum(node: Expr) -> tuple[str, int]:
         if term is not None:
             factors.append(_formula(term, SUM if term.op == "div" and not bottom else PRODUCT))
         text += (" - " if weight < 0 else " + ") if text else "{-}" * (weight < 0)
-        text += r"\,".join(factors) + bottom
+        text += _product(factors) + bottom
     if len(terms) > 1 or terms[0][0] < 0 or "/" in text:
         return text, SUM
     return text, ATOM if not weighted and "^" not in text else PRODUCT
