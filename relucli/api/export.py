@@ -9,19 +9,25 @@ from typing import NamedTuple
 from relucli.api.describe import describe_claim, describe_domain
 from relucli.api.subject import domain_of, input_names_of, output_names_of, required_domain
 from relucli.api.term import prove_band, ranges_on, require_inside, term_of
+from relucli.core.claim.claim import Model
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import DomainLike, Number
 from relucli.core.fused import fusing_gap
 from relucli.errors import BadInput, Undecided
+from relucli.formats.exports.c import DEFAULT_NAME, to_c
+from relucli.formats.exports.caption import Caption
 from relucli.formats.exports.json import to_json
 from relucli.formats.exports.lp import to_lp
+from relucli.formats.exports.matrices import to_latex, to_text
+from relucli.formats.exports.npz import to_npz
 from relucli.formats.files import Place, Source, write_atomic, writes
 from relucli.formats.milp.encode import encode
 from relucli.formats.onnx.read import ModelFile, read_file
 from relucli.guess.slopes import corners
 from relucli.options import require_choice, require_flag
 
-MAX_JSON_WEIGHTS = 20_000_000  # zeros included
+MOST_WRITTEN_WEIGHTS = 20_000_000  # in a text that holds them all, zeros included
+MOST_TYPESET_WIDTH, MOST_TYPESET_DEPTH = 64, 500
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,7 @@ class Export:
     domain: Domain | None  # the one given, or else the file's
     eps: Number | None
     band: bool
+    name: str | None
 
 
 class Format(NamedTuple):
@@ -51,13 +58,8 @@ def _lp(asked: Export) -> str:
 
 def _json(asked: Export) -> str:
     file, box = asked.file, asked.domain
-    model = file.exact_model()
-    network, claim = model.network, file.claim
-    if (weights := network.dense_weights) > MAX_JSON_WEIGHTS:
-        raise BadInput(
-            f"{file.name} has {weights:,} weights, and JSON is written for up to "
-            f"{MAX_JSON_WEIGHTS:,}; --format lp leaves out the zeros"
-        )
+    model, claim = _writable(file, "JSON"), file.claim
+    network = model.network
     about = describe_domain(box) if box else {"inputs": list(input_names_of(file))}
     about |= {"outputs": list(output_names_of(file)), "folded": not file.plain}
     about["dtype"] = file.graph.dtype
@@ -74,9 +76,54 @@ def _json(asked: Export) -> str:
     return to_json(network, ranges, bends, about)
 
 
+def _text(asked: Export) -> str:
+    return to_text(_writable(asked.file, "text").network, _caption(asked.file))
+
+
+def _latex(asked: Export) -> str:
+    network = asked.file.exact_model().network
+    widest = max(network.inputs, network.width, network.outputs)
+    if widest > MOST_TYPESET_WIDTH or network.depth > MOST_TYPESET_DEPTH:
+        raise BadInput(
+            f"{asked.file.name} has width {widest:,} and depth {network.depth:,}, and LaTeX is "
+            f"written up to {MOST_TYPESET_WIDTH} and {MOST_TYPESET_DEPTH}; try --format text"
+        )
+    return to_latex(network, _caption(asked.file))
+
+
+def _c(asked: Export) -> str:
+    name = DEFAULT_NAME if asked.name is None else asked.name
+    return to_c(asked.file.exact_model().network, _caption(asked.file), name)
+
+
+def _npz(asked: Export) -> bytes:
+    model, box = asked.file.exact_model(), asked.domain
+    return to_npz(model.network, _caption(asked.file), box, ranges_on(model, box) if box else None)
+
+
+def _caption(file: ModelFile) -> Caption:
+    """A claim is about the file's own arithmetic, which fused layers do not have."""
+    claim = file.claim if file.plain else None
+    return Caption(input_names_of(file), output_names_of(file), claim, is_fused=not file.plain)
+
+
+def _writable(file: ModelFile, format: str) -> Model:
+    model = file.exact_model()
+    if (weights := model.network.dense_weights) > MOST_WRITTEN_WEIGHTS:
+        raise BadInput(
+            f"{file.name} has {weights:,} weights, and {format} is written for up to "
+            f"{MOST_WRITTEN_WEIGHTS:,}; try --format npz, or lp, which leaves out the zeros"
+        )
+    return model
+
+
 FORMATS = {
     "json": Format(_json, (".json",)),
     "lp": Format(_lp, (".lp",), ("--eps", "--band")),
+    "text": Format(_text, (".txt",)),
+    "latex": Format(_latex, (".tex",)),
+    "c": Format(_c, (".c",), ("--name",)),
+    "npz": Format(_npz, (".npz",)),
 }
 
 
@@ -89,6 +136,7 @@ def export(
     extrapolate: bool = False,
     band: bool = False,
     eps: Number | None = None,
+    name: str | None = None,
     output: Place | None = None,
 ) -> str | bytes:
     """The content of the export. By default `output`'s ending tells the `format`.
@@ -100,7 +148,8 @@ def export(
     require_flag("--extrapolate", extrapolate)
     require_flag("--band", band)
     chosen = FORMATS[format]
-    for option, is_given in {"--eps": eps is not None, "--band": band}.items():
+    given = {"--eps": eps is not None, "--band": band, "--name": name is not None}
+    for option, is_given in given.items():
         if is_given and option not in chosen.options:
             takers = " or ".join(name for name, each in FORMATS.items() if option in each.options)
             raise BadInput(f"{option} is for --format {takers}, not {format}")
@@ -108,7 +157,7 @@ def export(
     box = domain_of(file, domain)
     if box and not extrapolate:
         require_inside(file, box, "add --extrapolate to export it anyway")
-    content = chosen.write(Export(file, box, eps, band))
+    content = chosen.write(Export(file, box, eps, band, name))
     if output is not None:
         write_atomic(output, content)
     return content

@@ -24,16 +24,17 @@ MOST_LINKS = 40  # in a chain of symbolic links, as in Linux
 # Endings that say what a file holds. Any other ending, or none, will do for any output.
 _WRITTEN_BY = {
     "onnx": "build",
-    **dict.fromkeys(("lp", "json"), "export"),
+    **dict.fromkeys(("lp", "json", "tex", "c", "npz"), "export"),
     **dict.fromkeys(("png", "svg", "pdf"), "plot"),
     **dict.fromkeys(("csv", "tsv"), "eval"),
 }
 _PLAIN_TEXT = ("txt", "dat")
 _OTHER_ENDINGS = (
-    "toml", "yaml", "py", "md", "tex", "html", "jpg", "jpeg", "xlsx", "mps", "nnet", "vnnlib",
-    "pt", "pth", "h5", "keras", "npy", "npz", "mat", "zip", "gz",
+    "toml", "yaml", "py", "md", "html", "jpg", "jpeg", "xlsx", "mps", "nnet", "vnnlib",
+    "pt", "pth", "h5", "keras", "npy", "mat", "zip", "gz",
 )  # fmt: skip
-_TEXT_FORMATS = {"lp", "json", "csv", "tsv", "svg"}
+_TEXT_FORMATS = {"lp", "json", "csv", "tsv", "svg", "text", "latex", "c"}
+_ENDINGS = {"text": "txt", "latex": "tex"}  # where a format's name is not its ending
 
 Verb = TypeVar("Verb", bound=Callable[..., Any])
 _outputs: ContextVar[tuple[Place, ...]] = ContextVar("outputs of the running verbs", default=())
@@ -133,15 +134,16 @@ def writes(*formats: str, keyword: str = "output") -> Callable[[Verb], Verb]:
 def require_ending(place: Place, formats: tuple[str, ...]) -> None:
     """Refuse a name that promises another format than the file will have."""
     ending = Path(place).suffix[1:].lower()
-    if ending in formats or (ending in _PLAIN_TEXT and not _TEXT_FORMATS.isdisjoint(formats)):
+    own = [_ENDINGS.get(name, name) for name in formats]
+    if ending in own or (ending in _PLAIN_TEXT and not _TEXT_FORMATS.isdisjoint(formats)):
         return
     if ending in (*_WRITTEN_BY, *_PLAIN_TEXT, *_OTHER_ENDINGS):
         verb = _WRITTEN_BY.get(ending)
-        is_another = verb and verb != _WRITTEN_BY.get(formats[0])
+        is_another = verb and verb != _WRITTEN_BY.get(own[0], verb)
         other = f"; `relucli {verb}` writes .{ending}" if is_another else ""
         raise BadInput(
             f"will not write {' or '.join(formats).upper()} to {os.fspath(place)}; "
-            f"name it {Path(place).stem}.{formats[0]}{other}"
+            f"name it {Path(place).stem}.{own[0]}{other}"
         )
 
 
