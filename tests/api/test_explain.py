@@ -1,6 +1,7 @@
 """Derivations: their sizes follow from the calculus, and their parts are those of the weights."""
 
 import json
+from fractions import Fraction
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -10,8 +11,16 @@ import onnx
 import pytest
 
 import relucli
-from relucli.core.claim.claim import Model
+from relucli.compiler.blocks.assemble import assemble
+from relucli.compiler.blocks.program import Program
+from relucli.compiler.layout.folds import TRIANGLE, zigzag
+from relucli.core.claim.claim import Claim, Model, Output
+from relucli.core.claim.domain import Domain
+from relucli.core.claim.hints import Step, block_value
+from relucli.core.expression.interval import Interval
+from relucli.core.expression.node import var
 from relucli.formats.onnx.write import DERIVATION_KEY, serialize
+from relucli.options import Options
 from tests.networks import random_network
 
 RELEASED = Path(__file__).parents[1] / "released"
@@ -124,6 +133,14 @@ CASES = [
     ("blocks", "squarer", lambda: build("x*y*exp(z) + x*w", eps=0.02, effort="quick")),
     ("blocks", "squarer", lambda: build("x*y + z*w", eps=1e-2, max_width=7, effort="quick")),
     ("blocks", "fold", lambda: build("cos(9*x)+2", "exp(x)", eps=0, rel_eps=2e-3, effort="quick")),
+    (
+        "blocks",
+        "carry",
+        lambda: build(
+            "max(abs(x),y) + exp(abs(x)+z) + max(y*y,z)", eps=0.02, max_width=6, effort="quick"
+        ),
+    ),
+    ("blocks", "squarer", lambda: build("x*y*sin(z) + sin(z)*abs(w)", eps=0.02, effort="quick")),
     ("whole", "", lambda: build("sqrt(1 + x^2 + y^2)", eps=0.05)),
     ("textbook", "fold hat squarer", lambda: build("cos", a=20, eps=1e-2, method="textbook")),
     ("textbook", "squarer", lambda: build("x*y*z", eps=1e-2, method="textbook")),
@@ -197,6 +214,19 @@ def test_a_product_is_a_sum_of_two_squarers_behind_its_factor():
     assert (factor["function"], squares["rule"]) == ("#1 = sin(y)", "sum")
     assert [part["rule"] for part in squares["parts"]] == ["squarer", "squarer"]
     assert root["error"] >= product().report["error_bound"]
+
+
+def test_steps_that_overlap_and_read_each_other_are_a_program():
+    x, y, unit = var("x"), var("y"), Interval.between(0, 1)
+    first, second = block_value(0), block_value(1)
+    arguments = [(x, 3), (y, 1), (second, 3), ((first + second) / 2, 1)]
+    steps = tuple(Step(TRIANGLE, 2 ** (depth - 1) * each) for each, depth in arguments)
+    program = Program(steps, (block_value(2) + block_value(3),))
+    domain, blocks = Domain(("x", "y"), (unit, unit)), [zigzag((2,) * n) for _, n in arguments]
+    network, hints = assemble(program, blocks, domain, Options(max_depth=4))
+    output = Output("f", x, Fraction(1))
+    root = checked(serialize(Model(network, Claim(domain, (output,), hints=hints))))
+    assert (root["rule"], root["depth"], len(root["parts"])) == ("program", 4, 4)
 
 
 def test_nesting_has_a_limit():

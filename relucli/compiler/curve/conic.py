@@ -55,8 +55,9 @@ def conic(
     hinges = Hinges(builder, builder.t, table[0], base, builder.one, role)
     unit, chord, *forms, side = hinges.polyline(table[1:])
     terms = [chord]
+    twins = Role("sum", "u^2 - v^2", "convex and concave arcs") if len(scales) > 1 else None
     for scale, z, level in zip(scales, forms[::2], forms[1::2], strict=True):
-        psi = tidy_sum(squarer(builder, z, unit, radices), -level)
+        psi = tidy_sum(squarer(builder, z, unit, radices, twins), -level)
         if side.any():  # [side > 0]·ψ = ReLU(ψ + side) − ReLU(side)
             gate = builder.relu(tidy_sum(psi, side), gate_role())
             plus = hinges.polyline(table[-1].clip(min=0))

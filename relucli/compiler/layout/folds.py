@@ -149,14 +149,16 @@ class Fold:
         return builder.finish(tidy_sum(2 * gate, -2 * steep * hinge, -psi, lean * d, line))
 
 
-def squarer(builder: Builder, z: Floats, c: Floats, radices: Sequence[int]) -> Floats:
+def squarer(
+    builder: Builder, z: Floats, c: Floats, radices: Sequence[int], within: Role | None = None
+) -> Floats:
     """The form of c·(u² − u) at u = z/c in [0, 1], interpolated on r1···rm equal cells.
 
     u² − u is its polyline on r cells, plus 1/r² of the same bubble in the zigzag of u (Yarotsky
     2017 has r = 2). A ReLU is homogeneous, so the biases may be multiples of any form c > 0.
     """
     total, weight = 0 * z, 1.0
-    role = Role("squarer", "u^2", radices_text(radices))
+    role = Role("squarer", "u^2", radices_text(radices), within)
     for radix in radices:
         knots = np.linspace(0, 1, radix + 1)
         hinges = Hinges(builder, z, knots, (radix - 1) // 2, c, role)
