@@ -44,6 +44,9 @@ ORIGINALS = [
     ("blocks", ("sin(3*max(x,y))/max(x,y)", "abs(x-y)"), (-1, 1), 0.2, {}),
     ("blocks", ("sqrt(max(x,y,0.7)-0.7)",), (0, 1), 0.1, {}),
     ("blocks", ("x/y",), (1, 2), 0, {"rel_eps": 0.05}),
+    ("joint blocks", ("x*y/(1+x^2+y^2)", "sin(x)*exp(y)/4"), (-1, 1), 0.03, {"then": "exp(u*v)"}),
+    ("joint blocks", ("x*y/(2+y)",), (0, 1), 0.01, {"then": "sin(5*u)", "dtype": "float64"}),
+    ("joint blocks", ("exp(x*y)*cos(x+y)",), (-1, 1), 0.06, {"plus": "abs(x-y)+x^2"}),
     ("boxes", ("x*y",), (0, 1), 0.05, {}),
     ("boxes", ("max(x,y)^2", "x-y"), (-1, 1), 0.1, {"dtype": "float64"}),
     ("boxes", ("tanh(x+2*y)",), (-1, 1), 0.1, {"side": "above"}),
@@ -74,10 +77,26 @@ def original(index):
             model = relucli.build("fourier", Path(folder, "waves.csv"), eps=eps).model
     elif proof == "Fourier":
         model = relucli.build("fourier", expr=texts[0], eps=eps).model
-    else:
-        model = relucli.build(*texts, domain="{}:{}".format(*ends), eps=eps, **options).model
+    elif proof == "joint blocks":
+        model, texts = _combined(texts, "{}:{}".format(*ends), eps, **options)
+    else:  # quick effort keeps to the blocks
+        domain = "{}:{}".format(*ends)
+        model = relucli.build(*texts, domain=domain, eps=eps, effort="quick", **options).model
     claim = replace(model.claim, hints=None) if proof == "boxes" else model.claim
     return Case(model.network, claim, texts, ends)
+
+
+def _combined(texts, domain, eps, then=None, plus=None, dtype="float32"):
+    """A fitted network, followed by a function of its outputs u and v, or added to another."""
+    first = relucli.build(*texts, domain=domain, eps=eps, dtype=dtype)
+    if plus:
+        result = relucli.sum(first, relucli.build(plus, domain=domain, eps=eps, effort="quick"))
+        text = f"{texts[0]}+{plus}"
+    else:
+        result = relucli.compose(first, relucli.build(then, domain="-0.7:0.7", eps=eps))
+        text = then.replace("u", f"({texts[0]})").replace("v", f"({texts[-1]})")
+    assert any(block.step.is_joint for block in result.model.claim.hints.blocks)
+    return result.model, (text,)
 
 
 def damage_weights(rng, case):
@@ -134,6 +153,12 @@ def damage_hints(rng, case):
         {"step": replace(step, argument=step.argument * Fraction(15, 16))},
         {"step": replace(step, reading=(step.reading or step.argument) / 2)},
     ]
+    if any(each.step.is_joint for each in blocks):
+        changes += [
+            {"step": replace(step, is_joint=not step.is_joint)},
+            {"step": replace(step, argument=step.argument + var("x") / 16)},
+            {"tolerance": block.tolerance * rng.choice([-1, 0, 0.5, 8])},
+        ]
     blocks[k] = replace(block, **changes[rng.integers(len(changes))])
     outputs = hints.outputs[::-1] if rng.random() < 0.1 else hints.outputs
     hints = replace(hints, blocks=tuple(blocks), outputs=outputs)

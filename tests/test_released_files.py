@@ -45,6 +45,11 @@ def test_a_derivation_of_version_1_is_read_whole():
     assert product["parts"][1]["parts"][0]["detail"] == "radices 3, 4"
 
 
+def test_a_model_of_format_2_with_joint_blocks_is_still_proved():
+    report = relucli.verify(RELEASED / "0.2.0" / "joint.onnx")  # too many inputs for boxes alone
+    assert (report["status"], len(report["inputs"])) == ("proved", 7)
+
+
 def test_an_estimate_of_format_1_stays_an_estimate():
     path = RELEASED / "0.1.0" / "estimated.onnx"
     assert relucli.inspect(path)["method"] == "sample"

@@ -5,6 +5,7 @@ import importlib
 import inspect
 import pkgutil
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from types import SimpleNamespace
 
@@ -13,6 +14,7 @@ import pytest
 
 import relucli
 import relucli.kernel
+from relucli.compiler.calculus.joint_hints import one_joint_block
 from relucli.core.claim.claim import Model
 from relucli.core.claim.parse import make_claim, make_domain
 from relucli.core.expression.node import PI, Expr, const
@@ -73,6 +75,10 @@ def built(*args, **options):
     return model.network, model.claim
 
 
+def joint(network, claim):
+    return network, replace(claim, hints=one_joint_block(network, claim, [0.015]))
+
+
 @cache
 def cases():
     """(network, claim, whether it is true). Each tier has a true claim and false ones."""
@@ -88,6 +94,7 @@ def cases():
         (larger, claim_of("max(x,0.7*y)+x*y/100", "-1:1", ["x", "y"], 0.02)),
         built("x*(1-x)", domain="0:1", eps=1e-2, norm="l2", method="barron"),
         built("fourier", relucli.FourierSum([[1, 1]], [1], [0.5]), eps=0.1),
+        joint(larger, claim_of("max(x,0.7*y)+x*y/100", "-1:1", ["x", "y"], 0.02)),
     ]
     false = [(nudged(n, -1, 2.5 * float(c.outputs[0].eps)), c) for n, c in true]
     false += [(n, c.with_eps(c.outputs[0].eps / 20)) for n, c in true]

@@ -8,6 +8,7 @@ import numpy as np
 
 from relucli.arrays import Flags, Floats
 from relucli.compiler.calculus.combine import widest_dtype
+from relucli.compiler.calculus.joint_hints import is_one_joint_block
 from relucli.compiler.calculus.operands import (
     Operand,
     matching,
@@ -193,7 +194,8 @@ def _valid_on(flow: _Flow, outer: Operand, dtype: str) -> Operand:
         return outer
     network = with_clamp(outer.network, domain.inner, dtype)
     hints = outer.claim.hints
-    if hints and outer.network.inputs == outer.network.outputs == len(hints.blocks) == 1:
+    is_curve = hints and outer.network.inputs == outer.network.outputs == len(hints.blocks) == 1
+    if is_curve or (hints and is_one_joint_block(hints)):  # the clamp becomes part of the block
         return Operand.of(outer.name, network, replace(outer.claim, hints=None))
     hints = hints and hints.shifted(CLAMP_DEPTH)
     return Operand(outer.name, network, replace(outer.claim, hints=hints))

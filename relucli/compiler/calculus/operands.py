@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.compiler.calculus.joint_hints import one_joint_block, stated_bounds
 from relucli.compiler.calculus.relu_hints import block_for_each_relu
 from relucli.compiler.layout.rules import Place, compose
 from relucli.core.claim.claim import Claim, Model, Output
@@ -41,6 +42,8 @@ class Operand:
     def of(cls, name: str, network: Network, claim: Claim) -> "Operand":
         if claim.method == "copy" and claim.outputs and network.depth and not claim.hints:
             return cls(name, network, replace(claim, hints=block_for_each_relu(network, claim)))
+        if not claim.hints and (bounds := stated_bounds(network, claim)):
+            return cls(name, network, replace(claim, hints=one_joint_block(network, claim, bounds)))
         if claim.hints or len(claim.outputs) != 1 or network.inputs != 1:
             return cls(name, network, claim)
         return cls(name, network, replace(claim, hints=one_block(network, claim)))
@@ -100,9 +103,9 @@ def relabel_hints(
     spelled = substitute([s.reading or s.argument for s in steps], readings)
     blocks = []
     for block, argument, reading in zip(hints.blocks, moved, spelled, strict=False):
-        is_plain = reading == argument or len(argument.variables) < 2
+        is_plain = reading == argument or len(argument.variables) < 2 or block.step.is_joint
         helps = not is_plain and not any(var(v) in numbers for v in reading.variables)
-        step = Step(block.step.function, argument, reading if helps else None)
+        step = replace(block.step, argument=argument, reading=reading if helps else None)
         blocks.append(replace(block, step=step))
     return Hints(tuple(blocks), tuple(moved[len(blocks) :]))
 

@@ -41,7 +41,7 @@ def encode(claim: Claim) -> str:
     index = {node: i for i, node in enumerate(walk(roots))}
     inputs = zip(claim.domain.names, claim.domain.spans, strict=True)
     record = {
-        "format": _oldest_format(index),
+        "format": _oldest_format(index, hints),
         "inputs": [{"name": name, "lo": index[s.lo], "hi": index[s.hi]} for name, s in inputs],
         "outputs": [
             {"name": output.name, "target": index[output.target], "eps": str(output.eps)}
@@ -60,9 +60,10 @@ def encode(claim: Claim) -> str:
     return json.dumps(record, separators=(",", ":"))
 
 
-def _oldest_format(nodes: Iterable[Expr]) -> int:
+def _oldest_format(nodes: Iterable[Expr], hints: Hints | None) -> int:
     functions = {node.op for node in nodes} & FUNCTIONS.keys()
-    return 1 if functions <= _FORMAT_1_FUNCTIONS else 2
+    is_joint = hints and any(block.step.is_joint for block in hints.blocks)
+    return 1 if functions <= _FORMAT_1_FUNCTIONS and not is_joint else 2
 
 
 def _value_record(node: Expr) -> Any:
@@ -90,6 +91,7 @@ def _hints_record(hints: Hints, index: dict[Expr, int]) -> dict[str, Any]:
             "taps": [[float(tap) for tap in layer] for layer in block.taps],
             "offset": float(block.offset),
             "slope": float(block.slope),
+            **({"joint_tolerance": float(block.tolerance)} if block.step.is_joint else {}),
         }
         for block in hints.blocks
     ]
@@ -192,12 +194,14 @@ def _hints(record: dict[str, Any], nodes: dict[int, Expr]) -> Hints:
                 nodes[block["function"]],
                 nodes[block["argument"]],
                 None if block["reading"] is None else nodes[block["reading"]],
+                "joint_tolerance" in block,
             ),
             _typed(block["first_layer"], int),
             tuple(tuple(_typed(i, int) for i in layer) for layer in block["neurons"]),
             tuple(tuple(map(float, layer)) for layer in block["taps"]),
             float(block["offset"]),
             float(block["slope"]),
+            float(block.get("joint_tolerance", 0)),
         )
         for block in record["blocks"]
     )

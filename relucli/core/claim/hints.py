@@ -1,10 +1,11 @@
-"""Hints: how a network splits into one-input blocks. A wrong hint can only make a proof fail."""
+"""Hints: how a network splits into blocks. A wrong hint can only make a proof fail."""
 
 from dataclasses import dataclass, replace
 
 from relucli.core.expression.node import Expr, var
 
 T = var("t")  # the variable of every block's function
+MOST_JOINT_VALUES = 6  # that a joint block may read
 
 
 def block_value(index: int) -> Expr:
@@ -18,11 +19,15 @@ class Step:
 
     The argument is affine in the inputs and in earlier `block_value`s, with constant coefficients.
     A `reading` is the argument again, written over the inputs alone; it may give a tighter range.
+
+    A joint step is a function of several values. Its function is T, and its argument is any
+    expression of a few inputs and earlier `block_value`s that needs no limit and no clipping.
     """
 
     function: Expr
     argument: Expr
     reading: Expr | None = None
+    is_joint: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,9 @@ class Block:
     `neurons[j]` are indices into hidden layer `first_layer + j`; all but the first of these layers
     read only the block. Its computed value is offset + slope·argument + Σ taps[j]·(activations of
     neurons[j]). Other neurons must read the block in those proportions. It may have no neurons.
+
+    A joint step's value is offset + taps[-1]·(activations of neurons[-1]). Joint steps that follow
+    each other and name the same neurons are the outputs of one joint block.
     """
 
     step: Step
@@ -40,6 +48,7 @@ class Block:
     taps: tuple[tuple[float, ...], ...]
     offset: float
     slope: float = 0.0  # wires carry this linear part, so that blocks can share them
+    tolerance: float = 0.0  # that a joint step's proof aims at, before its values' errors count
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ class Readings:
     def verify(self) -> None:
         used = [self.steps[index] for index in sorted(self._used)]
         steps = [
-            Step(const(0), step.argument) if block_value(k).value in self._excluded else step
+            Step(const(0), const(0)) if block_value(k).value in self._excluded else step
             for k, step in enumerate(self.steps[: max(self._used, default=-1) + 1])
         ]
         readings = [step.reading for step in used if step.reading]

@@ -60,7 +60,7 @@ class Slicer:
         is_noise = entry.rounding > 0.9 * entry.error
         error = float(_round_up(entry.error, NOISE_BITS if is_noise else ERROR_BITS))
         entry = replace(entry, noise=_round_up(entry.noise, NOISE_BITS), error=error)
-        hidden = [entry.layer, *self._later_layers(block)]
+        hidden = [entry.layer, *self.later_layers(block)]
         arrays = [entry.noise, *(each for layer in hidden for each in (layer.weight, layer.bias))]
         arrays += [entry.envelope.slopes, entry.envelope.intercepts] if entry.envelope else []
         numbers = (block.taps, block.offset, block.slope, error, *(a.tobytes() for a in arrays))
@@ -69,7 +69,7 @@ class Slicer:
             self._proved[key] = self._prove(block, hidden, span, entry)
         return self._proved[key]
 
-    def _later_layers(self, block: Block) -> list[Layer]:
+    def later_layers(self, block: Block) -> list[Layer]:
         layers = []
         for j in range(1, len(block.neurons)):
             depth, own = block.first_layer + j, list(block.neurons[j])

@@ -15,6 +15,8 @@ class Stage:
     starting: list[int] = field(default_factory=list)  # in the order of the program
     owners: dict[int, int] = field(default_factory=dict)  # the block of each neuron that has one
     taps: dict[int, dict[int, float]] = field(default_factory=dict)  # by block, then by neuron
+    joint: dict[int, list[int]] = field(default_factory=dict)  # outputs, by the first of them
+    ending: set[int] = field(default_factory=set)  # such first outputs, if this is their last layer
 
 
 def stages_of(network: Network, hints: Hints, program: BoundedSteps) -> list[Stage]:
@@ -25,24 +27,37 @@ def stages_of(network: Network, hints: Hints, program: BoundedSteps) -> list[Sta
     ready = [0] * program.inputs  # the first layer that can read each value
     for index, (block, argument) in enumerate(zip(hints.blocks, program.arguments, strict=True)):
         _require_shape(block, index)
+        is_joint = block.step.is_joint
         reads = argument.weights if block.neurons or block.slope else {}
         earliest = max((ready[value] for value in reads), default=0)
         start = block.first_layer if block.neurons else earliest
         if not earliest <= start <= network.depth - len(block.neurons):
             raise WrongHints(f"block {index + 1} lies before its argument or past the last layer")
         ready.append(start + len(block.neurons))
-        stages[start].starting.append(index)
+        if not (index and _shares_neurons(block, hints.blocks[index - 1])):
+            owner = index
+            stages[start].starting.append(index)
+        if is_joint:
+            stages[start].joint.setdefault(owner, []).append(index)
+            stages[ready[-1] - 1].ending.add(owner)
         for depth, (neurons, taps) in enumerate(zip(block.neurons, block.taps, strict=True), start):
             stage, size = stages[depth], network.layers[depth].size
-            for neuron in neurons:
+            for neuron in neurons if owner == index else ():
                 if not 0 <= neuron < size or neuron in stage.owners:
                     raise WrongHints(f"block {index + 1} names a neuron that is missing or taken")
                 stage.owners[neuron] = index
-            stage.taps[index] = {n: tap for n, tap in zip(neurons, taps, strict=True) if tap}
+            tapped = zip(neurons, taps, strict=True)
+            stage.taps[index] = {n: tap for n, tap in tapped if tap and not is_joint}
     return stages
+
+
+def _shares_neurons(block: Block, before: Block) -> bool:
+    are_joint = block.step.is_joint and before.step.is_joint
+    return are_joint and (block.first_layer, block.neurons) == (before.first_layer, before.neurons)
 
 
 def _require_shape(block: Block, index: int) -> None:
     sizes = [len(layer) for layer in block.neurons]
-    if 0 in sizes or sizes != [len(layer) for layer in block.taps]:
+    is_empty = 0 in sizes or (block.step.is_joint and not sizes)
+    if is_empty or sizes != [len(layer) for layer in block.taps]:
         raise WrongHints(f"block {index + 1} has an empty layer, or not a tap for each neuron")

@@ -17,7 +17,7 @@ from relucli.core.arithmetic.balls import bounds_over
 from relucli.core.arithmetic.bounds import EVERYTHING, Bounds, Undefined, hull, node_bounds
 from relucli.core.arithmetic.ranges import box_range
 from relucli.core.claim.domain import Domain
-from relucli.core.claim.hints import Step, T, block_value
+from relucli.core.claim.hints import MOST_JOINT_VALUES, Step, T, block_value
 from relucli.core.expression.functions import FUNCTIONS
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr, const, fold, substitute, var, walk
@@ -30,7 +30,7 @@ from relucli.kernel.blocks.clipping import inner_range, may_need_clipping
 from relucli.kernel.blocks.limits import has_value_on_dense_set
 from relucli.kernel.blocks.products import Products
 from relucli.kernel.blocks.readings import Readings, bounds_of, input_bounds
-from relucli.kernel.blocks.subdivision import no_value_refusal, refusal
+from relucli.kernel.blocks.subdivision import no_value_refusal, refined_range, refusal
 from relucli.kernel.one_input.enclosure import enclose
 from relucli.kernel.rounding import LARGEST_MAGNITUDE
 from relucli.progress import announce
@@ -49,7 +49,7 @@ class BoundedSteps:
 
     steps: tuple[Step, ...]
     domain: Domain
-    arguments: tuple[Affine, ...]
+    arguments: tuple[Affine, ...]  # for a joint step, the sum of the values that it reads
     spans: tuple[Interval, ...]  # of the arguments
     ranges: tuple[tuple[float, float], ...]  # of the values
     by_limit: frozenset[int]  # the steps that may need a limit or clipping
@@ -63,6 +63,10 @@ class BoundedSteps:
 
     def affine(self, expr: Expr) -> Affine:
         return affine_of(expr, self._numbers)
+
+    def box_of(self, steps: Sequence[Step]) -> tuple[list[int], Domain]:
+        """The values that some joint steps read, and the box of their ranges."""
+        return _box_of(steps, self._numbers, self.ranges)
 
     @precise()
     def ranges_of(self, outputs: Sequence[Expr]) -> list[tuple[float, float]]:
@@ -127,6 +131,8 @@ class _Analysis:
         value = block_value(index)
         if step.function.variables - T.variables or value.value in self.numbers:
             raise WrongHints("a block's function has a variable of its own")
+        if step.is_joint:
+            return self._add_joint(index, step)
         self.arguments.append(affine_of(step.argument, self.numbers))
         own = _enclose(step.argument, self.products.arguments[index], self.products, self.bounds)
         try:
@@ -138,6 +144,23 @@ class _Analysis:
             self._require_no_interior(index, step, span)
             self.readings.exclude(index)
             self.by_limit.add(index)
+        return self._record(index, span, bounds)
+
+    def _add_joint(self, index: int, step: Step) -> None:
+        """Intervals must show that it has a value on the whole box, so it needs no limit."""
+        if step.function != T or step.reading:
+            raise WrongHints("a joint step has a function or a reading")
+        values, box = _box_of([step], self.numbers, self.ranges)
+        self.arguments.append(Affine(MappingProxyType(dict.fromkeys(values, 1.0)), 0.0, 0.0))
+        lo, hi = refined_range(step.argument, box)
+        if not -LARGEST_MAGNITUDE <= lo <= hi <= LARGEST_MAGNITUDE:
+            raise WrongHints("a joint step is not proved to have a value")
+        # With no reading the range stays, but a step that rests on a limit is noted.
+        bounds = self.readings.argument_range(index, Bounds(arb(lo), arb(hi)))
+        self._record(index, self._span(step.argument, bounds), bounds)
+
+    def _record(self, index: int, span: Interval, bounds: Bounds) -> None:
+        value = block_value(index)
         self.spans.append(span)
         self.ranges.append(bounds.floats)
         self.numbers[value.value], self.bounds[value] = self.inputs + index, bounds
@@ -212,6 +235,17 @@ class _Analysis:
         return Interval(*(substitute([argument], corner)[0] for corner in (lows, highs)))
 
 
+def _box_of(
+    steps: Sequence[Step], numbers: Mapping[str, int], ranges: Sequence[tuple[float, float]]
+) -> tuple[list[int], Domain]:
+    read = frozenset().union(*(step.argument.variables for step in steps))
+    if len(read) > MOST_JOINT_VALUES or not all(name in numbers for name in read):
+        raise WrongHints("a joint block reads too many values, or one before it is computed")
+    names = tuple(sorted(read, key=numbers.__getitem__))
+    values = [numbers[name] for name in names]
+    return values, Domain(names, tuple(Interval.between(*ranges[value]) for value in values))
+
+
 def _differences(
     program: BoundedSteps | _Analysis,
     outputs: Sequence[Expr],
@@ -225,7 +259,7 @@ def _differences(
     the steps that it reads must have values as written wherever its own target has one.
     """
     steps = program.steps if steps is None else steps
-    nodes = walk([*targets, *(step.function for step in steps)])
+    nodes = walk([*targets, *(step.argument if step.is_joint else step.function for step in steps)])
     is_continuous = not (program.is_clipped or any(map(_jumps, nodes)))
     if is_continuous or not program.by_limit:
         return constant_differences(steps, outputs, targets, (), program.domain, is_continuous)

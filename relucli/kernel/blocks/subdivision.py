@@ -160,6 +160,14 @@ def range_within(expr: Expr, domain: Domain, avoiding: float | None = None) -> t
     return lo, hi
 
 
+@lru_cache(maxsize=256)
+def refined_range(expr: Expr, domain: Domain) -> tuple[float, float]:
+    """As `range_within`, and always subdivided further."""
+    return (
+        Boxes([expr], domain).refine().ranges[0] if expr.variables else range_within(expr, domain)
+    )
+
+
 def least_size(target: Expr, domain: Domain) -> tuple[float, str]:
     """A lower bound on |target|, and about where it is reached."""
     boxes = Boxes([Expr("abs", [target])], domain).refine()

@@ -15,6 +15,7 @@ from relucli.core.claim.hints import Hints
 from relucli.core.network import Layer, Network
 from relucli.errors import Undecided
 from relucli.kernel.blocks.affine import Affine, WrongHints
+from relucli.kernel.blocks.joint import JointOutputs, enter, prove_joint
 from relucli.kernel.blocks.slices import Entry, Slice, Slicer
 from relucli.kernel.blocks.stages import Stage, stages_of
 from relucli.kernel.blocks.steps import BoundedSteps
@@ -42,6 +43,7 @@ class Walk:
         self.values: dict[int, Form] = {}  # the true ones
         self.slices: dict[int, Slice] = {}
         self.unread: dict[int, Form] = {}  # t − origin, until a block's sum becomes a symbol
+        self.joint: dict[int, JointOutputs] = {}  # by a joint block's first output
         # The latest layer: its stage, its wires, and its activations' range in any run.
         self.stage, self.wires = Stage(), dict[int, Form]()
         self.low, self.high = self._enter_inputs()
@@ -89,7 +91,10 @@ class Walk:
             low, high = self.slices[k].sums[depth - 1 - blocks[k].first_layer]
             self.symbols.set(self.program.inputs + k, low, high)
         for k in stage.starting:
-            self._start(k, layer, rounding, magnitude)
+            if k in stage.joint:
+                self._start_joint(stage.joint[k], layer, rounding)
+            else:
+                self._start(k, layer, rounding, magnitude)
         forms, exact = self._follow_wires(layer, stage, rounding)
         run = exact.copy()
         for k in stage.taps:
@@ -147,6 +152,9 @@ class Walk:
         slopes = [(1.0, form)]
         for k in sorted(tapped | blocks.keys()):
             taps, weights = self.stage.taps[k], blocks.get(k, {})
+            if k in self.stage.ending:
+                slopes.append((1.0, self.joint[k].read(weights, self.symbols)))
+                continue
             if taps and k in self.unread:
                 lead = max(taps, key=lambda neuron: abs(taps[neuron]) * self.sizes[neuron])
                 form.weights[first + k] = weights.get(lead, 0.0) / taps[lead]
@@ -202,6 +210,30 @@ class Walk:
             )
         else:
             self._record(symbol, block.slope, from_origin, found)
+
+    def _start_joint(self, outputs: list[int], layer: Layer, rounding: Floats) -> None:
+        """Prove a joint block, and record the value of each of its outputs."""
+        blocks, program = [self.hints.blocks[k] for k in outputs], self.program
+        values, box = program.box_of([block.step for block in blocks])
+        if not values:
+            raise WrongHints("a joint block reads no value")
+        rows = []
+        for i in blocks[0].neurons[0]:
+            rows.append(self._read(layer.weight[i], float(layer.bias[i])))
+            rows[-1].add_rounding(float(rounding[i]))
+        wanted = [self._true_value(Affine({value: 1.0}, 0.0, 0.0)) for value in values]
+        entry, later = enter(rows, wanted, self.symbols), self.slicer.later_layers(blocks[0])
+        symbols = [program.inputs + k for k in outputs]
+        ranges = [program.ranges[symbol] for symbol in symbols]
+        slices = prove_joint(blocks, box, ranges, entry, later, self.network.dtype)
+        reader = self.joint[outputs[0]] = JointOutputs(symbols, blocks, slices[0])
+        for k, symbol, found in zip(outputs, symbols, slices, strict=True):
+            self.slices[k] = found
+            self.symbols.set(symbol, *found.sums[-1])
+        # Outputs may depend on each other, so each is spelled as a neuron that read it would be.
+        for symbol, block, found in zip(symbols, blocks, slices, strict=True):
+            taps = dict(zip(block.neurons[-1], block.taps[-1], strict=True))
+            self._record(symbol, 1.0, reader.read(taps, self.symbols), found)
 
     def _argument(self, k: int) -> Form:
         return self._true_value(self.program.arguments[k])

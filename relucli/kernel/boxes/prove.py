@@ -20,7 +20,14 @@ from relucli.errors import Undecided
 from relucli.guess.relaxation import gains_of_cuts
 from relucli.kernel.boxes.errors import SIGNS, RowBounds, bound_rows, limits
 from relucli.kernel.boxes.quadratics import pairs
-from relucli.kernel.boxes.zonotopes import Runs, batch_size, bound_boxes, halves, middle_and_radius
+from relucli.kernel.boxes.zonotopes import (
+    Runs,
+    batch_size,
+    bound_boxes,
+    halves,
+    middle_and_radius,
+    rounding_bound,
+)
 from relucli.kernel.one_input.trace import trace
 from relucli.kernel.signs import sharpen
 from relucli.kernel.verdict import ErrorBound, Ranges, Verdict, judge
@@ -32,6 +39,7 @@ NODE_WORK = 2000  # a node of a target takes as long as this many
 RANGE_BOXES, RANGE_WORK = 2**10, 2 * 10**9
 FEWEST_BOXES = 256  # in one round; with fewer, the time goes to calling numpy
 HELD_NODES = 2**20  # nodes of the targets, times the boxes of a batch
+DEVIATION_ROUNDS = 4  # of cuts, for each input
 SUSPECTS = 128
 NARROWEST = 2.0**-30  # share of the domain at which a box without any bound is given up
 
@@ -53,21 +61,45 @@ def _grid(network: Network, domain: Domain, most: int) -> tuple[Floats, Floats]:
     return lo, hi
 
 
-def network_ranges(network: Network, domain: Domain) -> Ranges:
-    """Proved ranges of every neuron, from the pieces of one input or from a grid of boxes."""
-    if network.inputs == 1:
+def network_ranges(network: Network, domain: Domain, runs: Runs | None = None) -> Ranges:
+    """Proved ranges of every neuron, from the pieces of one input or from a grid of boxes.
+
+    They hold in the exact run, and in the `runs` too.
+    """
+    if network.inputs == 1 and not runs:
         with suppress(Undecided):
             return trace(network, *domain.spans[0].outer, "float64").ranges
     lo, hi = _grid(network, domain, min(RANGE_BOXES, RANGE_WORK // _work_per_box(network)))
     step = batch_size(network)
     lows, highs = [], []
     for at in range(0, len(lo), step):
-        layers = bound_boxes(network, lo[at : at + step], hi[at : at + step]).layers
+        layers = bound_boxes(network, lo[at : at + step], hi[at : at + step], runs).layers
         lows.append([layer.low.min(0) for layer in layers])
         highs.append([layer.high.max(0) for layer in layers])
     low = tuple(np.min(layer, axis=0) for layer in zip(*lows, strict=True))
     high = tuple(np.max(layer, axis=0) for layer in zip(*highs, strict=True))
-    return sharpen(Ranges(low, high), network.hidden, domain.outer)
+    ranges = Ranges(low, high)
+    return ranges if runs else sharpen(ranges, network.hidden, domain.outer)
+
+
+@np.errstate(all="ignore")
+def largest_deviation(network: Network, domain: Domain, runs: Runs, negligible: Floats) -> Floats:
+    """Bound how far each output of a run is from the exact one. The worst boxes are cut."""
+    step = min(batch_size(network), FEWEST_BOXES)
+    lo, hi = _grid(network, domain, step)
+    found = rounding_bound(network, lo, hi, runs)
+    for _ in range(DEVIATION_ROUNDS * network.inputs):
+        if not np.any(found > negligible):
+            break
+        worst = np.argsort(-(found / found.max(0)).max(1), kind="stable")[:step]
+        widths = (hi[worst] - lo[worst]) / np.diff(domain.outer, axis=0)
+        parts = halves(lo[worst], hi[worst], widths.argmax(1))
+        new = *parts, np.fmin(rounding_bound(network, *parts, runs), np.tile(found[worst], (2, 1)))
+        lo, hi, found = (
+            np.r_[np.delete(old, worst, axis=0), each]
+            for old, each in zip((lo, hi, found), new, strict=True)
+        )
+    return found.max(0)
 
 
 @dataclass(frozen=True, eq=False)

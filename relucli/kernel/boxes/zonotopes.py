@@ -79,11 +79,7 @@ def middle_and_radius(lo: Floats, hi: Floats) -> tuple[Floats, Floats]:
 def bound_boxes(network: Network, lo: Floats, hi: Floats, runs: Runs | None = None) -> BoxBounds:
     """The boxes are the rows of lo and hi. Without `runs` only the exact run is covered."""
     middle, radius = middle_and_radius(lo, hi)
-    moved = np.zeros_like(radius)
-    if runs and runs.argument_error is not None:
-        moved += runs.argument_error
-    elif runs:
-        moved = input_error(np.maximum(-lo, hi), runs.dtype)
+    moved = _moved(lo, hi, runs) if runs else np.zeros_like(radius)
     # A layer reads a = centre + Σ terms[k]·s[k] ± own, with |s| <= 1 and low <= a <= high.
     terms: Floats = np.eye(network.inputs)[:, None, :] * radius
     centre, own = middle, moved
@@ -119,16 +115,26 @@ def bound_boxes(network: Network, lo: Floats, hi: Floats, runs: Runs | None = No
 
 
 @np.errstate(all="ignore")
-def rounding_bound(network: Network, lo: Floats, hi: Floats) -> Floats:
+def rounding_bound(network: Network, lo: Floats, hi: Floats, runs: Runs | None = None) -> Floats:
     """How far a float run's outputs can be from the exact ones, as [box, output]."""
-    deviation = Forms.box(input_error(np.maximum(-lo, hi), network.dtype))
+    runs = runs or Runs(network.dtype)
+    deviation = Forms.box(_moved(lo, hi, runs))
     low, high = below(lo, deviation.radius), above(hi, deviation.radius)
-    for layer, exact in zip(network.layers, bound_boxes(network, lo, hi).layers, strict=True):
-        deviation = deviation.map(layer.weight, step_error(layer, low, high, network.dtype))
+    for depth, exact in enumerate(bound_boxes(network, lo, hi).layers):
+        layer = network.layers[depth]
+        error = _run_error(layer, low, high, runs, is_first=not depth)
+        deviation = deviation.map(layer.weight, np.broadcast_to(error, exact.low.shape))
         reach = deviation.radius
         low, high = activations(exact.low, exact.high, reach)
         deviation = past_relu(deviation, exact.low, exact.high)
     return reach
+
+
+def _moved(lo: Floats, hi: Floats, runs: Runs) -> Floats:
+    """How far the inputs of a run may be from the true ones."""
+    if runs.argument_error is None:
+        return input_error(np.maximum(-lo, hi), runs.dtype)
+    return np.zeros_like(lo) + runs.argument_error
 
 
 def _run_error(
