@@ -1,11 +1,15 @@
 """What `export` and `embed` share: a file's network on a box, with proved bounds."""
 
+from fractions import Fraction
+
 import numpy as np
 
 from relucli.api.subject import output_names_of
 from relucli.core.claim.claim import Model
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import Number, tolerance
+from relucli.core.expression.interval import Interval
+from relucli.core.network import Network
 from relucli.errors import BadInput, Undecided
 from relucli.formats.milp.term import Allowance, Term
 from relucli.formats.onnx.read import ModelFile
@@ -31,6 +35,10 @@ def require_inside(file: ModelFile, box: Domain, advice: str) -> None:
 
 def ranges_on(model: Model, box: Domain) -> Ranges:
     announce("bounding the neurons")
+    lo, hi = box.spans[0].outer
+    if len(box.spans) == 1 and lo == hi:  # one input is proved by its pieces, which need a length
+        wider = Interval.between(Fraction(lo), Fraction(hi + abs(hi) * 2.0**-50 + 2.0**-300))
+        box = Domain(box.names, (wider,))
     ranges = neuron_ranges(model, box)
     if not np.isfinite(np.concatenate([*ranges.low, *ranges.high])).all():
         raise Undecided("the neurons' bounds are too large to use; narrow the inputs' bounds")
@@ -59,17 +67,22 @@ def prove_band(file: ModelFile) -> Certificate:
 
 def term_of(file: ModelFile, box: Domain, eps: Number | None, band: Certificate | None) -> Term:
     model = file.exact_model()
-    ranges, allowed = ranges_on(model, box), _allowance(file, model, box, eps)
+    ranges, allowed = ranges_on(model, box), _allowance(file, model.network, box, eps)
     return Term(model.network, box, ranges, output_names_of(file), allowed, band)
 
 
-def _allowance(file: ModelFile, model: Model, box: Domain, eps: Number | None) -> Allowance:
+def _allowance(file: ModelFile, network: Network, box: Domain, eps: Number | None) -> Allowance:
     if eps is not None:
-        return Allowance(np.full(model.network.outputs, float(tolerance(eps))))
+        return Allowance(np.full(network.outputs, float(tolerance(eps))))
     if (claim := file.claim) and claim.outputs:
         return Allowance(
             np.array([float(each.eps) for each in claim.outputs]), float(claim.rel_eps)
         )
-    values = model.network(np.r_[box.sample(256), box.inner])
-    spread = np.ptp(values, axis=0)
-    return Allowance(UNCLAIMED_SHARE * np.where(spread > 0, spread, 1 + np.abs(values[0])))
+    rows, last = np.r_[box.sample(256), box.inner], network.layers[-1]
+    for layer in network.hidden:
+        rows = np.maximum(layer(rows), 0)
+    spread = np.ptp(last(rows), axis=0)
+    terms = np.abs(last.weight) @ np.abs(rows).max(axis=0) + np.abs(last.bias)
+    # On a box that is nearly a point, the spread is only rounding.
+    is_constant = spread <= 2.0**-40 * terms
+    return Allowance(UNCLAIMED_SHARE * np.where(is_constant, terms + (terms == 0), spread))

@@ -96,6 +96,24 @@ def test_narrow_bounds_save_binaries_and_outputs_carry_bounds_through_a_loop(sol
     assert extremes(solver, state) == pytest.approx(sorted(ends), abs=3e-3)
 
 
+@pytest.mark.parametrize("has_claim", [True, False])
+def test_a_loop_may_start_from_a_number(solver, has_claim):
+    built, state, expected = build("cos(x)", domain="-3:3"), 0.3, np.array([[0.3]])
+    step = built if has_claim else serialize(Model(built.model.network))
+    for _ in range(3):
+        [state], expected = relucli.embed(step, solver.model, state), built.model.network(expected)
+    assert extremes(solver, state) == pytest.approx([expected.item()] * 2, abs=1e-6)
+
+
+@pytest.mark.parametrize("target", ["x^2", "abs(x)", "cos(3000*x)"])
+@pytest.mark.parametrize("x", [0, 1])
+def test_a_number_on_a_kink_or_an_end_is_an_input(target, x):
+    solver, built = Highs(), build(target, eps=1e-2)
+    [y] = relucli.embed(built, solver.model, x)
+    [[expected]] = built.model.network(np.array([[x]], float))
+    assert extremes(solver, y) == pytest.approx([expected] * 2, abs=1e-6)
+
+
 def test_widening_a_variable_afterwards_cannot_give_a_wrong_output():
     solver = Highs()
     x = solver.variable(0, 0.5)

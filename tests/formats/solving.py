@@ -26,7 +26,7 @@ SHAPES = [
 
 
 def random_request(random):
-    """(target, domain, eps), with every input and the output on a scale from 1e-12 to 1e12."""
+    """(target, options), with every input and the output on a scale from 1e-12 to 1e12."""
     shape, start = SHAPES[random.integers(len(SHAPES))]
     target, domain = shape.format(k=random.integers(2, 8)), {}
     for name in "xyz":
@@ -35,7 +35,9 @@ def random_request(random):
             target = target.replace(name.upper(), f"({name}/1e{power}-{offset})")
             domain[name] = (f"{start + offset}e{power}", f"{1 + offset}e{power}")
     power, digits = random.integers(-12, 13), random.integers(2, 5 if len(domain) == 1 else 4)
-    return f"1e{power}*({target}+{random.choice([0, 0, 2])})", domain, float(f"1e{power - digits}")
+    target = f"1e{power}*({target}+{random.choice([0, 0, 2])})"
+    method = "shallow" if len(domain) == 1 and random.random() < 0.3 else "auto"
+    return target, {"domain": domain, "eps": float(f"1e{power - digits}"), "method": method}
 
 
 def highs_for(path):

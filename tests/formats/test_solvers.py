@@ -59,8 +59,8 @@ def test_the_program_of_a_foreign_model_allows_only_its_output(tmp_path):
 @pytest.mark.parametrize("seed", range(10))
 def test_highs_follows_random_builds_at_all_scales(seed, tmp_path):
     random = np.random.default_rng(seed)
-    target, domain, eps = random_request(random)
-    built = relucli.build(target, domain=domain, eps=eps)
+    target, options = random_request(random)
+    built = relucli.build(target, **options)
     assert solver_errors(built, tmp_path / "m.lp", random).max() <= 1
 
 
@@ -96,6 +96,15 @@ def test_a_binary_within_the_solvers_tolerance_does_not_move_a_steep_output(x, t
     for row in [*rows, -random.uniform(0.5, 1.5, 5) @ rows]:
         highs.addRow(-np.inf, row[0] * x, 5, columns, row)
     assert extremes_at(highs, {}) == pytest.approx([np.cbrt(x)] * 2, abs=1.1e-3)
+
+
+@pytest.mark.parametrize(
+    ("target", "domain"), [("1e-30*x^2", "0:1"), ("1e30*x^2", "0:1"), ("(1e30*x)^2", "0:1e-30")]
+)
+def test_a_size_that_no_row_can_hold_is_refused(target, domain):
+    built = relucli.build(target, domain=domain, eps=1e28 if target[2] == "3" else None)
+    with pytest.raises(relucli.Unmet, match="another unit"):
+        relucli.export(built, format="lp")
 
 
 def test_an_export_that_no_solver_could_follow_names_a_tolerance_that_works(tmp_path):

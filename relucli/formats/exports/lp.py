@@ -13,7 +13,7 @@ def to_lp(milp: Milp, fusing_gap: float) -> str:
     fused = f"\\ Its outputs are within {rounded_up(fusing_gap, 2)!r} of the file's exact function."
     names = [column.name for column in milp.columns]
     binaries = [f" {each.name}" for each in milp.columns if each.is_binary]
-    counts = [f" {each.name}" for each in milp.columns if each.is_integer and each.high > 1]
+    guards = [f" {each.name}" for each in milp.columns if each.is_integer and each.high > 1]
     weight, origin = milp.objective
     objective = names[milp.inputs] if weight == 1 else f"{weight!r} {names[milp.inputs]}"
     objective += f" {'-' if origin > 0 else '+'} {abs(weight * origin)!r}" if origin else ""
@@ -24,7 +24,7 @@ def to_lp(milp: Milp, fusing_gap: float) -> str:
         *("Subject To", *(_row(row, names) for row in milp.rows)),
         *("Bounds", *(_bounds(each) for each in milp.columns if not each.is_binary)),
         *(["Binaries", *binaries] if binaries else []),
-        *(["Generals", *counts] if counts else []),
+        *(["Generals", *guards] if guards else []),
         "End",
     ]
     return "\n".join(lines) + "\n"

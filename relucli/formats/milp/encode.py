@@ -27,6 +27,7 @@ from relucli.formats.milp.program import (
 from relucli.formats.milp.sensitivity import sensitivity
 from relucli.formats.milp.term import Allowance, Term
 
+SIZES = (1e-17, 1e17)  # of an input or output; beyond, no row can join it to a scaled column
 PLAIN_GAINS = (2.0**-20, 2.0**19)  # a solver resolves an objective whose tolerance is 1e6 to 2e-6
 
 
@@ -34,8 +35,14 @@ def encode(term: Term, option: str) -> Milp:
     """Raises Unmet if no solver can resolve what is allowed, with a value of `option` that can."""
     if (writer := _write(term)).is_steady:
         return writer.milp
-    size = np.abs([term.ranges.low[-1], term.ranges.high[-1]]).max()
-    eps = max(term.allowed.eps.min(), size * 2.0**-50, 1e-100)
+    sizes = np.abs(np.c_[term.box.nearest, [term.ranges.low[-1], term.ranges.high[-1]]]).max(axis=0)
+    for name, size in zip([*term.box.names, *term.outputs], sizes, strict=True):
+        if size and not SIZES[0] <= size <= SIZES[1]:
+            raise Unmet(
+                f"{name} is of size {size:.1g}, and solvers take about {SIZES[0]:g} to "
+                f"{SIZES[1]:g}; measure it in another unit, or narrow the inputs' bounds"
+            )
+    eps = max(term.allowed.eps.min(), sizes[term.network.inputs :].min() * 2.0**-50, 1e-100)
     while (eps := rounded_up(eps * 3, 1)) < 1e100:
         if _write(replace(term, allowed=Allowance(np.full(len(term.outputs), eps)))).is_steady:
             raise Unmet(
@@ -44,7 +51,7 @@ def encode(term: Term, option: str) -> Milp:
                 f"that far from the network's with {option}{eps:g}",
                 eps=eps,
             )
-    raise Unmet("the network's values are too large for a solver; narrow the inputs' bounds")
+    raise Unmet("the neurons' bounds are too large for a solver; narrow the inputs' bounds")
 
 
 @np.errstate(divide="ignore", over="ignore", invalid="ignore")
@@ -65,7 +72,8 @@ def _write(term: Term) -> Writer:
     ends = []
     for index, (name, (lo, hi), gain) in enumerate(zip(names, ranges, end_gains, strict=True)):
         origin, harmless = _origin(lo, hi), SHARE / gain
-        column = writer.column(f"scaled_{name}", lo - origin, hi - origin, harmless)
+        size = harmless if index >= count else min(harmless, TOLERANCE)  # an input may be unused
+        column = writer.column(f"scaled_{name}", lo - origin, hi - origin, harmless, size)
         ends.append(Inner(name, column, origin, gain))
         link = [column, index], [-1, 1]
         if band and index >= count:

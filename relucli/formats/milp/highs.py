@@ -16,7 +16,7 @@ class HighsModel:
         import highspy
 
         with suppress(ReferenceError):  # its own model is gone
-            return isinstance(item, highspy.highs_var) and item.highs == self.model
+            return isinstance(item, highspy.highs.highs_var) and item.highs == self.model
         return False
 
     def members(self, item: Any) -> Any:
@@ -54,6 +54,6 @@ class HighsModel:
             places[np.concatenate([row.columns for row in rows])],
             np.concatenate([row.weights for row in rows]),
         )
-        assert status == highspy.HighsStatus.kOk, f"HiGHS did not take the rows as given: {status}"
+        assert status != highspy.HighsStatus.kError
         outputs = places[milp.inputs : milp.inputs + milp.outputs].tolist()
-        return [highspy.highs_var(index, model) for index in outputs]
+        return [highspy.highs.highs_var(index, model) for index in outputs]

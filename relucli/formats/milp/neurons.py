@@ -19,6 +19,7 @@ from relucli.formats.milp.sensitivity import Sensitivity
 from relucli.formats.milp.term import Term
 
 SMALLEST_BIG_M = 2.0**-20  # of a neuron's range; a larger M is still valid
+CANCELLED = 2.0**-30  # of its terms: a neuron's range below this is mostly rounding
 ABSENT = -1  # the column of a neuron that is always off
 
 
@@ -76,7 +77,8 @@ def write_neuron(
     name, harmless = f"h{place}", SHARE / gain
     if low < 0:
         low, high = min(low, -SMALLEST_BIG_M * high), max(high, -SMALLEST_BIG_M * low)
-    column = writer.column(name, max(low, 0.0), high, harmless)
+    size = CANCELLED * (writer.size_of(reads, weights) + abs(bias))
+    column = writer.column(name, max(low, 0.0), high, harmless, size)
     h_less_z = np.r_[column, reads], np.r_[1, -weights]
     if low >= 0:
         writer.row(f"{name}_is", *h_less_z, "=", bias, harmless)

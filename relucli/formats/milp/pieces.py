@@ -2,22 +2,20 @@
 
 Input and outputs are one mix of the break points, Σ share·point, in which only two neighbours may
 have a share. The piece between them is named by its Gray code, so n pieces take log₂ n binaries
-(Vielma and Nemhauser's logarithmic formulation). Up to FEW_PIECES, each digit is replaced by the
-number of times that it has changed (Huchette and Vielma's zig-zag), which HiGHS solves faster.
+(Vielma and Nemhauser's logarithmic formulation).
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from relucli.arrays import Floats, Ints
+from relucli.arrays import Floats
 from relucli.formats.milp.program import LEAK, SHARE, TOLERANCE, Inner, Writer, parts_for
 from relucli.formats.milp.sensitivity import Sensitivity
 from relucli.formats.milp.term import Term
 from relucli.guess.break_points import is_listable
 from relucli.kernel import trace
 
-FEW_PIECES = 32
 LEAST_UNSTABLE = 8  # up to this many binaries, little is gained
 # Beyond these, HiGHS is steadier neuron by neuron. See `Writer.row_unless` for what leaks.
 MOST_LEAK = 64.0  # through the outputs, in tolerances
@@ -52,19 +50,9 @@ def write_pieces(writer: Writer, points: Floats, ends: Sequence[Inner]) -> None:
     piece = np.arange(len(points) - 1)
     for place in range(int(piece[-1]).bit_length()):
         name, digits = f"digit{place + 1}", (piece ^ piece >> 1) >> place & 1
-        if len(piece) <= FEW_PIECES and parts == 1:
-            counts = np.cumsum(np.abs(np.diff(digits, prepend=0)))
-            column, (before, after) = writer.integer(name, int(counts[-1])), _at_points(counts)
-            writer.row(f"{name}_above", np.r_[column, shares], np.r_[1, -before], ">=", 0, harmless)
-            writer.row(f"{name}_below", np.r_[column, shares], np.r_[1, -after], "<=", 0, harmless)
-            continue
-        column, (before, after) = writer.integer(name), _at_points(digits)
+        before, after = np.r_[digits[0], digits], np.r_[digits, digits[-1]]  # at each break point
+        column = writer.integer(name)
         for value in (0, 1):
             only = shares[(before == value) & (after == value)]
             sums = only, np.ones(len(only))
             writer.row_unless(f"{name}_{value}", *sums, 0, harmless, column, value, 1, parts)
-
-
-def _at_points(by_piece: Ints) -> tuple[Ints, Ints]:
-    """For each break point, the values on the pieces before and after it."""
-    return np.r_[by_piece[0], by_piece], np.r_[by_piece, by_piece[-1]]

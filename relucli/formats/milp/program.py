@@ -84,10 +84,15 @@ class Writer:
         self._units: list[float] = []
         self._sizes: list[float] = []  # of each column's values, in the solver's units
 
-    def column(self, name: str, low: float, high: float, harmless: float) -> int:
-        size = max(-low, high)
+    def column(self, name: str, low: float, high: float, harmless: float, size: float = 0) -> int:
+        """A range below `size` is scaled as if it were that, to suit the rest of its rows."""
+        size = max(-low, high, size)
         unit = unit_for(size, harmless)
         return self._add(Column(name, float(low / unit), float(high / unit)), unit, size / unit)
+
+    def size_of(self, columns: Ints, weights: Floats) -> float:
+        """At most this large is the sum weights·columns, in the network's units."""
+        return float(np.abs(weights) @ [self._sizes[i] * self._units[i] for i in columns.tolist()])
 
     def outer(self, name: str, low: float, high: float, is_bounded: bool) -> int:
         """An input or an output, which keeps its unit."""
@@ -124,6 +129,7 @@ class Writer:
         unit = min(unit, power_below(sizes.min() / SMALLEST_COEFFICIENT))
         unit = max(unit, power_below(sizes.max() / LARGEST_COEFFICIENT))
         self.is_steady &= bool(terms.max() / unit <= LARGEST_TERM)
+        self.is_steady &= bool(sizes.min() / unit >= SMALLEST_COEFFICIENT)
         row = Row(name, places[kept], scaled[kept] / unit, relation, float(bound / unit))
         self.milp.rows.append(row)
 

@@ -34,7 +34,7 @@ class PyomoModel:
 
         if self.model.component("relucli") is None:
             self.model.relucli = Block(PositiveIntegers, dense=False)
-        block = self.model.relucli[len(self.model.relucli) + 1]
+        block = self.model.relucli[max(self.model.relucli, default=0) + 1]
         own = milp.columns[milp.inputs :]
         block.var = Var([column.name for column in own])
         block.rows = ConstraintList()
