@@ -14,7 +14,7 @@ from relucli.core.network import Network
 from relucli.errors import Undecided
 from relucli.guess.break_points import break_points
 
-MOST_FACES = 4  # on each side of an output; HiGHS was slower with 0, and with 12
+MOST_FACES = 4  # on each side of an output; 12 made HiGHS no faster
 LEAST_GAIN = 2.0**-7  # a face must cut off this share of the box round the graph
 MOST_INPUTS = 3  # with more, the offsets are proved too loosely to help
 MOST_OUTPUTS = 16

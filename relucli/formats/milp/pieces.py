@@ -19,7 +19,7 @@ from relucli.kernel import trace
 LEAST_UNSTABLE = 8  # up to this many binaries, little is gained
 # Beyond these, HiGHS is steadier neuron by neuron. See `Writer.row_unless` for what leaks.
 MOST_LEAK = 64.0  # through the outputs, in tolerances
-MOST_STEEPNESS = 32.0  # the leak through the input, as a multiple of that
+MOST_STEEPNESS = 32.0  # the largest slope over the mean one, if the input can leak a tolerance
 
 
 def better_by_pieces(term: Term, gains: Sensitivity) -> Floats | None:
@@ -33,8 +33,10 @@ def better_by_pieces(term: Term, gains: Sensitivity) -> Floats | None:
     polyline = trace(network, lo, hi, "float64")
     points = np.c_[polyline.x, polyline.y]
     is_exact = np.all(polyline.stray * gains.outputs <= SHARE * 2.0**-10)
-    across, *upward = TOLERANCE * np.ptp(points, axis=0) * np.r_[gains.inputs, gains.outputs]
-    is_gentle = max(upward) <= MOST_LEAK and across <= max(MOST_STEEPNESS * max(upward), 1)
+    rises = np.abs(np.diff(polyline.y, axis=0)).sum(axis=0) * gains.outputs
+    leak = TOLERANCE * np.ptp(polyline.y, axis=0) @ gains.outputs
+    steepest = (hi - lo) * gains.inputs[0]
+    is_gentle = leak <= MOST_LEAK and steepest <= max(MOST_STEEPNESS * rises.max(), 1 / TOLERANCE)
     return points if is_exact and is_gentle else None
 
 
