@@ -26,6 +26,7 @@ SIDES = ("both", "above", "below")
 NORMS = ("max", "l2")
 LAYOUTS = ("stacked", "chained")
 _SERIES = "sobolev, fourier"  # the kinds of target that have a Fourier series
+_TEXTBOOK = "--method textbook"
 
 Number = str | int | float | Fraction  # text may be any constant expression
 
@@ -189,6 +190,12 @@ class Options(_Declared):
     max_width: int | None = _option(None, Count("The most neurons in a layer.", 1, metavar="W"))
     max_depth: int | None = _option(None, Count("The most hidden layers.", 0, metavar="L"))
     max_weight: float | None = _option(None, Real("The largest weight or bias.", 1, metavar="B"))
+    steps: int | None = _option(
+        None, Count("the steps of each squarer.", 1, metavar="M", only_for=_TEXTBOOK)
+    )
+    degree: int | None = _option(
+        None, Count("build cosines from this Taylor sum.", 2, metavar="N", only_for=_TEXTBOOK)
+    )
     neurons: int | None = _option(
         None, Count("how many to draw.", 1, metavar="M", only_for="--method sample")
     )
@@ -200,6 +207,16 @@ class Options(_Declared):
         Real("the smoothness; it adds the theorem to the report.", metavar="S", only_for=_SERIES),
     )
     theorem: bool = _option(False, Flag("build as the theorem does.", only_for=_SERIES))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.fixes_network and self.method == "auto":
+            object.__setattr__(self, "method", "textbook")
+
+    @property
+    def fixes_network(self) -> bool:
+        """Whether --steps or --degree is given. The tolerance then defaults to what is proved."""
+        return bool(self.steps or self.degree)
 
     def admits(self, width: int, depth: int) -> bool:
         """Whether a network of this shape is within --max-width and --max-depth."""

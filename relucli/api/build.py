@@ -77,7 +77,12 @@ def make_request(target: Target, domain: DomainLike, given: Mapping[str, Any]) -
     overrides_spec = "neurons" in given and "eps" not in given
     if options.neurons and promise.eps is not None and not overrides_spec:
         raise BadInput("--neurons and --eps both set the size of a sampled network; give one")
-    return Request(_claim(target, target.domain_for(domain), promise), options, target.kind)
+    if options.fixes_network and options.method != "textbook":
+        raise BadInput("--steps and --degree go with --method textbook; others size by --eps")
+    claim = _claim(target, target.domain_for(domain), promise)
+    asked = promise.eps.values() if isinstance(promise.eps, Mapping) else [promise.eps]
+    has_tolerance = claim.rel_eps or any(eps is not None for eps in asked)
+    return Request(claim, options, target.kind, options.fixes_network and not has_tolerance)
 
 
 def _claim(target: Target, domain: Domain, promise: ClaimOptions) -> Claim:

@@ -55,6 +55,7 @@ KINDS = {
         instead_of_file="expr",
         needs_file=False,
     ),
+    "hat": KindOfTarget("api.targets:read_sawtooth", "--domain 0:1"),
     "sawtooth": KindOfTarget(
         "api.targets:read_sawtooth",
         "--n 5",

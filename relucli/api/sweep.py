@@ -71,7 +71,7 @@ def sweep(
     def target_at(index: int) -> Target:
         return read_target(words, fixed | {swept: values[index]}, domain)
 
-    usual = target_at(0).options.overridden_by(fixed)
+    usual = target_at(0).options.overridden_by(fixed | {swept: values[0]})
     rows: list[Report] = []
     failures: list[RelucliError] = []
     reports: list[Report] = []

@@ -15,6 +15,7 @@ SAME = {
     "sin": ('a = "pi"', [], {"a": "pi"}),
     "poly": ("coeffs = [1, -0.1, 3]", [], {"coeffs": "1,-0.1,3"}),
     "sobolev": ("s = 0.75\nd = 2\nseed = 3", [], {"s": 0.75, "d": 2, "seed": 3}),
+    "hat": ("", [], {}),
     "sawtooth": ("n = 3", [], {"n": 3}),
     "riesz": ('kind = "S"\nk = [3, -1]', [], {"kind": "S", "k": "3,-1"}),
     "table": ('file = "thermistor.csv"', ["thermistor.csv"], {}),

@@ -116,34 +116,42 @@ def _join(
         return NetworkTerm(networks[k], rows[k], *output_range(networks[k], operands[k].claim))
 
     def lay_out(max_width: int | None) -> list[Draft]:
-        name, groups = _groups(networks, carried, outputs, layout, max_width)
-        _require_storable(networks, groups)
+        name, groups = group_terms(networks, carried, outputs, layout, max_width)
+        require_storable_sum(networks, groups)
         terms = [term(k) for k in range(len(operands))]
         network, places = add(terms, groups, domain.outer)
         if max_width is not None and network.width > max_width:
             raise Shortfall("the widest operand and the values carried beside it are too wide")
-        widths = [sum(networks[k].width or networks[k].outputs for k in group) for group in groups]
-        theorem = Theorem(
-            width=max(widths) + (0 if name == "stacked" else carried),
-            depth=sum(max(networks[k].depth for k in group) for group in groups),
-            error=_added_bounds(operands, terms, outputs) if claim.outputs else None,
-        )
+        sizes = [Theorem(each.width or each.outputs, each.depth) for each in networks]
+        error = _added_bounds(operands, terms, outputs) if claim.outputs else None
+        theorem = replace(sum_rule(sizes, name, groups, carried), error=error)
         own = [each.claim.hints for each in operands]
-        hints = _merge_hints(own, terms, places, outputs) if claim.outputs else None
-        parts = list(map(_placed, derivations, operands, places))
+        hints = merge_hints(own, terms, places, outputs) if claim.outputs else None
+        # An operand's weight is already in its bound.
+        bounds = [each.claim.error_bound for each in operands]
+        parts = list(map(place_derivation, derivations, places, bounds))
         derivation = filling(network, combine(verb, parts))
         return [Draft(network, f"{verb} ({name})", hints, theorem.facts(), derivation=derivation)]
 
     return Request(claim, kind=Combination(lay_out, dtype))
 
 
-def _placed(derivation: Derivation, operand: Operand, place: Place) -> Derivation:
-    """The operand's derivation in the whole. Its weight is already in the operand's bound."""
+def sum_rule(
+    terms: Sequence[Theorem], layout: str, groups: Sequence[Sequence[int]], carried: int
+) -> Theorem:
+    """Within a group the widths add, and from group to group the depths do."""
+    width = max(sum(terms[k].width for k in group) for group in groups)
+    depth = sum(max(terms[k].depth for k in group) for group in groups)
+    return Theorem(width + (0 if layout == "stacked" else carried), depth)
+
+
+def place_derivation(derivation: Derivation, place: Place, error: float | None) -> Derivation:
+    """A term's derivation in the whole, to whose error it adds this much."""
     moved = derivation.moved(place[0][0] if place else 0, [start for _, start in place])
-    return replace(moved, contribution=operand.claim.error_bound)
+    return replace(moved, contribution=error)
 
 
-def _groups(
+def group_terms(
     networks: Sequence[Network], carried: int, outputs: int, layout: str, max_width: int | None
 ) -> tuple[str, list[list[int]]]:
     if layout == "chained":
@@ -171,7 +179,7 @@ def _stacked_width(networks: Sequence[Network], outputs: int) -> int:
     return int(np.max(_layer_sizes(networks) + carried[:-1], initial=0))
 
 
-def _require_storable(networks: Sequence[Network], groups: Sequence[Sequence[int]]) -> None:
+def require_storable_sum(networks: Sequence[Network], groups: Sequence[Sequence[int]]) -> None:
     sizes = [size for group in groups for size in _layer_sizes([networks[k] for k in group])]
     stored = weights_between(sizes)
     if stored > MOST_COMBINED_WEIGHTS:
@@ -211,7 +219,7 @@ def _by_row(
     return rows
 
 
-def _merge_hints(
+def merge_hints(
     hints: Sequence[Hints | None], terms: Sequence[NetworkTerm], places: Sequence[Place], count: int
 ) -> Hints | None:
     blocks: list[Block] = []

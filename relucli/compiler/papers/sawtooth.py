@@ -40,6 +40,8 @@ class SawtoothMethod(Method):
         self.hats = hats
         if len(self.claim.domain.names) > 1:
             raise BadInput("a sawtooth has one input; give one --domain, such as 0:1")
+        if self.options.fixes_network:
+            raise BadInput("a sawtooth is exact, and has no --steps or --degree; --n sets its size")
 
     def drafts(self, attempt: Attempt) -> Iterator[Draft]:
         domain, n = self.claim.domain, self.hats

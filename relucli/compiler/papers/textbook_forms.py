@@ -1,32 +1,46 @@
 """Recognise the targets that the textbook covers, however they are written."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from relucli.core.expression.node import PI, Expr, const, fold, linear, substitute, var, walk
+from relucli.core.expression.node import PI, Expr, const, fold, linear, substitute, walk
+from relucli.core.expression.text import to_text
+from relucli.errors import BadInput
 
 MAX_DEGREE = 64
+MOST_TERMS = 500  # monomials and waves, once the brackets are opened
+MOST_PAIRS = 50 * MOST_TERMS  # of terms that are multiplied to open one pair of brackets
 
 Monomial = tuple[str, ...]  # its variables with repeats, sorted
 Polynomial = dict[Monomial, Expr]  # the coefficients are constant expressions
 
 
-def expand(expr: Expr) -> Polynomial | None:
-    """None if it is no polynomial, or has too high a degree or too many terms to be a chain."""
+def _past_the_limit(limit: str) -> BadInput:
+    return BadInput(f"--method textbook takes {limit}, and this target has more; try --method auto")
+
+
+def _not_covered(part: Expr) -> BadInput:
+    return BadInput(
+        "--method textbook covers polynomials, and sums of them and of terms c*cos(a*x + b) or the "
+        f"same with sin. {to_text(part, 60)} is none of these; try --method auto"
+    )
+
+
+def expand(expr: Expr, symbols: Mapping[Expr, str] | None = None) -> Polynomial:
+    """Each node in `symbols` counts as a variable of that name. Raises BadInput."""
     constants = [node for node in walk([expr], lambda n: not n.variables) if not node.variables]
-    known: dict[Expr, Polynomial | None] = {node: {(): node} for node in constants}
+    known: dict[Expr, Polynomial] = {node: {(): node} for node in constants}
+    known |= {node: {(name,): const(1)} for node, name in (symbols or {}).items()}
     return fold([expr], _expand_node, known)[0]
 
 
-def _expand_node(node: Expr, operands: list[Polynomial | None]) -> Polynomial | None:
-    parts = [each for each in operands if each is not None]
-    if len(parts) < len(operands):
-        return None
+def _expand_node(node: Expr, parts: list[Polynomial]) -> Polynomial:
+    one: Polynomial = {(): const(1)}
     if node.op == "var":
         return {(node.value,): const(1)}
     if node.op == "sum":
-        one: Polynomial = {(): const(1)}
         scaled = zip(node.value, [one, *parts], strict=True)
         return _collect([(m, c * weight) for weight, part in scaled for m, c in part.items()])
     if node.op == "mul":
@@ -35,79 +49,104 @@ def _expand_node(node: Expr, operands: list[Polynomial | None]) -> Polynomial | 
         return {monomial: c / node.args[1] for monomial, c in parts[0].items()}
     if node.op == "pow" and node.args[1].op == "const":
         exponent = node.args[1].value
-        if exponent.denominator == 1 and 0 <= exponent <= MAX_DEGREE:
-            power: Polynomial | None = {(): const(1)}
+        if exponent.denominator == 1 and exponent >= 0:
+            _require_degree(exponent)
+            power = one
             for _ in range(int(exponent)):
-                power = None if power is None else _multiply(power, parts[0])
+                power = _multiply(power, parts[0])
             return power
-    return None
+    raise _not_covered(node)
 
 
-def _multiply(left: Polynomial, right: Polynomial) -> Polynomial | None:
+def _require_degree(degree: int) -> None:
+    if degree > MAX_DEGREE:
+        raise _past_the_limit(f"a degree of at most {MAX_DEGREE}")
+
+
+def _multiply(left: Polynomial, right: Polynomial) -> Polynomial:
+    if len(left) * len(right) > MOST_PAIRS:
+        raise _past_the_limit(f"at most {MOST_PAIRS:,} pairs of terms in a product of two sums")
     return _collect(
         [(tuple(sorted(m + n)), c * d) for m, c in left.items() for n, d in right.items()]
     )
 
 
-def _collect(terms: Sequence[tuple[Monomial, Expr]]) -> Polynomial | None:
+def _collect(terms: Sequence[tuple[Monomial, Expr]]) -> Polynomial:
     alike: dict[Monomial, list[tuple[int, Expr]]] = {}
     for monomial, coefficient in terms:
         alike.setdefault(monomial, []).append((1, coefficient))
     sums = {monomial: linear(each) for monomial, each in alike.items()}
     result = {monomial: c for monomial, c in sums.items() if c != const(0)}
-    fits = len(result) <= MAX_DEGREE + 1 and max(map(len, result), default=0) <= MAX_DEGREE
-    return result if fits else None
+    if len(result) > MOST_TERMS:
+        raise _past_the_limit(f"at most {MOST_TERMS} terms, once the brackets are opened")
+    _require_degree(max(map(len, result), default=0))
+    return result
 
 
 @dataclass(frozen=True)
 class Chain:
-    """c₀ + c₁x₁ + c₂x₁x₂ + ...: a polynomial in one variable, or a monomial in several."""
+    """c₀ + c₁x₁ + c₂x₁x₂ + ...: monomials of which each divides the next."""
 
     factors: tuple[str, ...]
     coefficients: tuple[Expr, ...]
 
+    @property
+    def products(self) -> int:
+        return max(0, len(self.factors) - 1)
 
-def as_chain(expr: Expr) -> Chain | None:
+
+def chains_of(polynomial: Polynomial) -> list[Chain]:
+    """From the highest degree down, each monomial joins the first chain that it can.
+
+    >>> from relucli.core.expression.parse import parse
+    >>> for chain in chains_of(expand(parse("2*(x + 1)*(x - 1) + y^2 + x^2*z"))):
+    ...     print(chain.factors, [int(c.value) for c in chain.coefficients])
+    ('x', 'x', 'z') [-2, 0, 2, 1]
+    ('y', 'y') [0, 0, 1]
     """
-    >>> chain = as_chain((var("x") + 1) * (var("x") - 1) * 2)
-    >>> chain.factors, [int(c.value) for c in chain.coefficients]
-    (('x', 'x'), [-2, 0, 2])
-    """
-    polynomial = expand(expr)
-    if polynomial is None:
-        return None
+    groups: list[dict[Monomial, Counter[str]]] = []
+    for monomial in sorted(polynomial, key=lambda each: (-len(each), each)):
+        powers = Counter(monomial)
+        group = next((g for g in groups if powers <= next(reversed(g.values()))), None)
+        if group is None:
+            groups.append(group := {})
+        group[monomial] = powers
+    return [_chain({monomial: polynomial[monomial] for monomial in group}) for group in groups]
+
+
+def _chain(polynomial: Polynomial) -> Chain:
     factors: list[str] = []
     for smaller, larger in pairwise(sorted({(), *polynomial}, key=len)):
-        rest = list(larger)
-        for name in smaller:
-            if name not in rest:
-                return None
-            rest.remove(name)
-        factors += rest
+        factors += sorted((Counter(larger) - Counter(smaller)).elements())
     prefixes = (tuple(sorted(factors[:k])) for k in range(len(factors) + 1))
     return Chain(tuple(factors), tuple(polynomial.get(each, const(0)) for each in prefixes))
 
 
 @dataclass(frozen=True)
 class Sinusoid:
-    """offset + height·cos(rate·variable + phase)."""
+    """height·cos(Σ rate·variable + phase)."""
 
-    variable: str
-    rate: Expr
+    rates: dict[str, Expr]
     phase: Expr
     height: Expr
-    offset: Expr
+    written: Expr  # as the target has it
 
 
-def as_sinusoid(expr: Expr) -> Sinusoid | None:
-    calls = [node for node in walk([expr]) if node.op in ("cos", "sin") and node.variables]
-    if len(calls) != 1:
-        return None
-    inner = as_chain(calls[0].args[0])
-    outer = as_chain(substitute([expr], {calls[0]: var("#")})[0])
-    if not (inner and outer and len(inner.factors) == 1 and outer.factors == ("#",)):
-        return None
-    phase, rate = inner.coefficients
-    offset, height = outer.coefficients
-    phase = phase - PI / 2 if calls[0].op == "sin" else phase
-    return Sinusoid(inner.factors[0], rate, phase, height, offset)
+def split_off_waves(target: Expr) -> tuple[Expr, list[Sinusoid]]:
+    """The target as a polynomial and sinusoids. Raises BadInput if it is no such sum."""
+    calls = [node for node in walk([target]) if node.op in ("cos", "sin") and node.variables]
+    symbols = {call: f"#{k}" for k, call in enumerate(calls)}
+    terms, names = expand(target, symbols), set(symbols.values())
+    if any(len(monomial) > 1 and names.intersection(monomial) for monomial in terms):
+        raise _not_covered(target)
+    waves = [_sinusoid(call, terms[name,]) for call, name in symbols.items() if (name,) in terms]
+    return substitute([target], dict.fromkeys(calls, const(0)))[0], waves
+
+
+def _sinusoid(call: Expr, height: Expr) -> Sinusoid:
+    angle = expand(call.args[0])
+    if max(map(len, angle), default=0) != 1:
+        raise _not_covered(call)
+    phase = angle.pop((), const(0))
+    phase = phase - PI / 2 if call.op == "sin" else phase
+    return Sinusoid({name: rate for (name,), rate in angle.items()}, phase, height, height * call)

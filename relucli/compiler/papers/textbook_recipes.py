@@ -1,182 +1,212 @@
-"""The textbook's networks for a target, with the number of squaring steps left open."""
+"""A target as a sum of the textbook's terms, with the number of squaring steps left open."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import count
 
 import numpy as np
 
-from relucli.compiler.derivation.node import Derivation
-from relucli.compiler.papers import textbook_network as textbook
-from relucli.compiler.papers.tape import Tape, Value
+from relucli.arrays import Floats
+from relucli.compiler.calculus.combine import (
+    group_terms,
+    merge_hints,
+    place_derivation,
+    require_storable_sum,
+    sum_rule,
+)
+from relucli.compiler.derivation.node import FUNCTION_CHARACTERS
+from relucli.compiler.derivation.rules import combine, filling
+from relucli.compiler.draft import Draft
+from relucli.compiler.layout.rules import NetworkTerm, add
+from relucli.compiler.papers.tape import Value
 from relucli.compiler.papers.textbook_forms import (
-    MAX_DEGREE,
     Chain,
     Sinusoid,
-    as_chain,
-    as_sinusoid,
+    chains_of,
+    expand,
+    split_off_waves,
 )
-from relucli.compiler.theorem import Theorem
-from relucli.core.claim.claim import Claim
+from relucli.compiler.papers.textbook_terms import CosineTerm, Frames, PolynomialTerm, Term, size_of
 from relucli.core.claim.domain import Domain
-from relucli.core.claim.hints import Hints
 from relucli.core.claim.parse import LARGEST
 from relucli.core.expression.node import PI, Expr, const, substitute, var
-from relucli.core.network import Network
+from relucli.core.expression.text import to_text
 from relucli.errors import BadInput, Shortfall
 from relucli.kernel import UNIT_ROUNDOFF
 
 MOST_COSINE_DEGREE = 12  # in x²; the next term is below the rounding of float64
 DEGREES_TRIED = 2  # the least that will do, and the next, which allows coarser squarers
-
-
-def size_of(constant: Expr) -> float:
-    return abs(Value.number(constant))
+MOST_PRODUCTS = 2000  # in all the terms together
+# The proof lists the pieces of each squarer, of which there are 2^(steps + 1).
+MOST_STEPS = 20
+MOST_PIECES = 2**24  # of all the squarers together
+CENTRING_COST = 3  # centring is not tried where it takes more than this many times the products
 
 
 @dataclass(frozen=True)
-class PolynomialRecipe:
-    """A chain in the variables (x − centre)/radius, which lie in [−1, 1]."""
+class Recipe:
+    """Terms that are added by the sum rule. All their squarers have the same number of steps."""
 
-    domain: Domain
-    chain: Chain
-    frames: dict[str, tuple[Fraction, Fraction]]  # (centre, radius) of each variable
+    terms: tuple[Term, ...]
 
     @property
-    def signed(self) -> bool:
-        name = self.chain.factors[0]
-        centre, radius = self.frames[name]
-        ends = self.domain.spans[self.domain.names.index(name)].outer
-        return min((end - centre) / radius for end in ends) < 0
+    def waves(self) -> list[CosineTerm]:
+        return [term for term in self.terms if isinstance(term, CosineTerm)]
 
-    def build(self, steps: int) -> tuple[Network, Hints, Derivation]:
-        tape = Tape(self.domain.names)
-        inputs = dict(zip(self.domain.names, tape.inputs, strict=True))
-        units = {
-            name: (inputs[name] + const(-centre)) * const(1 / radius)
-            for name, (centre, radius) in self.frames.items()
-        }
-        factors, coefficients = [units[n] for n in self.chain.factors], self.chain.coefficients
-        if not factors:
-            return tape.finish(tape.inputs[0] * 0 + coefficients[0])
-        value = textbook.running_products(tape, factors, coefficients, steps, self.signed)
-        return tape.finish(value)
+    @property
+    def products(self) -> int:
+        return sum(term.products for term in self.terms)
+
+    @property
+    def most_steps(self) -> int:
+        """That can be proved. A product has two squarers; a lone one on [0, 1] is smaller."""
+        if self.products == 1 and max(term.theorem(1).depth for term in self.terms) == 1:
+            return MOST_STEPS + 1
+        return min(MOST_STEPS, int(math.log2(MOST_PIECES / max(4 * self.products, 1))))
+
+    def values(self, steps: int, rows: Floats) -> Floats:
+        """Of the network, which need not be laid out for that."""
+        return np.sum([term.build(steps)[0](rows)[:, 0] for term in self.terms], axis=0)
 
     def pieces(self, steps: int) -> int:
-        return len(self.chain.factors) * 2 ** (steps + 1)
+        return sum(term.pieces(steps) for term in self.terms)
 
-    def theorem(self, steps: int, eps: float) -> Theorem:
-        """The bounds for this many steps."""
-        sizes = [size_of(c) for c in self.chain.coefficients]
-        degree, variables = len(self.chain.factors), len(set(self.chain.factors))
-        scaling = max(max(1, abs(float(c))) / abs(float(r)) for c, r in self.frames.values())
-        error = textbook.squaring_error(steps) * sum(k * c for k, c in enumerate(sizes[2:], 1))
-        if degree < 2:
-            return Theorem(0, 0, sum(sizes) * max(1, scaling), 0.0)
-        if degree == 2 and not sizes[1] and not any(c for c, _ in self.frames.values()):
-            depth = steps + (variables == 2 or self.signed)
-            return Theorem(1 + 2 * variables, depth, max(1, scaling, sum(sizes)), error)
-        weight = max(4, scaling + 1, 4 * sum(sizes))
-        return Theorem(max(9, 6 + variables), (degree - 1) * (steps + 1), weight, error)
+    def draft(self, steps: int, max_width: int | None) -> Draft:
+        """The terms run side by side, or in groups one after another if that is too wide."""
+        networks, hints, derivations = zip(*(term.build(steps) for term in self.terms), strict=True)
+        theorems = [term.theorem(steps) for term in self.terms]
+        if len(self.terms) == 1:
+            facts = theorems[0].facts()
+            return Draft(networks[0], "textbook", hints[0], facts, derivation=derivations[0])
+        domain = self.terms[0].domain
+        carried = len(domain.names) + 1
+        layout, groups = group_terms(networks, carried, 1, "stacked", max_width)
+        require_storable_sum(networks, groups)
+        terms = [
+            NetworkTerm(network, slice(0, 1), np.array([-term.size]), np.array([term.size]))
+            for network, term in zip(networks, self.terms, strict=True)
+        ]
+        network, places = add(terms, groups, domain.outer)
+        parts = []
+        for term, node, place, own in zip(self.terms, derivations, places, theorems, strict=True):
+            function = to_text(term.function, FUNCTION_CHARACTERS)
+            node = replace(node, function=function, error=own.error)
+            parts.append(place_derivation(node, place, own.error))
+        # A term of no layers takes the neuron of the partial sum.
+        sizes = [replace(each, width=max(each.width, 1)) for each in theorems]
+        error = sum(each.error or 0.0 for each in theorems)
+        facts = replace(sum_rule(sizes, layout, groups, carried), error=error).facts()
+        derivation = filling(network, combine("sum", parts))
+        merged = merge_hints(hints, terms, places, 1)
+        return Draft(network, "textbook", merged, facts, derivation=derivation)
 
 
-@dataclass(frozen=True)
-class CosineRecipe:
-    """A wave whose angle is within ±reach."""
+class Recipes:
+    """The ways to write one target as terms. Raises BadInput if the textbook does not cover it."""
 
-    domain: Domain
-    wave: Sinusoid
-    reach: float
-    degree: int
-
-    @property
-    def folds(self) -> int:
-        return max(0, math.ceil(math.log2(self.reach / math.pi)))
-
-    def build(self, steps: int) -> tuple[Network, Hints, Derivation]:
-        tape, wave = Tape(self.domain.names), self.wave
-        angle = tape.inputs[self.domain.names.index(wave.variable)] * wave.rate + wave.phase
-        if self.folds:
-            u, rate = textbook.fold(tape, angle * (1 / PI / 2**self.folds), self.folds), PI
+    def __init__(self, target: Expr, domain: Domain) -> None:
+        polynomial, waves = split_off_waves(target)
+        angles = [float(np.abs(_angles(wave, domain)).max()) for wave in waves]
+        if not max(angles, default=0) * UNIT_ROUNDOFF["float64"] < 1:
+            raise BadInput("float64 cannot hold an angle of the target; try a smaller --domain")
+        heights = [size_of(wave.height) for wave in waves]
+        self._angle_rounding = UNIT_ROUNDOFF["float64"] * float(np.dot(heights, angles))
+        self._waves = [_cosine_term(wave, domain) for wave in waves]
+        self._polynomials: list[list[PolynomialTerm]] = [[]]
+        if waves and not polynomial.variables:
+            self._waves[0] = replace(self._waves[0], offset=polynomial)
         else:
-            rate = const(self.reach)
-            u = angle * (1 / rate)
-        value = textbook.cosine(tape, u, rate, self.degree, steps, signed=not self.folds)
-        return tape.finish(value * wave.height + wave.offset)
+            self._polynomials = _polynomial_terms(polynomial, domain)
 
-    def pieces(self, steps: int) -> int:
-        return self.degree * 2 ** (steps + self.folds + 2)
+    @property
+    def has_waves(self) -> bool:
+        return bool(self._waves)
 
-    def theorem(self, steps: int, eps: float) -> Theorem:
-        """The bounds for this tolerance: Taylor's remainder and 26η may each take half of it."""
-        height = size_of(self.wave.height)
-        half = eps / height / 2
-        n = next(n for n in count(1) if math.pi ** (2 * n + 2) / math.factorial(2 * n + 2) <= half)
-        m = next(m for m in count(1) if 26 * textbook.squaring_error(m) <= half)
-        angle = max(size_of(self.wave.rate), size_of(self.wave.phase)) / self.reach
-        weight = max(4, angle, 4 * height * math.cosh(math.pi) + size_of(self.wave.offset))
-        return Theorem(9, 1 + self.folds + (2 * n - 1) * (m + 1), weight, eps)
+    def require_angles_within(self, eps: float) -> None:
+        least = self._angle_rounding
+        if not least <= eps:
+            raise Shortfall(
+                "rounding the angle in float64 leaves no room for this tolerance",
+                excess=100 * least / eps,
+                aside="a smaller --domain",
+            )
 
+    def by_taylor(self, degree: int) -> list[Recipe]:
+        """An odd degree adds nothing to a cosine's Taylor sum."""
+        return self._with([replace(each, n=degree // 2, is_taylor=True) for each in self._waves])
 
-Recipe = PolynomialRecipe | CosineRecipe
+    def within(self, eps: float) -> list[Recipe]:
+        """The least degrees that leave some of the tolerance to the squarers, and the next."""
+        least = [
+            next((t for t in _degrees(wave) if t.sampled_remainder < eps / len(self._waves)), None)
+            or replace(wave, n=MOST_COSINE_DEGREE)
+            for wave in self._waves
+        ]
+        return [
+            recipe
+            for more in range(DEGREES_TRIED if least else 1)
+            for recipe in self._with([replace(term, n=term.n + more) for term in least])
+        ]
 
-
-def recipes_for(claim: Claim, eps: float) -> list[Recipe]:
-    if len(claim.outputs) > 1:
-        raise BadInput(
-            "--method textbook builds one output; build each by itself and join them with "
-            "relucli stack"
+    def balanced(self, steps: int) -> list[Recipe]:
+        """The least degrees that err no more than squarers of this many steps."""
+        return self._with(
+            [
+                next(t for t in _degrees(wave) if t.remainder <= t.products_error(steps))
+                for wave in self._waves
+            ]
         )
-    target = claim.targets[0]
-    if as_chain(target):
-        recipes = _polynomial_recipes(target, claim.domain)
-        if fitting := [r for r in recipes if sum(map(size_of, r.chain.coefficients)) <= LARGEST]:
-            return [*fitting]
-        raise BadInput(f"a term of the target passes {LARGEST:.0e}; try a smaller --domain")
-    if wave := as_sinusoid(target):
-        return list(_cosine_recipes(wave, claim.domain, eps))
-    raise BadInput(
-        f"--method textbook covers polynomials in one variable and monomials in several, up to "
-        f"degree {MAX_DEGREE}, and c*cos(a*x + b) + d or the same with sin. This target is none of "
-        f"them; try --method auto"
-    )
+
+    def _with(self, waves: Sequence[CosineTerm]) -> list[Recipe]:
+        recipes = [Recipe((*polynomial, *waves)) for polynomial in self._polynomials]
+        if (least := min(recipe.products for recipe in recipes)) > MOST_PRODUCTS:
+            raise BadInput(
+                f"--method textbook takes at most {MOST_PRODUCTS:,} products, and this target "
+                f"needs {least:,}; try --method auto"
+            )
+        return [recipe for recipe in recipes if recipe.products <= MOST_PRODUCTS]
 
 
-def _polynomial_recipes(target: Expr, domain: Domain) -> Iterator[PolynomialRecipe]:
+def _polynomial_terms(polynomial: Expr, domain: Domain) -> list[list[PolynomialTerm]]:
     """In x/D, as the papers have it; and centred, which keeps the coefficients small."""
     ends = {n: [*map(Fraction, s.outer)] for n, s in zip(domain.names, domain.spans, strict=True)}
     scaled = {n: (Fraction(0), max(hi, lo, key=abs)) for n, (lo, hi) in ends.items()}
     centred = {n: ((lo + hi) / 2, (hi - lo) / 2) for n, (lo, hi) in ends.items()}
-    for frames in [scaled] if centred == scaled else [scaled, centred]:
-        moved = {
-            var(name): centre + radius * var(name) for name, (centre, radius) in frames.items()
-        }
-        if chain := as_chain(substitute([target], moved)[0]):
-            yield PolynomialRecipe(domain, chain, frames)
+
+    def terms_in(frames: Frames) -> list[PolynomialTerm]:
+        moved = {var(n): centre + radius * var(n) for n, (centre, radius) in frames.items()}
+        chains = chains_of(expand(substitute([polynomial], moved)[0])) or [Chain((), (const(0),))]
+        return [PolynomialTerm(domain, chain, frames) for chain in chains]
+
+    def products(terms: Sequence[Term]) -> int:
+        return sum(term.products for term in terms)
+
+    found = [terms_in(scaled)]
+    if centred != scaled and not any(term.is_sum_of_hats for term in found[0]):
+        with suppress(BadInput):  # centring gave it too many terms
+            if products(terms := terms_in(centred)) <= CENTRING_COST * products(found[0]):
+                found.append(terms)
+    if fitting := [terms for terms in found if sum(term.size for term in terms) <= LARGEST]:
+        return fitting
+    raise BadInput(f"a term of the target passes {LARGEST:.0e}; try a smaller --domain")
 
 
-def _cosine_recipes(wave: Sinusoid, domain: Domain, eps: float) -> Iterator[CosineRecipe]:
-    ends = np.array(domain.spans[domain.names.index(wave.variable)].outer)
-    angles = Value.number(wave.rate) * ends + Value.number(wave.phase)
-    least_eps = UNIT_ROUNDOFF["float64"] * size_of(wave.height) * float(np.abs(angles).max())
-    if not least_eps <= eps:
-        raise Shortfall(
-            "rounding the angle in float64 leaves no room for this tolerance",
-            excess=100 * least_eps / eps,
-            aside="a smaller --domain",
-        )
+def _angles(wave: Sinusoid, domain: Domain) -> Floats:
+    """The least and the largest."""
+    spans = dict(zip(domain.names, domain.spans, strict=True))
+    parts = [Value.number(rate) * np.array(spans[n].outer) for n, rate in wave.rates.items()]
+    return np.sort(parts).sum(axis=0) + Value.number(wave.phase)
+
+
+def _cosine_term(wave: Sinusoid, domain: Domain) -> CosineTerm:
+    """With whole turns taken off the angle, and of degree 1."""
+    angles = _angles(wave, domain)
     turns = round(angles.mean() / (2 * math.pi))
-    wave = Sinusoid(wave.variable, wave.rate, wave.phase - 2 * turns * PI, wave.height, wave.offset)
     reach = float(np.abs(angles - 2 * math.pi * turns).max())
-    rate, u = min(reach, math.pi), np.linspace(0, 1, 257)
+    return CosineTerm(domain, replace(wave, phase=wave.phase - 2 * turns * PI), reach, const(0), 1)
 
-    def error(degree: int) -> float:
-        coefficients = [float(c) for c in textbook.cosine_polynomial(rate, degree)]
-        values = np.polyval(coefficients[::-1], 2 * u**2 - 1)
-        return size_of(wave.height) * float(np.abs(values - np.cos(rate * u)).max())
 
-    least = next((n for n in range(1, MOST_COSINE_DEGREE) if error(n) < eps), MOST_COSINE_DEGREE)
-    for degree in range(least, least + DEGREES_TRIED):
-        yield CosineRecipe(domain, wave, reach, degree)
+def _degrees(term: CosineTerm) -> list[CosineTerm]:
+    return [replace(term, n=n) for n in range(1, MOST_COSINE_DEGREE + 1)]

@@ -8,8 +8,6 @@ import pytest
 
 import relucli
 from relucli import BadInput, Unmet
-from relucli.compiler.papers.textbook_forms import as_chain, as_sinusoid
-from relucli.core.expression.parse import parse
 from relucli.formats.onnx.runtime import run
 from tests.reference import largest_error
 
@@ -28,7 +26,7 @@ def true_error(result, text):
 def assert_within_theorem(report):
     theorem = report["theorem"]
     assert report["status"] == "proved"
-    for size in ("width", "depth", "max_weight"):
+    for size in {"width", "depth"} | theorem.keys() & {"max_weight", "params"}:
         assert report[size] <= theorem[size] * (1 + 1e-7), size
 
 
@@ -65,6 +63,8 @@ def test_textbook_sizes_are_no_worse_than_taylors(text, domain, eps, taylor):
         ("x^6", "-1:1"),
         ("3*x*y^2*z + x", ["x=0:2", "y=-1:1", "z=-0.5:0"]),
         ("y^3", ["x=0:2", "y=-1:1"]),
+        ("x^2+y^2", "1:2"),
+        ("cos(x)+x", "1:2"),
         ("2*x+1", "-1:1"),
         ("3", "-1:1"),
     ],
@@ -76,9 +76,10 @@ def test_textbook_targets_are_recognised_as_expressions(text, domain):
     assert relucli.verify(result.data)["status"] == "proved"
 
 
-@pytest.mark.parametrize("text", ["exp(x)", "x^2+y^2", "x^65", "1/x", "cos(x^2)", "cos(x)+x"])
+@pytest.mark.parametrize(
+    "text", ["exp(x)", "x^65", "1/x", "cos(x^2)", "x*cos(x)", "cos(cos(x))", "(x+y+z+w+1)^30"]
+)
 def test_other_targets_are_not_textbook(text):
-    assert as_chain(parse(text)) is None and as_sinusoid(parse(text)) is None
     with pytest.raises(BadInput, match="--method auto"):
         textbook(text, domain="1:2")
 
