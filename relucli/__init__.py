@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from relucli.api.fourier import riesz_gram as riesz_gram
     from relucli.api.fourier import riesz_to_fourier as riesz_to_fourier
     from relucli.api.inspect import inspect as inspect
+    from relucli.api.load import load as load
     from relucli.api.norm import norm as norm
     from relucli.api.plot import plot as plot
     from relucli.api.prune import prune as prune
@@ -58,6 +59,7 @@ _HOMES = {
     "template": "template",
     "templates": "template",
     "fit": "fit",
+    "load": "load",
     "norm": "norm",
     "prune": "prune",
     "verify": "verify",

@@ -11,13 +11,12 @@ from relucli.api.subject import output_names_of
 from relucli.arrays import Floats
 from relucli.core.claim.domain import Domain
 from relucli.errors import BadInput
-from relucli.formats.files import STANDARD, Place, Source, writes, writing
+from relucli.formats.files import STANDARD, Place, Source, is_source, is_standard, writes, writing
 from relucli.formats.onnx.read import ModelFile, read_file
 from relucli.formats.tables.read import (
     TableSource,
     format_header,
     format_rows,
-    is_text,
     stream_table,
     table_name,
 )
@@ -35,7 +34,10 @@ def eval(
     unless `extrapolate` is set. `x` picks the inputs' columns, by name or by number from 1.
     """
     require_flag("--extrapolate", extrapolate)
-    file = read_file(model)
+    return evaluate(read_file(model), rows, x, extrapolate)
+
+
+def evaluate(file: ModelFile, rows: TableSource, x: Columns, extrapolate: bool) -> Floats:
     parts = _results(file, rows, x, extrapolate)
     return np.concatenate([np.empty((0, file.graph.outputs)), *parts])
 
@@ -43,7 +45,7 @@ def eval(
 @writes("csv", "tsv")
 def eval_stream(
     model: Source,
-    rows: Source = STANDARD,
+    rows: TableSource = STANDARD,
     *,
     x: Columns = None,
     extrapolate: bool = False,
@@ -51,7 +53,7 @@ def eval_stream(
     output: Place = STANDARD,
 ) -> None:
     """Write a line of outputs for each row of a table, as the rows arrive, in constant memory."""
-    if model == rows == STANDARD:
+    if is_standard(model) and is_standard(rows):
         raise BadInput("the model and the rows cannot both come from standard input; name a file")
     require_flag("--extrapolate", extrapolate)
     require_flag("--header", header)
@@ -73,7 +75,7 @@ def _results(file: ModelFile, rows: TableSource, x: Columns, extrapolate: bool) 
     claim = None if extrapolate else file.claim
     domain = claim.domain if claim and not claim.clamp else None
     pick = partial(input_columns, inputs=file.graph.inputs, claim=file.claim, x=x)
-    for table in stream_table(rows if is_text(rows) else _as_rows(rows, file.graph.inputs), pick):
+    for table in stream_table(rows if is_source(rows) else _as_rows(rows, file.graph.inputs), pick):
         outputs = file.run(table.rows)
         refused = ~np.isfinite(outputs).all(axis=1)
         if domain:

@@ -11,8 +11,8 @@ from relucli.arrays import Floats
 from relucli.core.claim.claim import Claim
 from relucli.core.claim.parse import Number, input_names, tolerance
 from relucli.errors import BadInput
-from relucli.formats.files import Place, Source, name_of, writes
-from relucli.formats.tables.read import read_table
+from relucli.formats.files import Place, writes
+from relucli.formats.tables.read import TableSource, read_table, table_name
 from relucli.formats.tables.types import Header, identifier
 from relucli.learning.fit import MOST_INPUTS, MOST_NEURONS, fit_network
 from relucli.learning.rows import rms
@@ -24,7 +24,7 @@ FEWEST_ROWS = 5  # with fewer, a fifth cannot be held back
 
 @writes("onnx")
 def fit(
-    data: Source,
+    data: TableSource,
     *,
     target: Column | None = None,
     inputs: Columns = None,
@@ -46,7 +46,7 @@ def fit(
     rows, targets, columns = _read(data, target, inputs)
     if validation and len(targets) < FEWEST_ROWS:
         raise BadInput(
-            f"{name_of(data)} has {len(targets)} row(s), and validation needs {FEWEST_ROWS}; "
+            f"{table_name(data)} has {len(targets)} row(s), and validation needs {FEWEST_ROWS}; "
             "add rows, or give --max-norm with --validation 0"
         )
     domain = box_around(rows, _names(columns, rows.shape[1]))
@@ -90,7 +90,7 @@ def _check_options(
 
 
 def _read(
-    data: Source, target: Column | None, inputs: Columns
+    data: TableSource, target: Column | None, inputs: Columns
 ) -> tuple[Floats, Floats, tuple[str, ...] | None]:
     """The input columns, the target column, and their headings with the target's last."""
 

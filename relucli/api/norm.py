@@ -22,10 +22,9 @@ from relucli.core.claim.parse import (
     tolerance,
 )
 from relucli.core.expression.fourier import FourierSum
-from relucli.core.expression.node import Expr
 from relucli.core.expression.text import to_text
 from relucli.errors import BadInput, Undecided
-from relucli.formats.files import STANDARD, Source, name_of
+from relucli.formats.files import STANDARD, Source, is_source, name_of
 from relucli.learning.norms import (
     LOWER,
     Figure,
@@ -74,7 +73,7 @@ def norm(
 def _is_model(word: Source) -> bool:
     if isinstance(word, str | os.PathLike):
         return word == STANDARD or os.fspath(word).lower().endswith(".onnx")
-    return not isinstance(word, Expr)
+    return is_source(word)
 
 
 def _of_model(

@@ -24,7 +24,7 @@ from relucli.core.claim.parse import (
 )
 from relucli.core.network import Layer, Network
 from relucli.errors import BadInput
-from relucli.formats.files import STANDARD, Place, Source, name_of, writes
+from relucli.formats.files import Place, Source, is_standard, name_of, writes
 from relucli.formats.tables.read import read_table
 from relucli.formats.tables.types import Header
 from relucli.learning.points import FEWEST_ROWS, Points
@@ -62,7 +62,7 @@ def prune(
         raise BadInput("--domain and --data both say where the model is used; give one")
     if x and data is None:
         raise BadInput("--x picks columns of --data; give that too")
-    if model == data == STANDARD:
+    if is_standard(model) and is_standard(data):
         raise BadInput("the model and --data cannot both be standard input; name a file for one")
     source = read_shallow(model, "prune")
     layers = tuple(Layer(layer.weight, layer.bias) for layer in source.network.layers)

@@ -7,10 +7,12 @@ from os import fspath
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from relucli.api.derivation import root_for
 from relucli.api.describe import Report, describe_certificate, describe_claim, describe_network
 from relucli.api.observe import observe, rows_to_run
+from relucli.arrays import Floats
 from relucli.compiler.derivation.node import Derivation
 from relucli.core.claim.claim import Claim, Model
 from relucli.core.network import Network
@@ -26,7 +28,7 @@ from relucli.progress import announce
 
 @dataclass(frozen=True)
 class Result:
-    """A network that a verb made. Any verb that takes a file takes this too."""
+    """A network that a verb made, or that was loaded. Any verb that takes a file takes this too."""
 
     report: Report  # what --json prints
     model: Model = field(repr=False)
@@ -39,6 +41,34 @@ class Result:
     def save(self, path: Place) -> None:
         require_ending(path, ("onnx",))
         write_atomic(path, self.data)
+
+    def __call__(self, *inputs: ArrayLike, extrapolate: bool = False) -> Floats:
+        """Run the file in onnxruntime, on rows [N, inputs] or on an array for each input.
+
+        Rows give [N, outputs]. Arrays are broadcast and keep their shape, with one more axis if
+        there are several outputs. One outside the domain raises BadInput, unless `extrapolate`.
+        """
+        from relucli.api.call import call_model
+
+        return call_model(self.data, inputs, extrapolate)
+
+    @property
+    def layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Copies of (weight, bias) in the file's dtype, with a row of `weight` for each neuron."""
+        network = self.model.network
+        dtype = network.dtype
+        return [(each.weight.astype(dtype), each.bias.astype(dtype)) for each in network.layers]
+
+    def to_torch(self) -> Any:
+        """A torch.nn.Sequential of Linear and ReLU modules, in the file's dtype."""
+        from relucli.formats.exports.pytorch import to_sequential
+
+        return to_sequential(self.layers)
+
+    def _repr_html_(self) -> str:
+        from relucli.api.notebook import as_html
+
+        return as_html(self.report, self.model, self.data)
 
 
 def finish(

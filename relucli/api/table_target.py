@@ -11,13 +11,13 @@ from relucli.core.claim.parse import make_interval, output_names
 from relucli.core.expression.node import Expr, apply, const, var
 from relucli.core.expression.polyline import Polyline
 from relucli.errors import BadInput
-from relucli.formats.files import Source, about, name_of
-from relucli.formats.tables.read import read_table
+from relucli.formats.files import about
+from relucli.formats.tables.read import TableSource, read_table, table_name
 from relucli.formats.tables.types import Header, Table, identifier
 
 
 def table_targets(
-    source: Source, x: Column | None = None, y: Columns = ()
+    source: TableSource, x: Column | None = None, y: Columns = ()
 ) -> tuple[dict[str, Expr], Domain]:
     """A polyline for each output column, and the range of the input column.
 
@@ -26,7 +26,7 @@ def table_targets(
     (['volts'], ('Temp_C',), [[0.0], [20.0]])
     """
     table = read_table(source, partial(_pick, x, y))
-    with about(name_of(source)):
+    with about(table_name(source)):
         inputs, *columns = _distinct_rows(table).T
         variable, *names = _names(table)
         ends = const(float(inputs[0])), const(float(inputs[-1]))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from relucli.api.describe import Report, describe_network, describe_verdict
 from relucli.api.observe import observe
@@ -23,7 +24,7 @@ from relucli.core.claim.parse import (
     tolerance,
 )
 from relucli.errors import BadInput
-from relucli.formats.files import STANDARD, Source
+from relucli.formats.files import STANDARD, Source, is_source
 from relucli.formats.onnx.foreign.chain import other_activations
 from relucli.formats.onnx.read import ModelFile, read_file
 from relucli.kernel import bracket, prove_or_refute
@@ -47,9 +48,7 @@ def verify(
     references = [] if against is None else _as_list(against)
     other = read_file(references[0]) if len(references) == 1 and _is_model(references[0]) else None
     if references:
-        claim = _asked_claim(
-            Model(network, file.claim), other or list(map(str, references)), domain
-        )
+        claim = _asked_claim(Model(network, file.claim), other or references, domain)
     else:
         claim = _stored_claim(file, domain)
     file.check_on(claim.domain)
@@ -83,7 +82,7 @@ def _as_list(against: Source | Sequence[str]) -> list[Source]:
 
 def _is_model(reference: Source) -> bool:
     if not isinstance(reference, str):
-        return True
+        return is_source(reference)
     names_a_file = os.path.isfile(reference) and not reference.isidentifier()
     return reference == STANDARD or reference.lower().endswith(".onnx") or names_a_file
 
@@ -101,7 +100,7 @@ def _stored_claim(file: ModelFile, domain: DomainLike) -> Claim:
     return replace(claim, domain=required_domain(file, domain), clamp=False)
 
 
-def _asked_claim(model: Model, reference: ModelFile | list[str], domain: DomainLike) -> Claim:
+def _asked_claim(model: Model, reference: ModelFile | list[Any], domain: DomainLike) -> Claim:
     network = model.network
     if isinstance(reference, ModelFile):
         if reference.graph.inputs != network.inputs:

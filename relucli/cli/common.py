@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 
 import click
 
-from relucli.cli.report import printable, show
+from relucli.cli.report import show
 from relucli.errors import RelucliError
 from relucli.formats.files import STANDARD, descriptor_of
+from relucli.formats.report import printable
 from relucli.options import Choice, Flag, Setting, option_name
 from relucli.progress import listening
 

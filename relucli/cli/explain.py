@@ -8,7 +8,8 @@ import click
 
 import relucli
 from relucli.cli.common import FILE, json_option, verb
-from relucli.cli.report import Report, erase_progress, printable, show, upper
+from relucli.cli.report import erase_progress, show
+from relucli.formats.report import Report, printable, upper
 
 LONGEST_RUN = 6  # of like parts that are all shown
 MOST_PARTS = 16  # rows for the parts of one node

@@ -4,7 +4,8 @@ import click
 
 import relucli
 from relucli.cli.common import FILE, domain_option, json_option, verb
-from relucli.cli.report import MOST_ITEMS, Report, lower, show, upper
+from relucli.cli.report import show
+from relucli.formats.report import MOST_ITEMS, Report, lower, upper
 
 DIGITS = 6
 

@@ -7,7 +7,8 @@ import click
 import relucli
 from relucli.cli.build import target_options
 from relucli.cli.common import eps_option, json_option, verb
-from relucli.cli.report import Report, show
+from relucli.cli.report import show
+from relucli.formats.report import Report
 
 
 @verb("norm")

@@ -10,9 +10,10 @@ import click
 import relucli
 from relucli.cli.build import target_options
 from relucli.cli.common import choice, output_place, setting_options, verb
-from relucli.cli.report import Report, erase_progress, printable, show, upper
+from relucli.cli.report import erase_progress, show
 from relucli.decimals import count_text
 from relucli.errors import BadInput
+from relucli.formats.report import Report, printable, upper
 from relucli.options import BUILD_SETTINGS
 
 REPEATED = ("eps", "method")  # a list of these may also be given an item at a time

@@ -8,8 +8,11 @@ from relucli.core.claim.parse import (
     DomainLike,
     domain_entries,
     domain_for_inputs,
+    is_list_of_ranges,
     make_domain,
     name_list,
+    natural_order,
+    ranges_by_name,
 )
 from relucli.core.expression.node import Expr
 from relucli.errors import BadInput
@@ -24,6 +27,7 @@ class Target:
     names: tuple[str, ...] | None = None  # of the outputs, if it has names for them
     # A variable that cancels is still an input: the file must take the rows that were meant.
     typed_variables: frozenset[str] = frozenset()
+    parameters: tuple[str, ...] = ()  # of a Python function: the first inputs, in order
     domain: Domain | None = None  # if the target fixes its inputs and their order
     has_values_outside: bool = True  # if not, --domain may only narrow `domain`
     default_range: str = "-1:1"  # for each variable, if there is no `domain`
@@ -37,6 +41,9 @@ class Target:
 
     def domain_for(self, asked: DomainLike) -> Domain:
         """The domain to build on, given --domain."""
+        if self.parameters:
+            others = natural_order(self.variables - set(self.parameters))
+            return _in_order([*self.parameters, *others], asked, self.default_range)
         if self.domain is None:
             return make_domain(asked, self.variables, self.default_range)
         if asked is None:
@@ -44,6 +51,12 @@ class Target:
         if self.has_values_outside:
             return _with_ranges(self.domain, asked)
         return _part_of(self.domain, asked)
+
+
+def _in_order(names: list[str], asked: DomainLike, default_range: str) -> Domain:
+    asked = ranges_by_name(asked, names) if is_list_of_ranges(asked) else asked
+    ranges = make_domain(asked, names, default_range)
+    return _with_ranges(Domain(tuple(names), ranges.spans[: len(names)]), ranges)
 
 
 def _with_ranges(domain: Domain, asked: DomainLike) -> Domain:

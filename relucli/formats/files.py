@@ -10,12 +10,35 @@ from contextvars import ContextVar
 from functools import wraps
 from io import BufferedReader, BytesIO
 from pathlib import Path
-from typing import Any, BinaryIO, SupportsBytes, TypeGuard, TypeVar, cast
+from typing import (
+    Any,
+    BinaryIO,
+    Protocol,
+    SupportsBytes,
+    TypeGuard,
+    TypeVar,
+    cast,
+    runtime_checkable,
+)
 
 from relucli.errors import BadInput
 
 Place = str | os.PathLike[str]
-Source = Place | bytes | SupportsBytes  # a path, "-", or the content itself
+
+
+@runtime_checkable
+class OpenFile(Protocol):
+    def read(self) -> str | bytes: ...
+
+
+@runtime_checkable
+class Proto(Protocol):
+    """An onnx.ModelProto."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+Source = Place | bytes | SupportsBytes | OpenFile | Proto  # a path, "-", or the content itself
 
 STANDARD = "-"
 BLOCK_BYTES = 1 << 20
@@ -40,15 +63,25 @@ Verb = TypeVar("Verb", bound=Callable[..., Any])
 _outputs: ContextVar[tuple[Place, ...]] = ContextVar("outputs of the running verbs", default=())
 
 
-def is_path(source: Source) -> TypeGuard[Place]:
+def is_source(given: object) -> TypeGuard[Source]:
+    return isinstance(given, str | os.PathLike | bytes | SupportsBytes | OpenFile | Proto)
+
+
+def is_standard(source: object) -> bool:
+    return isinstance(source, str) and source == STANDARD
+
+
+def is_path(source: object) -> TypeGuard[Place]:
     return isinstance(source, str | os.PathLike) and source != STANDARD
 
 
-def name_of(source: Source) -> str:
+def name_of(source: object) -> str:
     """What to call a source in a message."""
     if is_path(source):
         return os.fspath(source)
-    return "standard input" if source == STANDARD else "the data given"
+    if isinstance(source, OpenFile) and is_path(name := getattr(source, "name", None)):
+        return os.fspath(name)
+    return "standard input" if is_standard(source) else "the data given"
 
 
 @contextmanager
@@ -68,7 +101,7 @@ def reading(source: Source) -> Iterator[BufferedReader]:
         with stream:
             require_not_output(source)
             yield stream
-    elif source == STANDARD:
+    elif is_standard(source):
         if sys.stdin is None:
             raise BadInput("standard input is closed; name a file instead")
         require_not_output(STANDARD)
@@ -76,8 +109,26 @@ def reading(source: Source) -> Iterator[BufferedReader]:
         yield cast(BufferedReader, sys.stdin.buffer)
     elif isinstance(source, bytes | SupportsBytes):
         yield BufferedReader(BytesIO(bytes(source)))
+    elif isinstance(source, Proto):
+        yield BufferedReader(BytesIO(source.SerializeToString()))
+    elif isinstance(source, OpenFile):
+        require_not_output(name_of(source))
+        yield _buffered(source)
     else:
-        raise BadInput(f"expected a path, bytes or a result, not {type(source).__name__}")
+        raise BadInput(
+            f"expected a path, an open file, bytes or a result, not {type(source).__name__}"
+        )
+
+
+def _buffered(file: OpenFile) -> BufferedReader:
+    """A binary file on disk is read as it is needed, and any other at once. It is left open."""
+    try:
+        if isinstance(file, BufferedReader) and file.readable():
+            return file
+        content = file.read()
+    except (OSError, ValueError) as error:  # closed, open for writing, or in another encoding
+        raise BadInput(f"cannot read {name_of(file)}: {error}") from None
+    return BufferedReader(BytesIO(content.encode() if isinstance(content, str) else content))
 
 
 def _widen_pipe(stream: BinaryIO) -> None:

@@ -42,16 +42,16 @@ class NamedTarget:
     options: dict[str, Any]  # from [build]
 
 
-def read_spec(source: Source) -> Target | NamedTarget:
+def read_spec(source: Source | Mapping[str, Any]) -> Target | NamedTarget:
     """The outputs of a spec on its inputs' ranges, with the options of its [build] table.
 
     >>> spec = read_spec(b'inputs = {x = [0, 1]}\\noutputs = {y = "x^2"}\\nbuild = {eps = 0.1}')
     >>> spec.names, spec.claim_options.eps
     (('y',), Fraction(1, 10))
     """
-    data = read_bytes(source, MOST_BYTES)
+    data = source if isinstance(source, Mapping) else read_bytes(source, MOST_BYTES)
     with _at(name_of(source)):
-        document = _document(data)
+        document = _as_toml(data) if isinstance(data, Mapping) else _document(data)
         if (version := str(document.get("format", FORMAT))) != str(FORMAT):
             raise BadInput(f"format: this relucli reads format {FORMAT}, not {version:.40}")
         _require_known(document, ("format", "inputs", *FORMULA_TABLES, "target", "build"))
@@ -77,7 +77,7 @@ def read_spec(source: Source) -> Target | NamedTarget:
     )
 
 
-def _named_target(document: Mapping[str, Any], spec: Source) -> NamedTarget:
+def _named_target(document: Mapping[str, Any], spec: object) -> NamedTarget:
     for key in FORMULA_TABLES:
         if key in document:
             raise BadInput(f"[target] gives the whole function, so [{key}] has no use; keep one")
@@ -98,7 +98,7 @@ def _named_target(document: Mapping[str, Any], spec: Source) -> NamedTarget:
     return NamedTarget(kind, parameters.pop("file", None), parameters, domain, options)
 
 
-def _path(given: Any, spec: Source, example: str) -> str:
+def _path(given: Any, spec: object, example: str) -> str:
     """It starts at the spec's folder, or at the current one if the spec is not a file."""
     if not isinstance(given, str) or not given or "\0" in given:
         raise BadInput(f"give the path of {example}")
@@ -134,6 +134,17 @@ def _document(data: bytes) -> dict[str, Any]:
         ) from None
 
 
+def _as_toml(value: Any) -> Any:
+    """A spec that was written in Python, with the types that a file would give."""
+    if isinstance(value, Mapping):
+        return {str(key): _as_toml(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_toml(each) for each in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return _as_toml(value.tolist()) if hasattr(value, "tolist") else value  # numpy's types
+
+
 def _require_known(table: Mapping[str, Any], keys: Collection[str]) -> None:
     for key in table:
         if key not in keys:
@@ -160,9 +171,9 @@ def _require_name(name: str) -> None:
 
 def _number(value: Any) -> Any:
     """A number or a constant expression. As text, the date 1979-05-27 would be a difference."""
-    if isinstance(value, bool) or not isinstance(value, str | int | Decimal):
+    if isinstance(value, bool) or not isinstance(value, str | int | float | Fraction | Decimal):
         raise BadInput(f"{value!s:.40} is not a number; put an expression in quotes")
-    return value if isinstance(value, int) else str(value)
+    return str(value) if isinstance(value, Decimal) else value
 
 
 def _inputs(table: Mapping[str, Any], values: Collection[str]) -> dict[str, Interval]:
@@ -178,7 +189,7 @@ def _inputs(table: Mapping[str, Any], values: Collection[str]) -> dict[str, Inte
 
 
 def _models(
-    table: Mapping[str, Any], spec: Source, domain: Domain, values: Collection[str]
+    table: Mapping[str, Any], spec: object, domain: Domain, values: Collection[str]
 ) -> Models:
     if not table:
         return {}

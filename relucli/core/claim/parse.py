@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from fractions import Fraction
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 from relucli.core.arithmetic.balls import float_bounds
 from relucli.core.claim.claim import Claim, Model, Output
@@ -97,6 +97,9 @@ def domain_entries(
     """The named ranges in their order, and the one without a name."""
     named: dict[str, Interval] = {}
     unnamed = None
+    inputs = list(inputs)
+    if is_list_of_ranges(domain):  # it goes by position, so it names nothing by itself
+        domain = ranges_by_name(domain, inputs) if inputs else None
     entries = _entries(domain)
     declared = {*inputs, *(name for name, _ in entries if name)}
     for name, ends in entries:
@@ -111,6 +114,25 @@ def domain_entries(
         else:
             named[name] = make_interval(ends, f"--domain {name}", declared)
     return named, unnamed
+
+
+def is_list_of_ranges(domain: DomainLike) -> bool:
+    """As [(0, 1), (-1, "pi")] is, and an array with a row for each input."""
+    is_list = isinstance(domain, list | tuple) or getattr(domain, "ndim", 0) == 2
+    return is_list and any(_is_pair(each) for each in cast(Iterable[Any], domain))
+
+
+def _is_pair(item: object) -> bool:
+    return isinstance(item, list | tuple) or getattr(item, "ndim", 0) == 1
+
+
+def ranges_by_name(ranges: Any, inputs: Sequence[str]) -> dict[str, Any]:
+    if len(ranges) != len(inputs):
+        raise BadInput(
+            f"the domain lists {len(ranges)} range(s) for {len(inputs)} input(s) "
+            f"({name_list(inputs)}); give one for each, in that order"
+        )
+    return dict(zip(inputs, ranges, strict=True))
 
 
 def _entries(domain: DomainLike) -> list[tuple[str | None, Any]]:
@@ -133,8 +155,10 @@ def make_domain(domain: DomainLike, variables: Iterable[str], default: str = "-1
     """Named inputs come first, as given; an unnamed range covers the rest, in natural order."""
     if isinstance(domain, Domain) and set(variables := list(variables)) <= set(domain.names):
         return domain
-    spans, unnamed = domain_entries(domain)
     used = set(variables)
+    if is_list_of_ranges(domain):
+        domain = ranges_by_name(domain, natural_order(used) or ["x"])
+    spans, unnamed = domain_entries(domain)
     rest = natural_order(used - set(spans))
     _require_ranges(rest, [name for name in spans if name not in used], bool(spans and not unnamed))
     shared = unnamed or make_interval(default)

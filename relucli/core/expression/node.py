@@ -140,6 +140,14 @@ def terms_of(expr: Expr) -> tuple[Fraction, list[tuple[Fraction, Expr]]]:
     return Fraction(0), [(Fraction(1), expr)]
 
 
+def rational_factor(expr: Expr) -> tuple[Fraction, Expr]:
+    """(c, a) with expr = c·a and c ≠ 0, where c is 1 unless expr is a multiple of one term."""
+    offset, parts = terms_of(expr)
+    if len(parts) == 1 and not offset:
+        return parts[0]
+    return (offset, const(1)) if offset and not parts else (Fraction(1), expr)
+
+
 def linear(terms: Iterable[tuple[Rational, Expr]], constant: Rational = 0) -> Expr:
     """constant + Σ weight·term, flattened, with like terms merged."""
     total = Fraction(constant)

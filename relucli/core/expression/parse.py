@@ -29,7 +29,7 @@ from relucli.core.expression.names import (
     intended_function,
     is_function,
 )
-from relucli.core.expression.node import Expr, const, fold, linear, terms_of, var
+from relucli.core.expression.node import Expr, const, fold, linear, rational_factor, terms_of, var
 from relucli.core.expression.piecewise import all_of, any_of, where
 from relucli.core.expression.shorthand import CONSTANTS, power
 from relucli.core.expression.text import to_text
@@ -89,7 +89,15 @@ def typed_variables(text: str) -> set[str]:
 
 
 def constant(given: str | float | Fraction | Expr) -> Expr:
-    """A constant expression. A float means its shortest decimal, so 0.1 is 1/10."""
+    """A constant expression. A float means its shortest decimal, so 0.1 is 1/10.
+
+    The floats that Python gives for e, and for simple multiples of π such as 2*pi/3, are exact.
+
+    >>> constant(2 * math.pi / 3) == parse("2*pi/3"), constant(3.14) == parse("3.14")
+    (True, True)
+    """
+    if isinstance(given, float) and (named := _named_constant(given)):
+        return named
     if isinstance(given, numbers.Rational) and not isinstance(given, bool):
         return const(Fraction(int(given.numerator), int(given.denominator)))
     if isinstance(given, bool) or not isinstance(given, str | Expr | numbers.Real | Decimal):
@@ -97,6 +105,17 @@ def constant(given: str | float | Fraction | Expr) -> Expr:
     expr = given if isinstance(given, Expr) else parse(str(given))
     float_bounds(expr)  # refuses variables
     return expr
+
+
+def _named_constant(number: float) -> Expr | None:
+    if abs(number) == math.e:
+        return CONSTANTS["e"] * (1 if number > 0 else -1)
+    if not 0.01 < abs(number) < 1e4:
+        return None
+    ratio = Fraction(number / math.pi).limit_denominator(180)
+    p, q = ratio.as_integer_ratio()
+    is_multiple = number in (p * math.pi / q, p / q * math.pi) and (q <= 12 or 180 % q == 0)
+    return CONSTANTS["pi"] * ratio if is_multiple else None
 
 
 def _check_constant(node: Expr, args: list[Bounds | None]) -> Bounds | None:
@@ -187,14 +206,7 @@ class _Parser:
         """Rational factors are gathered in front, so 2*x*y and x*y*2 are the same node."""
         scale, result, divide = Fraction(1), const(1), False
         while True:
-            factor = self.signed()
-            offset, parts = terms_of(factor)
-            if len(parts) == 1 and not offset:
-                offset, factor = parts[0]
-            elif not parts and offset:
-                factor = const(1)
-            else:
-                offset = Fraction(1)
+            offset, factor = rational_factor(self.signed())
             scale = scale / offset if divide else scale * offset
             self.modest(scale)
             if factor.op != "const" or factor.value != 1:

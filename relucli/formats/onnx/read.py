@@ -87,8 +87,8 @@ class ModelFile:
                 check_reading(self.graph, self.run, domain.nearest)
 
 
-def read_file(source: Source) -> ModelFile:
-    name, data = name_of(source), read_source(source)
+def read_file(source: Source, name: str = "") -> ModelFile:
+    name, data = name or name_of(source), read_source(source)
     with about(name):
         proto = load(data, source)
         del data

@@ -4,9 +4,7 @@ Each kind of source has one function, which shows a `Header` to the caller's `Pi
 picked columns as `Table`s. `stream_table` chooses among those functions.
 """
 
-import os
 from collections.abc import Iterator, Sequence
-from typing import SupportsBytes, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +12,7 @@ from numpy.typing import ArrayLike
 from relucli import progress
 from relucli.arrays import Flags, Floats
 from relucli.errors import BadInput
-from relucli.formats.files import Source, about, name_of, reading
+from relucli.formats.files import Source, about, is_source, name_of, reading
 from relucli.formats.tables.text import read_text
 from relucli.formats.tables.types import Header, Pick, Table
 
@@ -24,14 +22,9 @@ _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
 TableSource = Source | ArrayLike
 
 
-def is_text(source: TableSource) -> TypeGuard[Source]:
-    """Whether the source is a file or its content, and not an array or a data frame."""
-    return isinstance(source, str | os.PathLike | bytes | SupportsBytes)
-
-
 def table_name(source: TableSource) -> str:
     """What to call a table in a message."""
-    return name_of(source) if is_text(source) else "the array given"
+    return name_of(source) if is_source(source) else "the array given"
 
 
 def every_column(header: Header) -> Sequence[int]:
@@ -40,7 +33,7 @@ def every_column(header: Header) -> Sequence[int]:
 
 def stream_table(source: TableSource, pick: Pick = every_column) -> Iterator[Table]:
     """A table in parts, each as soon as it has arrived. Rows before a faulty one are delivered."""
-    if is_text(source):
+    if is_source(source):
         with reading(source) as stream, about(table_name(source)):
             yield from read_text(stream, pick)
     else:

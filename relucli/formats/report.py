@@ -1,0 +1,154 @@
+"""A report in words, for people."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from relucli.decimals import count_text, rounded_down, rounded_up
+
+Report = Mapping[str, Any]
+MOST_ITEMS = 8  # of a list, in a report for people
+
+
+def printable(text: str) -> str:
+    """The text with control characters spelled out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def upper(bound: float, digits: int = 3) -> str:
+    """A short decimal that is still an upper bound.
+
+    >>> upper(9.9812e-05), lower(0.12399)
+    ('9.99e-05', '0.123')
+    """
+    return _decimal(rounded_up(bound, digits), digits)
+
+
+def lower(bound: float, digits: int = 3) -> str:
+    return _decimal(rounded_down(bound, digits), digits)
+
+
+def _decimal(number: float, digits: int) -> str:
+    return f"{number:.{max(digits, 6)}g}"
+
+
+def report_lines(report: Report) -> Iterator[str]:
+    """The common keys in a few rows; any other key gets a row of its own."""
+    rest = {key: value for key, value in report.items() if value is not None}
+    status = rest.pop("status", None)
+    rows = [*_claim_rows(rest), *_error_rows(rest), *_tail_rows(rest), *_size_rows(rest)]
+    method = ": ".join(rest.pop(key) for key in ("method", "construction") if rest.get(key))
+    rows += [("method", method)] if method else []
+    rows += _theorem_rows(rest)
+    written = [("wrote", rest.pop("output"))] if "output" in rest else []
+    rows += [(key.replace("_", " "), _plain(value)) for key, value in rest.items() if value != ""]
+    rows = [*([("status", status)] if status else []), *rows, *written]
+    width = max((len(label) for label, _ in rows), default=0)
+    return (f"{label:<{width}}  {text}" for label, text in rows)
+
+
+def _claim_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    targets = rest.pop("targets", [])
+    for i, target in enumerate(targets[:MOST_ITEMS]):
+        text = f"{target['name']} = {target['expression']}"
+        if len(targets) > 1 and target.get("error_bound") is not None:
+            eps = f", eps {target['eps']:.6g}" if "eps" in target else ""
+            text += f"   (error <= {upper(target['error_bound'])}{eps})"
+        yield "" if i else "target", text
+    if len(targets) > MOST_ITEMS:
+        yield "", f"and {len(targets) - MOST_ITEMS} more"
+    if "domain" in rest:
+        rest.pop("inputs", None)
+        sharing: dict[str, list[str]] = {}
+        for name, (lo, hi) in rest.pop("domain").items():
+            sharing.setdefault(f"[{lo:.10g}, {hi:.10g}]", []).append(name)
+        ranges = [f"{_join_some(names)} in {ends}" for ends, names in sharing.items()]
+        clamp = "; clamped outside it" if rest.pop("clamp", False) else ""
+        yield "domain", _join_some(ranges, "; ") + clamp
+
+
+def _error_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    measure = "RMS error" if rest.pop("norm", "max") == "l2" else "error"
+    side, rel = rest.pop("side", "both"), rest.pop("rel_eps", 0)
+    if "eps" in rest:
+        parts = [f"{eps:.6g}"] if (eps := rest.pop("eps")) or not rel else []
+        text = " + ".join(parts + ([f"{rel:.6g}*|target|"] if rel else []))
+        yield "tolerance", text + ("" if side == "both" else f", {side} the target")
+    found = []
+    if "error_lower_bound" in rest:
+        found.append(f"at least {lower(rest.pop('error_lower_bound'))}")
+    if "error_bound" in rest:
+        rounding = rest.pop("rounding_bound", None)
+        share = "" if rounding is None else f" (rounding {upper(rounding)})"
+        found.append(f"at most {upper(rest.pop('error_bound'))} proved{share}")
+    if "claimed_error" in rest:
+        found.append(f"{upper(rest.pop('claimed_error'))} claimed by the file, not checked here")
+    if "observed_error" in rest:
+        found.append(f"{rest.pop('observed_error'):.3g} observed")
+    if found:
+        yield measure, ", ".join(found)
+    if "error_ratio" in rest:
+        yield "error ratio", f"at most {upper(rest.pop('error_ratio'), 4)} of the tolerance"
+    if "witness" in rest:
+        yield "witness", ", ".join(map(repr, rest.pop("witness")))
+
+
+def _tail_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if "tail" not in rest:
+        return
+    tail, is_proved = rest.pop("tail"), rest.pop("tail_proved")
+    size = f"at most {upper(tail)} proved" if is_proved else f"about {tail:.3g}, not proved"
+    if not math.isfinite(tail):
+        size = "it does not seem to be finite"
+    if "tail_limit" in rest:
+        size += f" (the norm allows {upper(rest.pop('tail_limit'))})"
+    radius, kept = rest.pop("truncation_radius"), rest.pop("frequencies")
+    yield "series", f"cut at radius {radius:.6g}; frequencies kept: {kept:,}"
+    yield "RMS tail", size
+
+
+def _size_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if "width" in rest and "depth" in rest:
+        width, depth = rest.pop("width"), rest.pop("depth")
+        dtype = f", {rest.pop('dtype')}" if "dtype" in rest else ""
+        yield "class", f"Υ^{{{width},{depth}}} (width {width}, depth {depth}){dtype}"
+    if "neurons" in rest:
+        text = f"{rest.pop('neurons'):,}"
+        if "shallow_neurons" in rest:
+            text += f"   (best shallow network: {rest.pop('shallow_neurons'):,})"
+        yield "neurons", text
+    if "unstable" in rest:
+        floor = f"   (floor: {rest.pop('floor')})" if "floor" in rest else ""
+        yield "unstable", f"{rest.pop('unstable'):,}{floor}"
+    if "params" in rest:
+        largest = f", largest {rest.pop('max_weight'):.4g}" if "max_weight" in rest else ""
+        yield "parameters", f"{rest.pop('params'):,}{largest}"
+
+
+def _theorem_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    theorem = dict(rest.pop("theorem", {}))
+    norms = {key: theorem.pop(key) for key in [*theorem] if key.endswith(("_fourier", "_riesz"))}
+    title = " at s = ".join(_plain(theorem.pop(key, "")) for key in ("name", "s")) if norms else ""
+    title += ", for comparison" if theorem.pop("for_comparison", False) else ""
+    if theorem:
+        yield "theorem", ": ".join(filter(None, (title, _plain(theorem))))
+    if norms:
+        yield "norms", _plain(norms)
+
+
+def _join_some(items: list[str], separator: str = ", ") -> str:
+    long = len(items) > MOST_ITEMS
+    return separator.join([*items[: MOST_ITEMS - 2], "...", items[-1]] if long else items)
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, Mapping):
+        given = ((key, item) for key, item in value.items() if item is not None)
+        return ", ".join(f"{str(key).replace('_', ' ')} {_plain(item)}" for key, item in given)
+    if isinstance(value, list | tuple):
+        return f"[{_join_some([_plain(item) for item in value])}]"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return count_text(value)
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
