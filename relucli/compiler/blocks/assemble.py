@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.compiler.blocks.parts import parts_of
+from relucli.compiler.blocks.parts import Margins, parts_of
 from relucli.compiler.blocks.program import Program
 from relucli.compiler.blocks.schedule import Schedule, best_schedule
 from relucli.compiler.blocks.wiring import LayerSum, LayerWiring, Row, Wiring
@@ -24,6 +24,7 @@ def assemble(
     parts: Sequence[Tapped],
     domain: Domain,
     options: Options,
+    margins: Margins | None = None,
 ) -> tuple[Network, Hints]:
     """Lay the parts out with as few wires as we can. parts[k] reads the argument of steps[k].
 
@@ -39,7 +40,7 @@ def assemble(
     """
     steps, outputs = program.steps, program.outputs
     bounded = bound_steps(steps, domain)
-    schedule = _schedule(bounded, parts, outputs, options)
+    schedule = _schedule(bounded, parts, outputs, options, margins)
     if not options.admits(schedule.width, schedule.depth):
         raise Shortfall(
             f"the target's {len(steps)} block(s) do not fit the size limits",
@@ -54,17 +55,21 @@ def assemble(
 
 
 def _schedule(
-    program: BoundedSteps, networks: Sequence[Tapped], outputs: Sequence[Expr], options: Options
+    program: BoundedSteps,
+    networks: Sequence[Tapped],
+    outputs: Sequence[Expr],
+    options: Options,
+    margins: Margins | None,
 ) -> Schedule:
     """The parts stay as they are, unless sharing their linear terms saves neurons."""
     lines, box = [program.affine(each) for each in outputs], program.ranges[: program.inputs]
-    choices = [parts_of(program, networks, share_lines=True)]
+    choices = [parts_of(program, networks, margins, share_lines=True)]
     if any(
         p.sizes != [a.size for a in n.hidden] for p, n in zip(choices[0], networks, strict=True)
     ):
         # The first wins a tie. A wire is surely on; an argument's error may switch a part's neuron.
         place = int(options.minimize == "unstable")
-        choices.insert(place, parts_of(program, networks, share_lines=False))
+        choices.insert(place, parts_of(program, networks, margins, share_lines=False))
     schedules = (best_schedule(Wiring(parts, lines, box), options) for parts in choices)
     return min(schedules, key=lambda each: each.cost(options))
 

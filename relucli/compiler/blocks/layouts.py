@@ -73,6 +73,7 @@ def best_layout(plan: Plan, allowed: Floats, dtype: str) -> Layout:
     """The best layout found whose errors are allowed. It may be deeper than --max-depth."""
     if (excess := np.max(LEAST_ROUNDINGS * plan.least_rounding(dtype) / allowed)) > 1:
         raise Shortfall.of_rounding(dtype, float(excess))
+    plan.require_work(allowed)
     found: list[Layout] = []
     troubles = []
     for width in _block_widths(plan.options.max_width):
@@ -92,9 +93,10 @@ def best_layout(plan: Plan, allowed: Floats, dtype: str) -> Layout:
 
 def polish_layout(layout: Layout) -> Layout:
     """The layout after a thorough search, if there are few enough blocks for one."""
-    if not layout.picker.polish(layout.fits):
-        return layout
-    return min(layout, _best_depths(layout.picker), key=attrgetter("rank"))
+    with suppress(Shortfall):
+        if layout.picker.polish(layout.fits):
+            return min(layout, _best_depths(layout.picker), key=attrgetter("rank"))
+    return layout
 
 
 def _block_widths(width: int | None) -> Iterator[int | None]:
@@ -145,7 +147,9 @@ def _build_layout(picker: Picker, caps: Ints, whole: frozenset[int]) -> Layout:
     options = replace(plan.options, max_depth=None)
     if options.max_width is None:
         _require_storable(plan, blocks)
-    network, hints = assemble(plan.program, blocks, plan.domain, options)
+    network, hints = assemble(
+        plan.program, blocks, plan.domain, options, plan.margins(fits, picker.dtype)
+    )
     errors = plan.error_graph.errors(*plan.errors_and_gains(fits, picker.dtype))[1]
     size = Size.of(network, sum(fit.candidate.unstable for fit in fits))
     return Layout(picker, caps, whole, fits, network, hints, errors, size)

@@ -8,8 +8,16 @@ from itertools import accumulate
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.compiler.blocks.known_blocks import hinges_for, is_polyline, squarer_for, squarer_plans
+from relucli.compiler.blocks.known_blocks import (
+    MOST_CELLS,
+    hinges_for,
+    is_polyline,
+    squarer_for,
+    squarer_plans,
+)
+from relucli.compiler.blocks.ramps import FLAT, BlockRamps
 from relucli.compiler.curve.candidates import Candidate
+from relucli.compiler.curve.goal import Goal
 from relucli.compiler.curve.jumps import LARGEST_JUMP
 from relucli.compiler.curve.search import search, shallow_pieces
 from relucli.compiler.curve.targets import goal_for
@@ -19,12 +27,18 @@ from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr, const, rebuild, terms_of
 from relucli.core.network import Layer, Tapped
 from relucli.errors import Shortfall
+from relucli.guess.grading import nodes_to_the_ends
 from relucli.guess.ridges import T, atoms_of, offset_of
 from relucli.kernel import UNIT_ROUNDOFF
 from relucli.options import Options
 
 SAME_TOLERANCE = 1.06  # a search at a tolerance tighter by at most this is not repeated
 FEW_HINGES = 3  # of an exact block, which no search is likely to beat
+FEW_PIECES = 6  # a search for fewer is nearly free, and the quick one finds the best
+USUAL_PIECES = 50  # with more, a search takes about the root of their number times as long
+# A search lists its networks' pieces. These are for all searches of a request, and each library.
+MOST_PIECES, PIECES_PER_LIBRARY = 500_000, 5000
+MOST_NARROWED_PIECES = 100  # with more, a second search for float32 is slow and seldom succeeds
 NEARLY_CENTRED = 0.97  # a square's range this close to symmetric is widened, to share a library
 
 
@@ -33,6 +47,7 @@ class BlockFit:
     """A network for a block's function, with the size, error and slope that the budget needs."""
 
     candidate: Candidate
+    ramps: BlockRamps
     _errors: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -61,7 +76,7 @@ class BlockFit:
     @cached_property
     def gain(self) -> float:
         """The largest slope."""
-        return _steepest(*self.candidate.outline)
+        return self.ramps.steepest(*self.candidate.outline)
 
     @cached_property
     def is_better_whole(self) -> bool:
@@ -81,9 +96,18 @@ class BlockFit:
         return self._errors[dtype] != before
 
 
-def _steepest(x: Floats, y: Floats) -> float:
-    wide = np.diff(x) > 1e-11 * np.abs(x[1:])  # a narrower cell shows only rounding
-    return float(np.max(np.abs(np.diff(y))[wide] / np.diff(x)[wide], initial=0))
+@dataclass
+class Work:
+    """The linear pieces that the searches of one request may still list."""
+
+    left: float = MOST_PIECES
+
+    def require(self, pieces: float) -> None:
+        if pieces > self.left:
+            raise Shortfall(
+                "at this tolerance the blocks have too many linear pieces to search",
+                excess=max(pieces / MOST_PIECES, 1) ** 2,  # pieces grow as eps^−1/2
+            )
 
 
 class Library:
@@ -92,25 +116,50 @@ class Library:
     `eps` is about the tolerance that will be asked for.
     """
 
-    def __init__(self, function: Expr, span: Interval, eps: float, paired: bool) -> None:
+    def __init__(
+        self,
+        function: Expr,
+        span: Interval,
+        eps: float,
+        paired: bool,
+        ramps: BlockRamps,
+        work: Work,
+    ) -> None:
+        self.ramps, self._work = ramps, work
         self._exact = (
-            BlockFit(hinges_for(function, span, paired)) if is_polyline(function) else None
+            BlockFit(hinges_for(function, span, paired), ramps) if is_polyline(function) else None
         )
         self.fits = [self._exact] if self._exact else []
-        self.goal = self._exact.candidate.goal if self._exact else goal_for(function, span, eps)
+        self.goal = self._exact.candidate.goal if self._exact else _goal(function, span, eps, ramps)
         goal, self.corners = self.goal, self._exact.candidate.unstable if self._exact else 0
         # The pieces that it takes at a tolerance of 1; their number goes as 1/√eps.
         self.hardness = 0.0 if self._exact else shallow_pieces(goal) * math.sqrt(goal.eps)
         x = np.linspace(goal.lo, goal.hi, 257)
         y = goal.f(x)
-        self.slope, self._swing = _steepest(x, y), float(np.ptp(y))
+        self.slope, self._swing = BlockRamps().steepest(x, y), float(np.ptp(y))
+        if ramps != BlockRamps():
+            self.slope = BlockRamps().steepest(*self._climb)
         # What rounding the argument and the value costs, in units of the roundoff.
         self.unit_rounding = float(
-            np.max(np.abs(y[1:]) + np.abs(np.gradient(y) * x)[1:] / np.ptp(x) * 256)
+            np.max(
+                np.abs(y[1:]) + np.abs(np.gradient(y) * x / ramps.value(y))[1:] / np.ptp(x) * 256
+            )
         )
         self._is_square = function == T**2
         self._squarers: set[tuple[int, ...]] = set()
         self._covered: dict[tuple[Options, str, bool], list[tuple[float, float]]] = {}
+
+    def listed_pieces(self, pieces: float) -> float:
+        """Of those in a fit, how many a search lists. Squarers need no search."""
+        return (
+            0 if self._is_square and self.ramps.value == FLAT and pieces <= MOST_CELLS else pieces
+        )
+
+    def search_cost(self, pieces: float) -> float:
+        """In usual searches."""
+        if pieces <= FEW_PIECES:
+            return 0.25 * (pieces > 0)
+        return max(math.sqrt(self.listed_pieces(pieces) / USUAL_PIECES), 1)
 
     def slope_within(self, eps: float) -> float:
         """About the largest slope of a network with this error. At a cusp it grows as 1/eps."""
@@ -121,9 +170,15 @@ class Library:
 
     @cached_property
     def _climb(self) -> tuple[Floats, Floats]:
-        """Places, and the function's total variation up to each."""
+        """Places, and the function's total variation up to each, both in units of their ramps."""
         x = np.unique(self.goal.from_unit(self.goal.corridor.grid))
-        return x, np.r_[0, np.cumsum(np.abs(np.diff(self.goal.f(x))))]
+        if self.ramps != BlockRamps():
+            x = np.union1d(x, nodes_to_the_ends(x[0], x[-1], 512))
+        places, climb = (
+            np.r_[0, np.cumsum(np.abs(np.diff(v)) / ramp(v[1:] / 2 + v[:-1] / 2))]
+            for v, ramp in zip((x, self.goal.f(x)), self.ramps[:2], strict=True)
+        )
+        return places, climb
 
     def extend(
         self, eps: float, options: Options, dtype: str, quick: bool = True, near: float = 1.0
@@ -137,25 +192,44 @@ class Library:
             eps, self.goal.eps if self._exact else 8 * UNIT_ROUNDOFF[dtype] * self.unit_rounding
         )
         eps = max(eps, self.goal.largest_jump[1] / LARGEST_JUMP)
-        if self._is_square and self._add_squarers(eps, options):
+        if self._is_square and self._add_squarers(eps, options) and self.ramps.value == FLAT:
+            return
+        pieces = self.hardness / math.sqrt(eps)
+        is_optional = options.dtype == "auto" and any("float64" in key for key in self._covered)
+        if dtype == "float32" and is_optional and pieces > MOST_NARROWED_PIECES:
             return
         covered = self._covered.setdefault((options, dtype, quick), [])
         if any(least / near <= eps <= most * near for least, most in covered):
             return
+        self._work.require(pieces)
+        self._work.left -= pieces
         try:
             found = search(replace(self.goal, eps=eps), options, dtype, quick=quick, block=True)
         except Shortfall:
             covered.append((0, eps * SAME_TOLERANCE))
         else:
             covered.append((min(found[0].share_in(dtype), 1) * eps, eps * SAME_TOLERANCE))
-            self.fits += map(BlockFit, found)
+            self.fits += [BlockFit(each, self.ramps) for each in found]
 
     def _add_squarers(self, eps: float, options: Options) -> bool:
         """Add the least squarer of each depth, and say whether any is within the limits."""
-        plans = squarer_plans(self.goal, eps, options)
-        self.fits += [BlockFit(squarer_for(self.goal, p)) for p in plans if p not in self._squarers]
+        plans, uniform = squarer_plans(self.goal, eps, options), replace(self.goal, widening=None)
+        self.fits += [
+            BlockFit(squarer_for(uniform, p), self.ramps) for p in plans if p not in self._squarers
+        ]
         self._squarers.update(plans)
         return bool(plans)
+
+
+def _goal(function: Expr, span: Interval, eps: float, ramps: BlockRamps) -> Goal:
+    if (ramp := ramps.value) == FLAT:
+        goal = goal_for(function, span, eps)
+    else:
+        rel = eps / max(abs(ramp.start), 1 / abs(ramp.slope))  # only for the enclosure
+        goal = replace(goal_for(function, span, eps, rel), rel=0.0, widening=ramp)
+    if goal.largest_jump[1]:  # its bridges end with the span
+        return goal
+    return replace(goal, lo=goal.lo - ramps.margins[0], hi=goal.hi + ramps.margins[1])
 
 
 @dataclass(frozen=True)
@@ -184,9 +258,12 @@ class Libraries:
     """The libraries of one request."""
 
     def __init__(self) -> None:
-        self._libraries: dict[tuple[Expr, Interval, bool], Library] = {}
+        self._libraries: dict[tuple[Expr, Interval, bool, BlockRamps], Library] = {}
+        self.work = Work()
 
-    def source_for(self, function: Expr, span: Interval, eps: float, is_noisy: bool) -> BlockSource:
+    def source_for(
+        self, function: Expr, span: Interval, eps: float, is_noisy: bool, ramps: BlockRamps
+    ) -> BlockSource:
         """`eps` is about the tolerance that will be asked for. A noisy argument is a long sum."""
         base, terms = terms_of(function)
         height, core = terms[0] if len(terms) == 1 else (1, function - base)
@@ -202,12 +279,14 @@ class Libraries:
             unit, span = max(-lo, hi), Interval(const(-1), const(1))
         size = float(height) * unit**2
         paired = is_noisy and core.op == "abs"
-        if (key := (core, span, paired)) not in self._libraries:
-            self._libraries[key] = Library(core, span, eps / abs(size), paired)
-        library = self._libraries[key]
-        return BlockSource(
-            library, float(slope) / unit, float_bounds(shift)[0] / unit, size, float(base)
-        )
+        line = float(slope) / unit, float_bounds(shift)[0] / unit
+        left, right = (abs(line[0]) * each for each in ramps.margins[:: 1 if slope > 0 else -1])
+        value = ramps.value.map(1 / size, -float(base) / size)
+        ramps = BlockRamps(ramps.argument.map(*line), value, (left, right))
+        if (key := (core, span, paired, ramps)) not in self._libraries:
+            self._libraries[key] = Library(core, span, eps / abs(size), paired, ramps, self.work)
+            self.work.left += PIECES_PER_LIBRARY
+        return BlockSource(self._libraries[key], *line, size, float(base))
 
 
 def _is_of_a_line(term: Expr) -> bool:

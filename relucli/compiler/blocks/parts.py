@@ -16,6 +16,8 @@ from relucli.kernel import Affine, BoundedSteps
 # The proof counts a wire's rounding once more for each part in a row whose line it carries.
 LONGEST_CHAIN = 3
 
+Margins = Sequence[tuple[float, float]]  # by how much each argument may pass the ends of its span
+
 
 @dataclass(frozen=True, eq=False)
 class Part:
@@ -44,9 +46,14 @@ class Part:
         return next((j for j, taps in enumerate(self.tapped.taps) if taps.any()), self.depth)
 
 
-def parts_of(program: BoundedSteps, networks: Sequence[Tapped], share_lines: bool) -> list[Part]:
-    """With `share_lines`, neurons that only add a linear term are left to the wires."""
-    errors, parts = [0.0] * program.inputs, []
+def parts_of(
+    program: BoundedSteps, networks: Sequence[Tapped], margins: Margins | None, share_lines: bool
+) -> list[Part]:
+    """With `share_lines`, neurons that only add a linear term are left to the wires.
+
+    Without `margins`, each argument is taken to have its worst error at both ends.
+    """
+    errors, parts = [0.0] * program.inputs, list[Part]()
     chains = [0] * program.inputs  # for each value, the parts in a row that share their lines
     measured: dict[tuple, tuple[Part, float]] = {}
     for step, tapped, argument, span in zip(
@@ -55,12 +62,17 @@ def parts_of(program: BoundedSteps, networks: Sequence[Tapped], share_lines: boo
         argument_error = sum(
             abs(weight) * errors[value] for value, weight in argument.weights.items()
         )
+        margin = (argument_error, argument_error)
+        if margins:
+            below, above = (min(1.5 * each, argument_error) for each in margins[len(parts)])
+            margin = below, above
         chain = max((chains[value] for value in argument.weights), default=0)
         shares = share_lines and chain < LONGEST_CHAIN
         key = (
             step.function,
             span,
             argument_error,
+            margin,
             shares,
             tapped.offset,
             *(array.tobytes() for array in tapped.arrays),
@@ -68,7 +80,7 @@ def parts_of(program: BoundedSteps, networks: Sequence[Tapped], share_lines: boo
         if key not in measured:
             part = Part(tapped, argument)
             part = _without_line(part, span) if shares and part.depth else part
-            measured[key] = _measure_part(part, step.function, span, argument_error)
+            measured[key] = _measure_part(part, step.function, span, argument_error, margin)
         part, error = measured[key]
         parts.append(replace(part, argument=argument))
         errors.append(error)
@@ -95,11 +107,11 @@ def _without_line(part: Part, span: Interval) -> Part:
 
 @np.errstate(all="ignore")
 def _measure_part(
-    part: Part, function: Expr, span: Interval, argument_error: float
+    part: Part, function: Expr, span: Interval, argument_error: float, margin: tuple[float, float]
 ) -> tuple[Part, float]:
     """The part with its ranges, and about the error that the proof will find for it."""
     lo, hi = span.outer
-    x = break_points(part.tapped.hidden, lo - argument_error, hi + argument_error)
+    x = break_points(part.tapped.hidden, lo - margin[0], hi + margin[1])
     x = subdivide(x, max(2, 32 // len(x)))
     sums = _sums(part, x)
     inside = np.clip(x, *span.inner)

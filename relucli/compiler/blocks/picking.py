@@ -8,7 +8,7 @@ import numpy as np
 
 from relucli.arrays import Floats, Ints
 from relucli.compiler.blocks.budget import Alternatives, blocks_to_tighten, cheapest
-from relucli.compiler.blocks.library import BlockFit
+from relucli.compiler.blocks.library import FEW_PIECES, BlockFit
 from relucli.compiler.blocks.plan import Plan
 from relucli.errors import Shortfall
 from relucli.options import Options
@@ -17,7 +17,6 @@ from relucli.progress import announce
 # A block is searched at these multiples of its share of the error, as far as QUICK_SEARCHES allow.
 MULTIPLES = tuple(2.0**power for power in (0, 1, -1, 0.5, 2, -0.5, 1.5, 0.25, -0.25, -2, 3))
 QUICK_SEARCHES, THOROUGH_SEARCHES = 24, 3
-FEW_PIECES = 6  # a search for fewer is nearly free, and the quick one finds the best
 NEAR = 1.6  # with many blocks, a search at a tolerance within this factor is not repeated
 REPAIRS = 16
 ANY_DEPTH = 10**6
@@ -58,15 +57,15 @@ class Picker:
     def _limits(self, depth: int | None = None) -> Options:
         """What a block's search is asked for."""
         depth = None if depth == ANY_DEPTH else depth
-        return replace(self.plan.options, dtype="auto", max_width=self.width, max_depth=depth)
+        return replace(self.plan.options, max_width=self.width, max_depth=depth)
 
     @cached_property
     def _multiples(self) -> tuple[float, ...]:
         pieces = self.plan.pieces(self.allowed)
-        libraries = (source.library for source in self.plan.sources)
-        work = dict(
-            zip(libraries, np.where(pieces > FEW_PIECES, 1, 0.25) * (pieces > 0), strict=True)
-        )
+        work = {
+            source.library: source.library.search_cost(count)
+            for source, count in zip(self.plan.sources, pieces.tolist(), strict=True)
+        }
         return MULTIPLES[: max(int(QUICK_SEARCHES / max(sum(work.values()), 1)), 1)]
 
     @property

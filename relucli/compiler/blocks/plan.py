@@ -8,25 +8,17 @@ from relucli.arrays import Floats
 from relucli.compiler.blocks.budget import ErrorGraph, shares, smooth_size
 from relucli.compiler.blocks.library import BlockFit, BlockSource, Libraries
 from relucli.compiler.blocks.program import Program
+from relucli.compiler.blocks.ramps import Ramps
 from relucli.core.claim.claim import Claim
-from relucli.core.expression.node import Expr
 from relucli.errors import BadInput
-from relucli.kernel import UNIT_ROUNDOFF, bound_steps, least_sizes
+from relucli.kernel import UNIT_ROUNDOFF, bound_steps
 from relucli.options import Options
 from relucli.progress import announce
 
 MOST_BLOCKS = 10_000
 LONG_SUM = 12  # terms, from which their rounding outweighs a block's own
 PROOF_SHARE = 0.003  # of the tolerance, for the slack of the enclosures
-
-
-def allowance(claim: Claim, program: Program) -> Floats:
-    """The centred error of each output. A relative tolerance counts with a lower bound of |f|."""
-    tolerances = np.array([float(output.eps) for output in claim.outputs])
-    if claim.rel_eps:
-        least = least_sizes(program.steps, program.outputs, claim)
-        tolerances += float(claim.rel_eps) * np.array(least)
-    return tolerances * claim.reach * (1 - PROOF_SHARE)
+RAMP_SHARE = 0.025  # and for the width of the cells, where errors are not uniform
 
 
 class Plan:
@@ -34,6 +26,7 @@ class Plan:
 
     A block's `hardness` is its number of linear pieces at a tolerance of 1, and its `gain` is its
     largest slope. `height` and `stretch` convert errors and slopes from its library's units.
+    Errors are multiples of the `ramps`, and `allowed` is the centred one of each output.
     """
 
     def __init__(
@@ -46,19 +39,19 @@ class Plan:
             )
         domain = claim.domain
         self.program, self.domain, self.options = program, domain, options
-        self.allowed = allowance(claim, program)
         self.proved = bound_steps(program.steps, domain)
-        steps = program.steps
+        self.ramps = ramps = Ramps(program, self.proved, claim)
+        kept = PROOF_SHARE if ramps.is_flat else RAMP_SHARE
+        self.allowed = ramps.tolerances * claim.reach * (1 - kept)
+        steps, self._work = program.steps, libraries.work
         self.sources: list[BlockSource] = []
-        for step, span in zip(steps, self.proved.spans, strict=True):
+        for k, (step, span) in enumerate(zip(steps, self.proved.spans, strict=True)):
             is_noisy = options.minimize == "neurons" and len(step.argument.variables) >= LONG_SUM
-            announce(f"surveying block {len(self.sources) + 1} of {len(steps)}")
-            self.sources.append(
-                libraries.source_for(step.function, span, self.allowed.min() / len(steps), is_noisy)
-            )
-        self.error_graph = ErrorGraph.of(
-            [self._reads(step.argument) for step in steps], list(map(self._reads, program.outputs))
-        )
+            announce(f"surveying block {k + 1} of {len(steps)}")
+            eps = (self.allowed.min() if ramps.is_flat else ramps.level(k)) / len(steps)
+            own = ramps.of_block(k)
+            self.sources.append(libraries.source_for(step.function, span, eps, is_noisy, own))
+        self.error_graph = ErrorGraph.of(ramps.argument_weights, ramps.output_weights)
         self.height = np.array([abs(each.height) for each in self.sources])
         self.stretch = self.height * [abs(each.slope) for each in self.sources]
         self.hardness = np.sqrt(self.height) * [each.library.hardness for each in self.sources]
@@ -72,12 +65,8 @@ class Plan:
         self.deep = not (flat or options.method == "shallow" or options.minimize == "depth")
         for _ in range(3):
             tolerances = self.shares(self.allowed, self.gain) / self.height
-            for k in np.flatnonzero(self.stage * self.hardness):
+            for k in np.flatnonzero(self.stage * self.hardness).tolist():
                 self.gain[k] = self.stretch[k] * self.sources[k].library.slope_within(tolerances[k])
-
-    def _reads(self, expr: Expr) -> dict[int, float]:
-        inputs, weights = self.proved.inputs, self.proved.affine(expr).weights
-        return {index - inputs: weight for index, weight in weights.items() if index >= inputs}
 
     def shares(self, allowed: Floats, gain: Floats) -> Floats:
         if not self.sources:
@@ -87,6 +76,12 @@ class Plan:
     def pieces(self, allowed: Floats) -> Floats:
         """About how many linear pieces each block will have."""
         return self.hardness / np.sqrt(self.shares(allowed, self.gain))
+
+    def require_work(self, allowed: Floats) -> None:
+        """Raises Shortfall, before any search, unless each block could be searched twice."""
+        pieces = zip(self.sources, self.pieces(allowed).tolist(), strict=True)
+        listed = {each.library: each.library.listed_pieces(count) for each, count in pieces}
+        self._work.require(2 * sum(n for library, n in listed.items() if not library.fits))
 
     def estimate(self, allowed: Floats) -> float:
         """About how many neurons the network will have."""
@@ -124,3 +119,11 @@ class Plan:
         """Each block's own error and gain with these fits."""
         gains = [fit.gain if stage else 0 for fit, stage in zip(fits, self.stage, strict=True)]
         return self.height * [fit.error(dtype) for fit in fits], self.stretch * gains
+
+    def margins(self, fits: Sequence[BlockFit], dtype: str) -> list[tuple[float, float]] | None:
+        """How far each argument may pass the two ends of its span, if errors are not uniform."""
+        if self.ramps.is_flat:
+            return None
+        errors = self.error_graph.errors(*self.errors_and_gains(fits, dtype))[0]
+        sides = zip(errors, self.ramps.arguments, self.proved.spans, strict=True)
+        return [tuple(error * ramp(np.array(span.outer))) for error, ramp, span in sides]

@@ -31,6 +31,7 @@ class Goal:
     norm: str = "max"
     side: str = "both"
     narrowing: Callable[[Floats], Floats] | None = None  # what jumps take of it at each x
+    widening: Callable[[Floats], Floats] | None = None  # a factor on it, for each value of f
     largest_jump: tuple[float, float] = (0.0, 0.0)  # its place and its size
 
     @property
@@ -80,6 +81,8 @@ class Goal:
     def _centre_and_half_width(self, t: Floats) -> tuple[Floats, Floats]:
         y = self.f(self.from_unit(t))
         half_width = self.eps + self.rel * np.abs(y) if self.rel else np.full(y.shape, self.eps)
+        if self.widening:
+            half_width = half_width * self.widening(y)
         if self.narrowing:
             half_width = np.maximum(
                 half_width - self.narrowing(self.from_unit(t)), half_width / 200
