@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from relucli.api.kinds import kind_parameters
-from relucli.api.result import Result, finish
+from relucli.api.result import Result, store
 from relucli.api.targets import read_target
 from relucli.api.tolerance import default_tolerances
 from relucli.compiler.driver import compile_request
@@ -21,7 +21,7 @@ from relucli.options import BUILD_SETTINGS, ClaimOptions, given_keywords
 
 @writes("onnx")
 def build(
-    *target: Source,
+    *target: Any,
     domain: DomainLike = None,
     eps: Number | Mapping[str, Number] | None = None,
     output: Place | None = None,
@@ -29,6 +29,7 @@ def build(
 ) -> Result:
     """Compile a function into a proved network. The keywords are the options of `relucli build`.
 
+    A target is text, a Python function, a sympy expression, or a dict of named ones.
     A file is written only if `output` names one. Raises BadInput, Unmet or Undecided.
 
     >>> build("max(x, -2*x)", domain="-1:2", minimize="unstable").report["unstable"]
@@ -43,10 +44,7 @@ def build_request(request: Request, output: Place | None = None) -> Result:
 
         result = build_by_sampling(request.claim, request.options, output)
     else:
-        built = compile_request(request)
-        result = finish(
-            built.network, built.claim, built.verdict, built.facts, output, built.derivation
-        )
+        result = store(compile_request(request), output)
     return replace(result, report={**result.report, **request.kind.facts})
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from relucli.api.derivation import derivation_of
-from relucli.api.result import Result, finish
+from relucli.api.result import Result, store
 from relucli.compiler.calculus.combine import stack_request, sum_request
 from relucli.compiler.calculus.composition import composition_request
 from relucli.compiler.calculus.operands import on_common_domain
@@ -137,8 +137,8 @@ def _compile(
     claim, options = request.claim.with_eps(asked or 0), Options(max_width=max_width)
     built = compile_request(Request(claim, options, request.kind, finds_tolerance=asked is None))
     if built.claim.estimated and built.claim.outputs:
-        measured = finish(built.network, built.claim, None).report["observed_error"]
+        measured = store(built).report["observed_error"]
         if asked is not None and not measured <= asked:
             raise Unmet(f"the result's measured error is {measured:.3g}; try a larger --eps")
         built = replace(built, claim=built.claim.with_eps(asked or max(measured, SMALLEST)))
-    return finish(built.network, built.claim, built.verdict, built.facts, output, built.derivation)
+    return store(built, output)

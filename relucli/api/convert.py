@@ -1,13 +1,14 @@
 """`convert`: from any feed-forward model to a proved ReLU network."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from relucli.api.build import make_request
 from relucli.api.observe import rows_to_run
-from relucli.api.result import Result, finish
+from relucli.api.result import Result, store
 from relucli.api.subject import required_domain
 from relucli.compiler.driver import compile_request
 from relucli.compiler.request import Kind, ReluModel
@@ -49,7 +50,7 @@ def convert(
     rows = rows_to_run(built.network, built.claim)
     gaps = np.abs(run(serialize(Model(built.network)), rows) - original.run(rows))
     facts = built.facts | {"observed_against_original": float(np.nanmax(gaps, initial=0))}
-    return finish(built.network, built.claim, built.verdict, facts, output, built.derivation)
+    return store(replace(built, facts=facts), output)
 
 
 def _kind_of(original: ModelFile) -> Kind:

@@ -6,8 +6,9 @@ import numpy as np
 
 from relucli.api.columns import Column, Columns, find_columns
 from relucli.api.estimate import box_around, in_dtype, require_moderate, run_network
-from relucli.api.result import Result, finish
+from relucli.api.result import Result, store
 from relucli.arrays import Floats
+from relucli.compiler.draft import Built
 from relucli.core.claim.claim import Claim
 from relucli.core.claim.parse import Number, input_names, tolerance
 from relucli.errors import BadInput
@@ -72,7 +73,7 @@ def fit(
     }
     if (constant := np.flatnonzero(np.ptp(rows, axis=0) == 0)).size:
         facts["constant_inputs"] = [domain.names[index] for index in constant]
-    return finish(network, Claim(domain, method="fit", estimated=True), None, facts, output)
+    return store(Built(network, Claim(domain, method="fit", estimated=True), facts=facts), output)
 
 
 def _check_options(

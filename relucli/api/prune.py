@@ -11,8 +11,9 @@ from relucli.api.estimate import (
     run_network,
     worst_rms,
 )
-from relucli.api.result import Result, finish
+from relucli.api.result import Result, store
 from relucli.arrays import Floats
+from relucli.compiler.draft import Built
 from relucli.core.claim.claim import Claim, Model
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import (
@@ -99,7 +100,7 @@ def prune(
         "seed": seed,
     }
     claim = Claim(box, method="sample" if method == "sample" else "prune", estimated=True)
-    return finish(small, claim, None, facts, output)
+    return store(Built(small, claim, facts=facts), output)
 
 
 def _check_options(

@@ -1,6 +1,5 @@
 """The last stage of every verb that makes a network: store it, run it, report on it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from os import fspath
@@ -14,15 +13,15 @@ from relucli.api.describe import Report, describe_certificate, describe_claim, d
 from relucli.api.observe import observe, rows_to_run
 from relucli.arrays import Floats
 from relucli.compiler.derivation.node import Derivation
-from relucli.core.claim.claim import Claim, Model
-from relucli.core.network import Network
+from relucli.compiler.draft import Built
+from relucli.core.claim.claim import Model
 from relucli.errors import Undecided
 from relucli.formats.derivation import encode_derivation
 from relucli.formats.files import STANDARD, Place, require_ending, write_atomic
 from relucli.formats.onnx.runtime import run
 from relucli.formats.onnx.strict import require_certified
 from relucli.formats.onnx.write import serialize
-from relucli.kernel import Verdict, neuron_ranges
+from relucli.kernel import neuron_ranges
 from relucli.progress import announce
 
 
@@ -71,16 +70,10 @@ class Result:
         return as_html(self.report, self.model, self.data)
 
 
-def finish(
-    network: Network,
-    claim: Claim,
-    verdict: Verdict | None,
-    facts: Mapping[str, Any] | None = None,
-    output: Place | None = None,
-    derivation: Derivation | None = None,
-) -> Result:
-    """`verdict` is None where nothing was proved. `facts` add to the report, or override it."""
-    certificate = verdict.certificate if verdict else None
+def store(built: Built, output: Place | None = None) -> Result:
+    """What is written as proved is the certificate's own network and claim."""
+    network, claim = built.network, built.claim
+    certificate = built.verdict.certificate if built.verdict else None
     if certificate:
         model = Model(
             certificate.network, replace(certificate.claim, error_bound=certificate.error_bound)
@@ -89,8 +82,8 @@ def finish(
     else:
         model = Model(network, replace(claim, error_bound=None))
         report = {"status": "estimated" if claim.estimated else "unclaimed"} | describe_claim(claim)
-    root = root_for(model, derivation)
-    data = serialize(model, encode_derivation(root, facts or {}))
+    root = root_for(model, built.derivation)
+    data = serialize(model, encode_derivation(root, built.facts))
     if certificate:
         require_certified(data, certificate)
     report |= describe_network(network)
@@ -101,7 +94,7 @@ def finish(
         report["observed_error"] = observe(partial(run, data), network, claim, certificate)
     elif not np.isfinite(run(data, rows_to_run(network, claim))).all():
         raise Undecided(f"the network overflows in {network.dtype} on its domain")
-    report |= facts or {}
+    report |= built.facts
     if output is not None:
         write_atomic(output, data)
         if output != STANDARD:

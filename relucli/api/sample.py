@@ -4,9 +4,10 @@ from dataclasses import replace
 from fractions import Fraction
 
 from relucli.api.estimate import in_dtype, require_within, run_network, worst_rms
-from relucli.api.result import Result, finish
+from relucli.api.result import Result, store
 from relucli.compiler.derivation.node import leaf_for
 from relucli.compiler.derivation.rules import with_clamp_and_amplifier
+from relucli.compiler.draft import Built
 from relucli.compiler.weights import bounded_theorem, limit_weights
 from relucli.core.claim.claim import Claim
 from relucli.core.network import Network
@@ -43,7 +44,7 @@ def build_by_sampling(claim: Claim, options: Options, output: Place | None = Non
         "seed": options.seed,
     }
     derivation = with_clamp_and_amplifier(drawn, network, 0)
-    return finish(network, claim, None, facts | bounded, output, derivation)
+    return store(Built(network, claim, facts=facts | bounded, derivation=derivation), output)
 
 
 def _require_plain(claim: Claim) -> None:

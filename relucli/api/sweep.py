@@ -17,7 +17,7 @@ from relucli.compiler.target import Target
 from relucli.core.arithmetic.balls import nearest_float
 from relucli.core.claim.parse import DomainLike, Number, exact, tolerance
 from relucli.errors import BadInput, RelucliError, Undecided
-from relucli.formats.files import STANDARD, Place, Source, read_bytes, writes
+from relucli.formats.files import OpenFile, Place, is_standard, read_bytes, writes
 from relucli.formats.plots.curves import curves, measures_for
 from relucli.options import METHODS, comma_list, option_name, require_choice
 from relucli.progress import announce
@@ -38,7 +38,7 @@ COLUMNS = (
 
 @writes("png", "svg", "pdf", keyword="plot")
 def sweep(
-    *target: Source,
+    *target: Any,
     domain: DomainLike = None,
     eps: Number | Sequence[Number] | None = None,
     method: str | Sequence[str] | None = None,
@@ -65,7 +65,7 @@ def sweep(
 
         picture_format(plot)
     changes_target = swept in kind_parameters()
-    words = [read_bytes(word) if changes_target and word == STANDARD else word for word in target]
+    words = [read_bytes(word) if changes_target and _is_stream(word) else word for word in target]
 
     @cache
     def target_at(index: int) -> Target:
@@ -190,3 +190,8 @@ def _subject(report: Report) -> Report:
     return {"targets": targets} | {
         k: report[k] for k in ("inputs", "domain", "norm") if k in report
     }
+
+
+def _is_stream(word: Any) -> bool:
+    """Such a source can be read only once."""
+    return is_standard(word) or isinstance(word, OpenFile)

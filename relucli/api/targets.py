@@ -22,7 +22,6 @@ from relucli.core.expression.parse import parse, typed_variables
 from relucli.core.expression.shorthand import CONSTANTS
 from relucli.core.expression.tokens import tokens
 from relucli.errors import BadInput
-from relucli.formats.files import Source
 from relucli.options import BUILD_SETTINGS, comma_list, option_name
 
 MOST_COEFFICIENTS = 1000
@@ -38,6 +37,8 @@ def read_target(words: Sequence[Any], keywords: Mapping[str, Any], domain: Domai
     """The target that the words name. Of the keywords, it takes the parameters of its kind."""
     if not words:
         raise BadInput("there is nothing to build; give a target, such as 'cos(3*x)'")
+    if len(words) == 1 and isinstance(words[0], Mapping) and _has_tables(words[0]):
+        words = ("spec", *words)
     name = words[0] if isinstance(words[0], str) and words[0] in KINDS else None
     if name is None:
         texts = words[1:] if _starts_with_expr(words) else words
@@ -68,6 +69,11 @@ def read_target(words: Sequence[Any], keywords: Mapping[str, Any], domain: Domai
     return reader(*operands, **arguments)
 
 
+def _has_tables(given: Mapping[Any, Any]) -> bool:
+    """A dict of tables is a spec, and any other dict names its targets."""
+    return any(isinstance(each, Mapping) for each in given.values())
+
+
 def _starts_with_expr(words: Sequence[Any]) -> bool:
     """`build expr 'x^2'` spells out the kind that is the default."""
     return len(words) > 1 and isinstance(words[0], str) and words[0] == "expr"
@@ -83,9 +89,11 @@ def require_no_other_parameters(name: str | None, keywords: Mapping[str, Any]) -
 
 def read_expressions(texts: Sequence[Any], inputs: Sequence[str] = ()) -> Target:
     """An expression for each output. The declared `inputs` hide constants of the same name."""
+    if not all(isinstance(text, str | Expr) for text in texts):
+        from relucli.api.objects import read_objects
+
+        return read_objects(texts, inputs)
     for text in texts:
-        if not isinstance(text, str | Expr):
-            raise BadInput(f"a target is text, such as 'cos(3*x)', not {type(text).__name__}")
         if isinstance(text, str) and (verb := _FILE_VERBS.get(os.path.splitext(text)[1].lower())):
             raise BadInput(f"{text} looks like a file; try: relucli {verb} {text}")
     if len(texts) == 1 and isinstance(texts[0], str):
@@ -164,7 +172,7 @@ def read_sawtooth(n: int = 1, inputs: Sequence[str] = ()) -> Target:
     return Target((teeth,), default_range="0:1", kind=Sawtooth(n))
 
 
-def read_table_target(source: Source, x: str | None = None, y: str | Sequence[str] = ()) -> Target:
+def read_table_target(source: Any, x: str | None = None, y: str | Sequence[str] = ()) -> Target:
     from relucli.api.table_target import table_targets
 
     curves, domain = table_targets(source, x, y)
