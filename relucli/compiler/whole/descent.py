@@ -14,7 +14,7 @@ from relucli.arrays import Floats, Ints
 from relucli.compiler.whole.samples import Points
 from relucli.compiler.whole.trainable import Singles, Trainable
 
-MOST_MOVED = 700  # weights in one descent; of a larger network, the others rest until the next
+MOST_MOVED = 1200  # weights in one descent; of a larger network, the others rest until the next
 ROWS_PER_WEIGHT = 0.7  # residuals drawn in a step
 MEMORY = 0.6  # the share of the last step's normal matrix in this one's
 EVEN_SHARE = 0.1  # of the draw, that ignores the weights: a step must not spoil the small errors

@@ -10,13 +10,14 @@ import numpy as np
 from relucli.arrays import Floats
 from relucli.compiler.size import Objective
 from relucli.compiler.whole import surgery
-from relucli.compiler.whole.descent import Descent
+from relucli.compiler.whole.descent import MOST_MOVED, Descent
+from relucli.compiler.whole.forecast import fewest_neurons
 from relucli.compiler.whole.samples import Points, Samples
 from relucli.compiler.whole.trainable import Singles, Trainable, random_start
 
 POWER = 3.0  # of the norm in which shapes are compared
 POLISH_POWERS = 5.0, 60.0  # the first and the last
-START_STEPS, RELAX_STEPS, POLISH_STEPS = 30, 10, 32
+START_STEPS, POLISH_STEPS = 30, 32
 POINTS_PER_WEIGHT = 6
 FINE = 28  # pieces, from which the pool of points is larger
 
@@ -45,6 +46,9 @@ class Fitter:
         self._suspects = self._pool[:0]
         # The pieces of a network are about the square root of the relative tolerance wide.
         self._softness = gentleness * min(float(np.median(self.few.gain) + 1) ** -0.5, 0.3)
+        # A step costs the cube of the weights, so a large network is wide in its first layer only.
+        neurons = 1.4 * fewest_neurons(samples) + 1
+        self._most_later_width = max(MOST_MOVED / neurons - len(self.few.inputs) - 2, 4)
 
     def watch(self, rows: Floats, fit: Fit) -> float:
         """Look at these inputs in every polish from now on. Returns the fit's error near them."""
@@ -62,15 +66,17 @@ class Fitter:
         return self._relax(net, START_STEPS, softness=1.0, damping=0.3)
 
     def relax(self, net: Trainable) -> Fit:
-        return self._relax(net, RELAX_STEPS, self._softness)
+        return self._relax(net, _relax_steps(net), self._softness)
 
     def grow(self, fit: Fit, count: int) -> Fit:
         """With up to `count` more neurons; or a further layer, if the others are full."""
         net, limits = fit.net.normalised(self.few.inputs), self._objective
-        wider = surgery.widened(net, count, limits.max_width, self.few, self.luck)
+        first = limits.max_width or np.inf
+        most_widths = [first] + [min(first, self._most_later_width)] * len(net.widths)
+        wider = surgery.widened(net, count, most_widths, self.few, self.luck)
         if wider.neurons == net.neurons and len(net.widths) != limits.max_depth:
             wider = net.deepened()
-        return self._relax(wider, RELAX_STEPS, 2 * self._softness)
+        return self._relax(wider, _relax_steps(wider), 2 * self._softness)
 
     def shrink(self, fit: Fit, neurons: int) -> Fit:
         """Down to this many neurons, or one fewer if a layer goes."""
@@ -156,6 +162,11 @@ class Fitter:
             points, errors = self.samples.climbed(net, points, stride * piece, self.luck)
             self.work += 200 + len(points) * (len(net.weights) + 100) / 400
         return points, float(np.nan_to_num(errors.max(), nan=np.inf))
+
+
+def _relax_steps(net: Trainable) -> int:
+    """In a wide layer, many kinks must make way for a new one."""
+    return int(np.clip(max(net.widths) / 1.8, 10, 22))
 
 
 def _worst(points: Points, errors: Singles, count: int) -> Points:

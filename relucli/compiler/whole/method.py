@@ -31,6 +31,7 @@ AIMS = (
     0.92,
 )  # of the tolerance, for 1, 2, 3, and more inputs; the proof needs the rest
 MOST_NEURONS = 400
+FEW_NEURONS = 16
 MOST_MENDS = 4  # failed proofs that are answered with a further fit
 MUCH_ROUNDING, LITTLE_ROUNDING = 0.3, 0.02  # of the tolerance, in float32
 CLEAR_WIN = 0.55  # after a fresh start this much smaller, the blocks' network is not refitted
@@ -168,12 +169,14 @@ class WholeMethod(Method):
         most = self._most_neurons(depths[0], ceiling)
         if self._found or self.options.effort == "thorough":
             most *= 1.2  # the climb overshoots, and the way down makes up for it
-        if not forecast.fewest_neurons(self._samples) < most:
+        if not forecast.fewest_neurons(self._samples) - 2 < most:
             return
+        if most <= FEW_NEURONS:  # among so few, a further layer costs more than it gains
+            depths = tuple(max(depth - 1, 1) for depth in depths)
         self._announce()
         search = self._new_search(self._samples, gentleness=1.0)
         work = search.fitter.work + budget.climb_work * max(most, 50)
-        if fit := search.climb(search.start(depths), most, work):
+        if fit := search.climb(search.start(depths, most), most, work):
             search.reduce(fit, search.fitter.work + budget.reduce_work, budget.misses)
 
     def _is_worth_refitting(self, rival: Draft, budget: Budget) -> bool:

@@ -18,7 +18,8 @@ from relucli.compiler.whole.fitter import Fit, Fitter
 from relucli.core.network import Network
 
 FIRST_NEURONS = 10
-GROWTH, SURPLUS = 1.18, 0.3  # a stage of the climb: its net growth, and the neurons that it drops
+# A stage of the climb: its growth, and the share of the neurons that it adds and drops besides.
+SMALL_STAGE, LARGE_STAGE, LARGE = (1.18, 0.3), (1.35, 0.15), 36
 EXCHANGED = 0.2  # of the neurons, when the size is to stay
 # Errors fall about as neurons^-2. A climb is given up if even this faster rate would not do.
 BEST_RATE = 2.4
@@ -37,15 +38,16 @@ class Search:
         # Always-on neurons do not count as unstable, so every node may as well be carried on.
         self._skips = objective.measure == "unstable" and objective.max_width is None
 
-    def start(self, depths: Sequence[int]) -> Fit:
+    def start(self, depths: Sequence[int], most_neurons: float) -> Fit:
         """The best of small random networks, one of each depth."""
-        fits = [self.fitter.start(list(self._first_widths(each)), self._skips) for each in depths]
-        return min(fits, key=_merit)
+        shapes = [list(self._first_widths(depth, most_neurons)) for depth in depths]
+        return min((self.fitter.start(widths, self._skips) for widths in shapes), key=_merit)
 
-    def _first_widths(self, depth: int) -> Iterator[int]:
+    def _first_widths(self, depth: int, most_neurons: float) -> Iterator[int]:
         shares = 0.75 ** np.arange(depth)
         few = self.fitter.few
         count = max(FIRST_NEURONS, 2 * len(few.inputs) + 2 * len(few.gain), 2 * depth)
+        count = int(min(count, most_neurons + 1))
         for index, share in enumerate(shares / shares.sum()):
             least = len(few.inputs) + 1 if index == 0 else min(len(few.gain) + 1, 8)
             width = round(count * share) if self._skips else max(round(count * share), least)
@@ -81,8 +83,9 @@ class Search:
             needed = neurons * excess ** (1 / BEST_RATE)
             if not needed < most_neurons or stalls > MOST_STALLS or fitter.work > most_work:
                 return None
-            goal = max(round(neurons * min(excess**0.5, GROWTH)), neurons + 1)
-            fit = self._exchange(fit, goal, SURPLUS)
+            growth, surplus = LARGE_STAGE if neurons >= LARGE else SMALL_STAGE
+            goal = max(round(neurons * min(excess**0.6, growth)), neurons + 1)
+            fit = self._exchange(fit, goal, surplus)
         return fit
 
     def reduce(self, fit: Fit, most_work: float, most_misses: int) -> Fit:

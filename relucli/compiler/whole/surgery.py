@@ -1,6 +1,6 @@
 """Which neurons, layers and weights a fitted network misses least, and where it needs more."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -65,7 +65,7 @@ def pruned(net: Trainable, most: int, points: Points, luck: np.random.Generator)
 
 
 def widened(
-    net: Trainable, count: int, most_width: int | None, points: Points, luck: np.random.Generator
+    net: Trainable, count: int, most_widths: Sequence[float], points: Points, luck: np.random.Generator
 ) -> Trainable:
     """With up to `count` neurons split in two. Those with sharp, long kinks are the likeliest."""
     values, effects = _linearised(net, points, luck)
@@ -76,7 +76,7 @@ def widened(
     widths, chosen = list(net.sizes), list[int]()
     for neuron in hidden.start + np.argsort(luck.exponential(size=len(strengths)) / strengths):
         layer = net.layer_of[neuron]
-        if len(chosen) < count and widths[layer] != most_width:
+        if len(chosen) < count and widths[layer] < most_widths[layer - 1]:
             widths[layer] += 1
             chosen.append(neuron)
     return net.split(np.array(chosen, int), luck)
