@@ -52,8 +52,22 @@ class Fitter:
 
     def watch(self, rows: Floats, fit: Fit) -> float:
         """Look at these inputs in every polish from now on. Returns the fit's error near them."""
-        self._suspects = self.samples.at_inputs(rows)
+        self._suspects = self.samples.at_inputs(rows) + self._suspects
         return self._climb(fit.net, self._pool[:0], (0.1, 0.02))[1]
+
+    def audit(self, fit: Fit) -> float:
+        """The largest error that a long search finds. Later polishes look where it was.
+
+        That costs far less than a proof that fails.
+        """
+        net, count = fit.net, 2 * len(self._even(fit.net))
+        cube = self.luck.uniform(-1.1, 1.1, (32 * count, len(self.few.cube)))
+        every = self.samples.at(cube.clip(-1, 1))
+        peaks, _ = self._climb(net, _worst(every, every.errors(net), count), (0.7, 0.5, 0.4, 0.3))
+        peaks = _worst(peaks, peaks.errors(net), count // 3)
+        peaks, error = self._climb(net, peaks, (0.3, 0.2, 0.2, 0.1, 0.1, 0.05))
+        self._suspects = _worst(peaks, peaks.errors(net), count // 8)
+        return error
 
     def _even(self, net: Trainable) -> Points:
         """Evenly spread points, enough that the network cannot hide its errors between them."""
@@ -161,7 +175,7 @@ class Fitter:
         for stride in strides:
             points, errors = self.samples.climbed(net, points, stride * piece, self.luck)
             self.work += 200 + len(points) * (len(net.weights) + 100) / 400
-        return points, float(np.nan_to_num(errors.max(), nan=np.inf))
+        return points, float(np.nan_to_num(errors.max(), nan=1e30, posinf=1e30))
 
 
 def _relax_steps(net: Trainable) -> int:

@@ -21,15 +21,25 @@ def fewest_neurons(samples: Samples) -> float:
     return 0.7 * pieces * max(pieces / 12, 1) ** 0.4
 
 
+def provable_share(samples: Samples) -> float:
+    """Of the tolerance, that a fit may use. The rest saves the proof many boxes.
+
+    Along a direction that the target ignores, a peak of the error is a whole line to be covered.
+    """
+    inputs = samples.relevant_inputs
+    ignored = max(inputs - len(samples.project.weight), 0)
+    return float(max(0.97 - 0.03 * max(inputs - 2, 0) - 0.05 * ignored, 0.75))
+
+
 def proof_boxes(samples: Samples) -> float:
     """About how many boxes the proof takes: they must resolve the pieces in every input."""
-    inputs = np.count_nonzero(samples.is_relevant)
-    return float(2 * (5.4 + 1.35 * samples.pieces) ** inputs)
+    return float(2 * (5.4 + 1.35 * samples.pieces) ** samples.relevant_inputs)
 
 
-def proof_effort(samples: Samples) -> float:
-    """The share of branch and bound's full budget, of 2²¹ boxes, that a fit's proof is given."""
-    return min(0.02 + 6 * proof_boxes(samples) / 2**21, 1)
+def proof_effort(samples: Samples, saving: float, is_thorough: bool) -> float:
+    """The share of branch and bound's 2²¹ boxes that a fit gets, which saves this much in size."""
+    boxes = 2e4 + 5 * proof_boxes(samples) + 6e5 * saving**2
+    return min(boxes * (4 if is_thorough else 1) / 2**21, 1)
 
 
 def is_enclosed_by_boxes(claim: Claim) -> bool:

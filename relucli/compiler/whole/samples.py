@@ -84,7 +84,7 @@ class Samples:
         # Polylines along those axes would have half as many pieces in all.
         curvatures = np.abs(np.linalg.eigvalsh(hessians.clip(-1e30, 1e30)))
         self.pieces = float(np.sqrt(np.sort(curvatures).max(1)).sum(1).mean())
-        self.is_relevant = slopes.any(0)  # of each input
+        self.relevant_inputs = int(np.count_nonzero(slopes.any(0)))
         _, strengths, directions = np.linalg.svd(slopes, full_matrices=False)
         rank = max(int(np.sum(strengths / np.sqrt(STENCILS) > NEGLIGIBLE_SLOPE)), 1)
         self._basis = 1.6 * (directions[:rank] if in_span and rank < len(lo) else np.eye(len(lo)))

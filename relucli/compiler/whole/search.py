@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,14 +19,27 @@ from relucli.compiler.whole.fitter import Fit, Fitter
 from relucli.core.network import Network
 
 FIRST_NEURONS = 10
-# A stage of the climb: its growth, and the share of the neurons that it adds and drops besides.
-SMALL_STAGE, LARGE_STAGE, LARGE = (1.18, 0.3), (1.35, 0.15), 36
 EXCHANGED = 0.2  # of the neurons, when the size is to stay
-# Errors fall about as neurons^-2. A climb is given up if even this faster rate would not do.
-BEST_RATE = 2.4
-PEAK_RATIO = 2.3  # the usual largest error after a polish, over the norm before it
 NEAR_MISS = 1.04  # a polish that ends within this factor of the aim is continued
 MOST_STALLS = 4  # stages of a climb in a row that gain nothing
+
+
+class _Stage(NamedTuple):
+    """How a climb goes on, up to some size."""
+
+    most_neurons: float
+    growth: float
+    surplus: float  # the share of the neurons that is added and dropped besides
+    peak_ratio: float  # the usual largest error after a polish, over the norm before it
+    best_rate: float  # the error seldom falls faster than this power of the size
+
+
+STAGES = (
+    _Stage(20, 1.18, 0.3, 2.3, 2.4),
+    _Stage(36, 1.18, 0.3, 2.3, 2.0),
+    _Stage(70, 1.35, 0.15, 2.5, 1.8),
+    _Stage(math.inf, 1.35, 0.15, 2.6, 1.8),
+)
 
 
 class Search:
@@ -72,27 +86,30 @@ class Search:
 
     def climb(self, fit: Fit, most_neurons: float, most_work: float) -> Fit | None:
         """Grow a network until it meets the aim. None once that looks out of reach."""
-        fitter, ratio, stalls, least = self.fitter, PEAK_RATIO, 0, math.inf
+        ratio, stalls, least = 0.0, 0, math.inf
         while fit.error > self._aim:
-            neurons, excess = fit.net.neurons, fit.norm * ratio / self._aim
+            neurons = fit.net.neurons
+            stage = next(each for each in STAGES if neurons < each.most_neurons)
+            if fit.error < math.inf:
+                ratio = max(fit.error, 1.05 * self._aim) / fit.norm
+            most_norm = self._aim / (ratio or stage.peak_ratio)
+            excess = fit.norm / most_norm
             if excess <= 1.05 and fit.error == math.inf:
-                fit = self._polish(self._descend(fit, self._aim / ratio))
-                ratio = max(fit.error / fit.norm, 1.05 * self._aim / fit.norm)
+                fit = self._polish(fit if stage == STAGES[-1] else self._descend(fit, most_norm))
                 continue
             stalls, least = (0 if fit.norm < 0.98 * least else stalls + 1), min(least, fit.norm)
-            needed = neurons * excess ** (1 / BEST_RATE)
-            if not needed < most_neurons or stalls > MOST_STALLS or fitter.work > most_work:
+            is_in_reach = neurons * excess ** (1 / stage.best_rate) < most_neurons
+            if not is_in_reach or stalls > MOST_STALLS or self.fitter.work > most_work:
                 return None
-            growth, surplus = LARGE_STAGE if neurons >= LARGE else SMALL_STAGE
-            goal = max(round(neurons * min(excess**0.6, growth)), neurons + 1)
-            fit = self._exchange(fit, goal, surplus)
+            goal = max(round(neurons * min(excess**0.6, stage.growth)), neurons + 1)
+            fit = self._exchange(fit, goal, stage.surplus)
         return fit
 
-    def reduce(self, fit: Fit, most_work: float, most_misses: int) -> Fit:
+    def reduce(self, fit: Fit, work: float, most_misses: int) -> None:
         """Make a network that meets the aim smaller, for as long as that works."""
         fitter, best, misses = self.fitter, fit, 0
-        sparse_from = (fitter.work + most_work) / 2 if self._objective.measure == "params" else None
-        while fitter.work < (sparse_from or most_work) and misses < most_misses:
+        most_work = fitter.work + work
+        while fitter.work < most_work and misses < most_misses:
             if fit.error <= self._aim:
                 best = fit
                 if fit.net.neurons == 1:
@@ -104,10 +121,10 @@ class Search:
             trial = self._polish(self._exchange(fit, fit.net.neurons, EXCHANGED))
             misses = 0 if trial.error < 0.95 * fit.error else misses + 1
             fit = trial if trial.error < 1.02 * fit.error else fit
-        best = fit if fit.error <= self._aim else best
-        return self._thin(best, most_work + (most_work - sparse_from)) if sparse_from else best
+        if self._objective.measure == "params":
+            self._thin(fit if fit.error <= self._aim else best, fitter.work + work)
 
-    def _thin(self, fit: Fit, most_work: float) -> Fit:
+    def _thin(self, fit: Fit, most_work: float) -> None:
         count = fit.net.params // 6
         while count and self.fitter.work < most_work:
             trial = self._polish(self.fitter.thin(fit, count))
@@ -115,7 +132,6 @@ class Search:
                 fit = trial
             else:
                 count //= 2
-        return fit
 
     def _descend(self, fit: Fit, most_norm: float) -> Fit:
         """Drop neurons, without a polish, while the norm stays within this."""

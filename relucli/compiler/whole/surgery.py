@@ -65,7 +65,11 @@ def pruned(net: Trainable, most: int, points: Points, luck: np.random.Generator)
 
 
 def widened(
-    net: Trainable, count: int, most_widths: Sequence[float], points: Points, luck: np.random.Generator
+    net: Trainable,
+    count: int,
+    most_widths: Sequence[float],
+    points: Points,
+    luck: np.random.Generator,
 ) -> Trainable:
     """With up to `count` neurons split in two. Those with sharp, long kinks are the likeliest."""
     values, effects = _linearised(net, points, luck)
