@@ -126,15 +126,20 @@ class Contest:
         budget, measure = self._budget, self._objective.measure
         most = self._most_neurons(self._to_beat, depths[0])
         most = budget.overshoot * (most if measure == "depth" else min(most, ceiling))
-        if not forecast.fewest_neurons(self._samples) - 2 < most:
+        if not forecast.fewest_neurons(self._samples) < most:
             return
         if most <= FEW_NEURONS and measure not in ("depth", "unstable"):
             depths = tuple(max(depth - 1, 1) for depth in depths)
         search = self._new_search(self._samples, gentleness=1.0)
         at_stake = self._rival.network.neurons if self._rival else 0
         work = budget.climb_work * min(max(at_stake, 60), 1000)
-        if fit := search.climb(search.start(depths, most), most, work):
-            search.reduce(fit, budget.reduce_work, budget.misses)
+        # Some starts are unlucky. Where a win is likely, one that fails early gets a successor.
+        is_likely = not self.entries and 2 * forecast.usual_neurons(self._samples) < most
+        for _ in range(2 if is_likely else 1):
+            if fit := search.climb(search.start(depths, most), most, work):
+                return search.reduce(fit, budget.reduce_work, budget.misses)
+            if search.fitter.work > work / 3:
+                return
 
     def _is_worth_refitting(self, rival: Draft) -> bool:
         assert self._to_beat

@@ -11,11 +11,11 @@ from relucli.arrays import Floats
 from relucli.compiler.size import Objective
 from relucli.compiler.whole import surgery
 from relucli.compiler.whole.descent import MOST_MOVED, Descent
-from relucli.compiler.whole.forecast import fewest_neurons
+from relucli.compiler.whole.forecast import usual_neurons
 from relucli.compiler.whole.samples import Points, Samples
 from relucli.compiler.whole.trainable import Singles, Trainable, random_start
 
-POWER = 3.0  # of the norm in which shapes are compared
+POWER = 4.5  # of the norm in which shapes are compared
 POLISH_POWERS = 5.0, 60.0  # the first and the last
 START_STEPS, POLISH_STEPS = 30, 32
 POINTS_PER_WEIGHT = 6
@@ -47,7 +47,7 @@ class Fitter:
         # The pieces of a network are about the square root of the relative tolerance wide.
         self._softness = gentleness * min(float(np.median(self.few.gain) + 1) ** -0.5, 0.3)
         # A step costs the cube of the weights, so a large network is wide in its first layer only.
-        neurons = 1.4 * fewest_neurons(samples) + 1
+        neurons = usual_neurons(samples) + 1
         self._most_later_width = max(MOST_MOVED / neurons - len(self.few.inputs) - 2, 4)
 
     def watch(self, rows: Floats, fit: Fit) -> float:

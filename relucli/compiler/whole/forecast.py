@@ -15,10 +15,14 @@ MOST_INPUTS = 6
 ROUNDING_BOUND = 10  # about how many times the proof's bound on rounding exceeds what a run shows
 
 
+def usual_neurons(samples: Samples) -> float:
+    """What a fresh start reaches on an easy target. The formula is fitted to measured sizes."""
+    return float(samples.pieces * max(samples.pieces / 12, 1) ** 0.4)
+
+
 def fewest_neurons(samples: Samples) -> float:
-    """A fresh start seldom gets below this. The constants are fitted to measured sizes."""
-    pieces = samples.pieces
-    return 0.7 * pieces * max(pieces / 12, 1) ** 0.4
+    """A fresh start seldom gets below this."""
+    return 0.7 * usual_neurons(samples) - 2
 
 
 def provable_share(samples: Samples) -> float:

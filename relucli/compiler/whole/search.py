@@ -16,6 +16,7 @@ import numpy as np
 
 from relucli.compiler.size import Objective
 from relucli.compiler.whole.fitter import Fit, Fitter
+from relucli.compiler.whole.forecast import usual_neurons
 from relucli.core.network import Network
 
 FIRST_NEURONS = 10
@@ -35,10 +36,10 @@ class _Stage(NamedTuple):
 
 
 STAGES = (
-    _Stage(20, 1.18, 0.3, 2.3, 2.4),
-    _Stage(36, 1.18, 0.3, 2.3, 2.0),
-    _Stage(70, 1.35, 0.15, 2.5, 1.8),
-    _Stage(math.inf, 1.35, 0.15, 2.6, 1.8),
+    _Stage(20, 1.18, 0.3, 1.85, 2.4),
+    _Stage(36, 1.18, 0.3, 1.85, 2.0),
+    _Stage(70, 1.35, 0.15, 2.0, 1.8),
+    _Stage(math.inf, 1.35, 0.15, 2.15, 1.8),
 )
 
 
@@ -87,6 +88,7 @@ class Search:
     def climb(self, fit: Fit, most_neurons: float, most_work: float) -> Fit | None:
         """Grow a network until it meets the aim. None once that looks out of reach."""
         ratio, stalls, least = 0.0, 0, math.inf
+        usual = usual_neurons(self.fitter.samples)
         while fit.error > self._aim:
             neurons = fit.net.neurons
             stage = next(each for each in STAGES if neurons < each.most_neurons)
@@ -99,7 +101,12 @@ class Search:
                 continue
             stalls, least = (0 if fit.norm < 0.98 * least else stalls + 1), min(least, fit.norm)
             is_in_reach = neurons * excess ** (1 / stage.best_rate) < most_neurons
-            if not is_in_reach or stalls > MOST_STALLS or self.fitter.work > most_work:
+            is_early = neurons < usual < 0.8 * most_neurons  # the error may yet fall at a stroke
+            if (
+                not (is_in_reach or is_early)
+                or stalls > MOST_STALLS
+                or self.fitter.work > most_work
+            ):
                 return None
             goal = max(round(neurons * min(excess**0.6, stage.growth)), neurons + 1)
             fit = self._exchange(fit, goal, stage.surplus)
