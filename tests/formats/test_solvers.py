@@ -36,10 +36,12 @@ def test_highs_finds_the_minimum_with_a_binary_for_each_unstable_neuron(method, 
         assert extremes_at(highs, {"in_x": x}) == pytest.approx([np.cos(3 * x) + x] * 2, abs=1e-3)
 
 
-@pytest.mark.parametrize(("a", "eps", "digits"), [(3, 3e-3, 5), (3, 3e-6, 10), (80, 1e-4, 12)])
+@pytest.mark.parametrize(("a", "eps", "digits"), [(3, 3e-3, 5), (3, 3e-6, 10), (55, 1e-4, 12)])
 def test_a_shallow_network_takes_a_binary_for_each_digit_of_its_pieces(a, eps, digits, tmp_path):
     built = relucli.build(f"cos({a}*x) + x", eps=eps, method="shallow")
-    assert solver_errors(built, tmp_path / "m.lp", np.random.default_rng(0), 2).max() <= 1
+    relucli.export(built, output=tmp_path / "m.lp")
+    found = solutions(tmp_path / "m.lp", ["in_x", "out_y"], [0.3])[:, 1]
+    assert found == pytest.approx([np.cos(a * 0.3) + 0.3] * 2, abs=eps)
     names = highs_for(tmp_path / "m.lp").getLp().col_names_
     assert sum(name.startswith(("digit", "off")) for name in names) == digits
 

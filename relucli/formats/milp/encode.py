@@ -28,6 +28,7 @@ from relucli.formats.milp.sensitivity import sensitivity
 from relucli.formats.milp.term import Allowance, Term
 
 SIZES = (1e-17, 1e17)  # of an input or output; beyond, no row can join it to a scaled column
+WIDEST_WITH_HULL = 2.0**20  # a wider column makes slopes so small that HiGHS cuts off optima
 PLAIN_GAINS = (2.0**-20, 2.0**19)  # a solver resolves an objective whose tolerance is 1e6 to 2e-6
 
 
@@ -85,7 +86,9 @@ def _write(term: Term) -> Writer:
         write_pieces(writer, points, ends)
         return writer
     write_neurons(writer, term, gains, ends[:count], ends[count:])
-    if term.ranges.unstable > 1 and writer.is_steady:
+    scaled = (writer.milp.columns[each.column] for each in ends)
+    widest = max(column.high - column.low for column in scaled)
+    if term.ranges.unstable > 1 and writer.is_steady and widest <= WIDEST_WITH_HULL:
         _write_hull(writer, *hull_faces(term.network, term.box), ends)
     return writer
 
