@@ -16,7 +16,7 @@ import numpy as np
 
 from relucli.core.claim.parse import input_names
 from relucli.core.expression.names import apply_function, is_function
-from relucli.core.expression.node import Expr, apply, const, rational_factor, var
+from relucli.core.expression.node import Expr, apply, const, linear, rational_factor, var
 from relucli.core.expression.parse import constant
 from relucli.core.expression.polyline import Polyline
 from relucli.errors import BadInput
@@ -34,8 +34,19 @@ def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
 class Symbol:
     """An expression that numpy takes for a number."""
 
-    def __init__(self, expr: Expr) -> None:
-        self.expr = expr
+    def __init__(self, term: Expr, added_to: Symbol | None = None) -> None:
+        self._term, self._added_to = term, added_to
+
+    @property
+    def expr(self) -> Expr:
+        """A long sum is put together once, and not anew for each of its terms."""
+        if self._added_to is not None:
+            terms, symbol = [self._term], self
+            while symbol._added_to is not None:
+                symbol = symbol._added_to
+                terms.append(symbol._term)
+            self._term, self._added_to = linear((1, term) for term in reversed(terms)), None
+        return self._term
 
     __add__, __radd__ = _operator("add"), _operator("add", True)
     __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)
@@ -93,6 +104,8 @@ def _elementwise(name: str, *operands: Any) -> Any:
         raise BadInput(f"{_CANNOT}: relucli has no function {name}")
 
     def one(*values: Any) -> Symbol:
+        if name in ("add", "subtract") and isinstance(values[0], Symbol):
+            return Symbol(_expression(values[1]) * (1 if name == "add" else -1), values[0])
         arguments = [_expression(each) for each in values]
         if name not in ("multiply", "divide"):
             return Symbol(apply_function(f"numpy.{name}", arguments))

@@ -54,6 +54,7 @@ def test_a_function_gives_the_bytes_of_its_text(function, texts):
         (lambda x: np.sum(np.cos(x * np.arange(1, 3))), "cos(x) + cos(2*x)"),
         (lambda x, k=3: 2**x * k, "3*2^x"),
         (lambda x, y: -2 * x * y / (3 * (y + 2)), "-2*x*y/(3*(y+2))"),
+        (lambda x, y: (s := x + y - 1) + s - np.sin(s + x), "2*(x+y-1) - sin(2*x+y-1)"),
         (partial(lambda k, x: k * x, 0.3), "0.3*x"),
         (lambda x: 3.14159 * x + np.pi / 180, "3.14159*x + pi/180"),
         (sp.Piecewise((x**2, x < 0), (x, True)), "where(x < 0, x^2, x)"),
