@@ -125,6 +125,7 @@ class Writer:
         kept = terms > NEGLIGIBLE * TOLERANCE * unit / len(terms)
         kept[: 2 if relation == "=" else 1] = True  # else the row would bind what it only defines
         kept &= scaled != 0
+        bound += {"<=": 1, "=": 0, ">=": -1}[relation] * terms[~kept].sum()  # cuts off no point
         sizes = np.abs(scaled[kept])
         unit = min(unit, power_below(sizes.min() / SMALLEST_COEFFICIENT))
         unit = max(unit, power_below(sizes.max() / LARGEST_COEFFICIENT))
