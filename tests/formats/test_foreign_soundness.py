@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from onnx import TensorProto
+from onnx import TensorProto, numpy_helper
 
 import relucli
 from relucli.core.arithmetic.balls import ball_at
@@ -225,3 +225,46 @@ def test_constants_that_runtimes_round_differently_are_not_taken_as_weights():
     with pytest.raises(BadInput, match="Exp of constants"):
         relucli.verify(data, against="e*x", domain="0:1", eps=0.1)
     assert relucli.convert(data, domain="0:1").report["neurons"] == 0
+
+
+def half(g, value):
+    return g.Constant(value=numpy_helper.from_array(np.array(value, np.float16)))
+
+
+# A runtime may flush the subnormals, and onnxruntime does not round the last product.
+RUNTIMES_DIFFER = {
+    "a subnormal factor": lambda g: g.Mul(g.x, g.Mul(g.Mul(2.0**-64, 2.0**-64), 2.0**127)),
+    "a subnormal that is widened": lambda g: g.Mul(
+        g.x, g.Cast(g.Cast(g.Cast(2.0**-130, to=TensorProto.DOUBLE), to=TensorProto.BOOL), to=1)
+    ),
+    "a subnormal divisor": lambda g: g.Div(g.Mul(g.x, 2.0**-126), 2.0**-127),
+    "a subnormal variance": lambda g: g.BatchNormalization(
+        g.x, [2.0**-62], [0.0], [0.0], [2.0**-127], epsilon=2.0**-125
+    ),
+    "a product in float16": lambda g: g.Mul(
+        g.x, g.Cast(g.Mul(half(g, 1.001), half(g, 1.001)), to=TensorProto.FLOAT)
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RUNTIMES_DIFFER)
+def test_a_weight_that_depends_on_the_runtime_is_not_proved(name):
+    g = Builder(("N", 1))
+    with pytest.raises(BadInput, match=r"of constants|subnormal|outside the range"):
+        relucli.verify(g.file(RUNTIMES_DIFFER[name](g)), against="x", domain="0:1", eps=10)
+
+
+def test_subnormal_and_float16_weights_that_all_runtimes_agree_on_are_read():
+    g = Builder(("N", 2))
+    masked = g.Mul(g.x, g.Mul([1e-42, 1.0], g.Cast(half(g, [1, 1]), to=TensorProto.FLOAT)))
+    data = g.file(g.BatchNormalization(masked, [1.0] * 2, [0.0] * 2, [0.0] * 2, [6e-45, 1.0]))
+    assert relucli.verify(data, against=["0", "x2"], domain="0:1", eps=1e-4)["status"] == "proved"
+
+
+def test_the_mean_from_a_layer_normalization_in_float64_is_a_float32():
+    g = Builder(("N", 2), "float64")
+    mean = g.Cast(g.LayerNormalization(g.x, np.ones(2), outputs=2)[1], to=TensorProto.DOUBLE)
+    data = g.file(g.Relu(g.Sub(mean, 2000.999)))
+    report = relucli.verify(data, against="relu((x1+x2)/2 - 2000.999)", domain="2000:2001", eps=1)
+    [[output]] = onnx_run(data, np.full((1, 2), 2000.9995))
+    assert 1e-6 < abs(output - 0.0005) <= report["error_bound"]

@@ -22,6 +22,7 @@ from relucli.formats.onnx.foreign.tensors import (
     require_size,
     reshape,
     transpose_matrices,
+    with_subnormals_flushed,
 )
 from relucli.formats.onnx.foreign.tracer import Tracer
 from relucli.guess.floats import evaluate
@@ -75,7 +76,7 @@ class Node:
         if isinstance(right, Symbolic):
             left, right = right, left
         if not isinstance(left, Symbolic):
-            return on_constants(np.add, left, right)
+            return self.on_constants(np.add, left, right)
         if isinstance(right, Symbolic):
             return self.compute(A + B, left, right)
         if changes_nothing(left, right, 0):
@@ -98,6 +99,21 @@ class Node:
             return transpose_matrices(result) if left.ndim == 2 else result
         raise Unreadable("needs a constant matrix on one side")
 
+    def on_constants(self, function: Callable[..., Any], *constants: Any) -> NDArray:
+        """Arithmetic that IEEE rounds correctly, so that runtimes agree on the constant.
+
+        They do not if it rests on a subnormal number, which they may flush, or if its type is
+        narrower than float32, which they may compute in without rounding back.
+        """
+        require_size(np.broadcast_shapes(*(each.shape for each in constants)))
+        result = np.asarray(function(*constants))
+        flush = with_subnormals_flushed
+        flushed = flush(np.asarray(function(*map(flush, constants))))
+        is_narrow = result.dtype.kind not in "iub" and result.itemsize < 4
+        if is_narrow or not np.array_equal(flush(result), flushed):
+            self.tracer.inexact_constants.append(self.operator)
+        return result
+
     def _inexact_constant(self, value: Floats, dtype: Any) -> NDArray:
         if np.dtype(dtype).kind == "f":
             self.tracer.inexact_constants.append(self.operator)
@@ -106,12 +122,6 @@ class Node:
         if (finite_floats(whole) != value).any():
             raise Unreadable("rounds a number to an integer")
         return whole
-
-
-def on_constants(function: Callable[..., Any], *constants: Any) -> NDArray:
-    """Arithmetic that IEEE rounds correctly, so that every runtime gets the same constant."""
-    require_size(np.broadcast_shapes(*(each.shape for each in constants)))
-    return np.asarray(function(*constants))
 
 
 def changes_nothing(tensor: Tensor, operand: Tensor, neutral: float) -> bool:

@@ -20,7 +20,6 @@ from relucli.formats.onnx.foreign.node import (
     Node,
     Operator,
     changes_nothing,
-    on_constants,
     only_constants,
 )
 from relucli.formats.onnx.foreign.reductions import REDUCTIONS
@@ -36,6 +35,7 @@ from relucli.formats.onnx.foreign.tensors import (
     holds_batch_size,
     reshape,
     transpose_matrices,
+    with_subnormals_flushed,
 )
 
 FLOAT_TYPES: dict[int, str] = {TensorProto.FLOAT: "float32", TensorProto.DOUBLE: "float64"}
@@ -83,7 +83,9 @@ def _batch_normalization(node: Node) -> Tensor:
     # A runtime may multiply by scale/root in one step, which is as good only in the normal range.
     square, limits = variance.astype(float) + epsilon, np.finfo(value.dtype)
     sizes = np.r_[square.ravel(), np.abs(scale / np.sqrt(square))[scale != 0]]
-    if not ((2 * float(limits.tiny) < sizes) & (sizes < float(limits.max) / 2)).all():
+    is_normal = (2 * float(limits.tiny) < sizes) & (sizes < float(limits.max) / 2)
+    flushed = map(with_subnormals_flushed, (variance, epsilon.astype(np.float32)))
+    if not is_normal.all() or (sum(each.astype(float) for each in flushed) != square).any():
         raise Unreadable(f"has a variance or a scale outside the range of {value.dtype}")
     value = node.compute(STANDARDIZE, node.compute(A - B, value, mean), variance, epsilon)
     return node.add(node.compute(A * B, value, scale), bias)
@@ -114,7 +116,7 @@ def _subtract(node: Node) -> Tensor:
 def _multiply(node: Node) -> Tensor:
     left, right = node.inputs
     if only_constants(left, right):
-        return on_constants(np.multiply, left, right)
+        return node.on_constants(np.multiply, left, right)
     if holds_batch_size(left) or holds_batch_size(right):
         raise UsesBatchSize
     if changes_nothing(left, right, 1):
@@ -124,10 +126,10 @@ def _multiply(node: Node) -> Tensor:
 
 def _divide(node: Node) -> Tensor:
     top, bottom = node.inputs
-    if not isinstance(bottom, Symbolic) and not bottom.all():
-        raise Unreadable("divides by zero")
+    if not isinstance(bottom, Symbolic) and not with_subnormals_flushed(bottom).all():
+        raise Unreadable("divides by zero, or by a subnormal number that may be flushed to zero")
     if only_constants(top, bottom):
-        return on_constants(np.divide if top.dtype.kind == "f" else _towards_zero, top, bottom)
+        return node.on_constants(np.divide if top.dtype.kind == "f" else _towards_zero, top, bottom)
     return top if changes_nothing(top, bottom, 1) else node.compute(A / B, top, bottom)
 
 
@@ -147,7 +149,7 @@ def _power(node: Node) -> Tensor:
 
 def _apply(node: Node, formula: Expr, exact: Callable[..., Any] | None, *operands: Tensor) -> Any:
     if exact and only_constants(*operands):
-        return on_constants(exact, *operands)
+        return node.on_constants(exact, *operands)
     return node.compute(formula, *operands)
 
 
@@ -235,7 +237,7 @@ def _cast(node: Node) -> Tensor:
             raise UsesBatchSize
         return value
     if not isinstance(value, Symbolic):
-        return np.asarray(value.astype(helper.tensor_dtype_to_np_dtype(to)))
+        return node.on_constants(lambda x: x.astype(helper.tensor_dtype_to_np_dtype(to)), value)
     if to not in FLOAT_TYPES:
         raise Unreadable(f"casts to {type_name(to)}; only float32 and float64 are read")
     return _to_dtype(node, value, FLOAT_TYPES[to])

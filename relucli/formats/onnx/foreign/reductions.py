@@ -97,7 +97,8 @@ def _layer_normalization(node: Node) -> list[Tensor]:
     inverse = node.compute(1 / call("sqrt", A + node.number("epsilon", 1e-5)), variance)
     result = node.compute(A * B, node.compute(A * B, centred, inverse), scale)
     bias = node.optional_input(2)
-    return [result if bias is None else node.add(result, bias), mean, inverse]
+    statistics = [node.compute(A, each, dtype="float32") for each in (mean, inverse)]  # by the spec
+    return [result if bias is None else node.add(result, bias), *statistics]
 
 
 REDUCTIONS: dict[str, Operator] = {

@@ -92,6 +92,14 @@ def finite_floats(constants: NDArray) -> Floats:
     return exact
 
 
+def with_subnormals_flushed(constants: NDArray) -> NDArray:
+    """The constants as a runtime that flushes may read them."""
+    if constants.dtype not in (np.float32, np.float64):
+        return constants
+    is_subnormal = np.abs(constants) < np.finfo(constants.dtype).tiny
+    return np.where(is_subnormal, constants.dtype.type(0), constants)
+
+
 def require_size(shape: Sequence[int]) -> None:
     if math.prod(shape) > MAX_TENSOR_ELEMENTS:
         raise Unreadable(f"has shape {list(shape)}: over {MAX_TENSOR_ELEMENTS:,} elements")
