@@ -208,3 +208,23 @@ def test_a_spec_calls_the_functions_unless_it_declares_their_names(tmp_path):
     spec.write_text(head + 'f = "gamma(v + 2)"\n')
     with pytest.raises(relucli.BadInput, match="hides the function"):
         relucli.build("spec", spec)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "where(x>=0.1, sqrt(x-0.1-1e-30), 0)",
+        "where(0.1 <= x <= 0.1+1e-30, sqrt(-1-x^2), 0)",
+        "where(x<1/3, acos(3*x+1e-40), 0)",
+    ],
+)
+def test_nothing_is_clipped_beside_a_jump_that_is_no_float(text):
+    with pytest.raises(relucli.BadInput, match="real"):
+        relucli.build(text, domain="0:1", eps=0.05)
+
+
+@pytest.mark.parametrize(
+    "text", ["where(abs(x)<0.3, sqrt(0.09-x^2), 0)", "where(abs(x)<pi/2, sqrt(cos(x)), 0)"]
+)
+def test_a_root_may_start_exactly_at_a_jump(text):
+    assert_meets(relucli.build(text, domain="-2:2", eps=0.05), text, 0.05)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
 
@@ -15,6 +16,7 @@ from relucli.errors import BadInput
 
 PRECISIONS = (PRECISION, 1024, 8192)  # bits, tried in turn until cancellation is overcome
 LARGEST_EXACT = arb(2) ** 4096  # a value past this or its reciprocal is not made a fraction
+KINKS = ("abs", "relu", "min", "max")
 
 
 def bounds_over(
@@ -79,6 +81,11 @@ def exact_form(node: Expr, args: Sequence[Expr]) -> Expr:
     result = rebuild(node, args)
     if result.op in ("const", "pi", "sum"):
         return result
+    if result.op in KINKS:
+        switch, if_below, if_above = branches_of(result)
+        with suppress(Undefined):
+            lo, hi = bounds_over([switch, *args], {})[0]
+            return if_above if lo >= 0 else if_below if hi <= 0 else result
     value = _value_at_multiple_of_pi(result)
     if value is None and all(arg.op == "const" for arg in result.args):
         try:
@@ -89,6 +96,12 @@ def exact_form(node: Expr, args: Sequence[Expr]) -> Expr:
         return result
     modest = value.is_zero() or 1 / LARGEST_EXACT < abs(value) < LARGEST_EXACT
     return const(to_fraction(value)) if modest else result
+
+
+def branches_of(kink: Expr) -> tuple[Expr, Expr, Expr]:
+    """Its switch, and what it equals where that is at most 0, and at least 0."""
+    a, b = (*kink.args, const(0))[:2]
+    return a - b, *{"abs": (-a, a), "min": (a, b)}.get(kink.op, (b, a))
 
 
 def _value_at_multiple_of_pi(node: Expr) -> arb | None:

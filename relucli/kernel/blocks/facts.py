@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
+from relucli.core.arithmetic.balls import KINKS
 from relucli.core.claim.domain import Domain
 from relucli.core.expression.functions import switch
 from relucli.core.expression.node import Expr, Rational, walk
-from relucli.kernel.blocks.limits import KINKS
 from relucli.kernel.blocks.rationals import rational_ranges
 from relucli.kernel.blocks.subdivision import Boxes
 

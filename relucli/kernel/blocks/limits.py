@@ -16,19 +16,18 @@ from contextlib import suppress
 from flint import arb
 
 from relucli.core.arithmetic.arb_tools import precise
-from relucli.core.arithmetic.balls import bounds_over, exact_form, float_bounds
+from relucli.core.arithmetic.balls import KINKS, bounds_over, branches_of, exact_form, float_bounds
 from relucli.core.arithmetic.bounds import Undefined, hull
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.hints import T
 from relucli.core.expression.functions import FUNCTIONS
-from relucli.core.expression.node import Expr, const, fold, substitute, terms_of, walk
+from relucli.core.expression.node import Expr, fold, substitute, terms_of, walk
 from relucli.errors import BadInput
 from relucli.kernel.blocks.rationals import is_whole_power
 from relucli.kernel.blocks.subdivision import range_within
 
 MOST_BRANCHES = 256
 PROBES = 16  # inputs at which a value is looked for
-KINKS = ("abs", "relu", "min", "max")
 
 
 def has_value(node: Expr, domain: Domain, allow_limits: bool) -> bool:
@@ -95,9 +94,8 @@ def _branches(expr: Expr, domain: Domain) -> Iterator[Expr]:
         if kink is None:
             yield expr
             continue
-        a, b = kink.args[0], kink.args[1] if len(kink.args) == 2 else const(0)
-        if_below, if_above = {"abs": (-a, a), "min": (a, b)}.get(kink.op, (b, a))
-        lo, hi = range_within(a - b, domain)
+        switch, if_below, if_above = branches_of(kink)
+        lo, hi = range_within(switch, domain)
         taken = [if_above] if lo >= 0 else [if_below] if hi <= 0 else [if_below, if_above]
         waiting += [substitute([expr], {kink: branch})[0] for branch in taken]
 

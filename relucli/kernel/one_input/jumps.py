@@ -20,7 +20,7 @@ from relucli.core.expression.node import Expr, fold, var
 from relucli.core.expression.piecewise import stairs_of, with_levels
 from relucli.guess.anchors import find_anchor
 from relucli.kernel.limits.models import Approach
-from relucli.kernel.one_input.panels import Attempt, attempt, jet_on, jump_panel
+from relucli.kernel.one_input.panels import Attempt, attempt, is_sliver, jet_on, jump_panel
 
 MOST_CASES = 64
 MANY_LEVELS = 256  # with more in a cell, a floor may be as good as a line
@@ -86,7 +86,8 @@ def _over_jump(f: Expr, lo: float, hi: float, span: Interval, parts: Iterator[Pa
     listed = list(islice(parts, MOST_CASES + 1))
     if len(listed) > MOST_CASES:
         listed = [(f, lo, hi, span)]
-    outcomes, ends = [attempt(*part) for part in listed], []
+    # A part's own span ends at the jump, but only an end of the whole span allows clipping.
+    outcomes, ends = [attempt(*part, is_sliver(lo, hi, span)) for part in listed], []
     for outcome in outcomes:
         if not outcome.panel:
             return replace(outcome, is_jump=True)

@@ -47,15 +47,15 @@ class Attempt:
     is_jump: bool = False  # the cell is that place, and is not to be split
 
 
-def attempt(f: Expr, lo: float, hi: float, span: Interval) -> Attempt:
+def attempt(f: Expr, lo: float, hi: float, span: Interval, may_clip: bool = True) -> Attempt:
     """Raises BadInput where f is proved to have a pole or no real value."""
     try:
         return _regular(f, lo, hi, sliver=0)
     except Undefined as raised:
         trouble = raised
-    if _is_sliver(lo, hi, span):
+    if is_sliver(lo, hi, span):
         with suppress(Undefined):
-            return _regular(f, lo, hi, sliver=math.inf)
+            return _regular(f, lo, hi, sliver=math.inf if may_clip else 0)
     elif trouble.certain:
         raise refusal(f, trouble, lo, hi)
     elif not trouble.is_pole:
@@ -64,7 +64,7 @@ def attempt(f: Expr, lo: float, hi: float, span: Interval) -> Attempt:
     return beside_anchor(f, lo, hi, span, Attempt(trouble=trouble, anchor=anchor))
 
 
-def _is_sliver(lo: float, hi: float, span: Interval) -> bool:
+def is_sliver(lo: float, hi: float, span: Interval) -> bool:
     """Whether a cell lies between the floats around an end of the span, where we clip arguments."""
     (start, stop), (first, last) = span.outer, span.inner
     is_sharp = max(first - start, stop - last) <= 4 * math.ulp(max(-start, stop))

@@ -1,6 +1,7 @@
 """Split a span into panels until a function is enclosed tightly on each, within a work budget."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise, takewhile
 
@@ -43,7 +44,7 @@ class Refinement:
         self.anchors: dict[float, Attempt] = {}  # by the floats beside them
         self.limits: dict[Expr, Bounds] = {}
         self.jumps: list[tuple[float, float, float, float]] = []  # cells, and bounds on f
-        self.attempt = attempt
+        self.attempt: Callable[[Expr, float, float, Interval], Attempt] = attempt
         if stairs_of([f]):
             self.attempt, self.cost = attempt_with_stairs, COST_OF_STAIRS * self.cost
 
