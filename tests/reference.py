@@ -38,10 +38,11 @@ def _selu(x):
 
 _SAME_NAME = """sqrt exp expm1 log log1p log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh
     atanh erf erfc sec csc cot sech csch coth sign floor ceil frac sinc atan2 gamma factorial
-    besselj besseli erfinv power"""
+    besselj erfinv power"""
 FUNCTIONS = {
     **{name: getattr(mp, name) for name in _SAME_NAME.split()},
     "cbrt": lambda x: mp.sign(x) * mp.cbrt(abs(x)),
+    "besseli": lambda n, x: mp.besseli(abs(n), x),  # a negative order gains an imaginary residue
     "log2": lambda x: mp.log(x, 2),
     "abs": abs,
     "min": min,
