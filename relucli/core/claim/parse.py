@@ -7,12 +7,17 @@ from fractions import Fraction
 from itertools import chain
 from typing import Any, cast
 
-from relucli.core.arithmetic.balls import float_bounds
+from flint import arb
+
+from relucli.core.arithmetic.arb_tools import precise
+from relucli.core.arithmetic.balls import bounds_over, float_bounds
+from relucli.core.arithmetic.bounds import Undefined, hull
 from relucli.core.claim.claim import Claim, Model, Output
 from relucli.core.claim.domain import Domain
 from relucli.core.expression.interval import Interval
-from relucli.core.expression.node import Expr
+from relucli.core.expression.node import Expr, const, fold, rebuild, walk
 from relucli.core.expression.parse import constant
+from relucli.core.expression.piecewise import lost_terms, requiring
 from relucli.core.expression.shorthand import CONSTANTS
 from relucli.core.expression.tokens import tokens
 from relucli.errors import BadInput
@@ -234,6 +239,27 @@ def model_domain(claim: Claim | None, inputs: int, asked: DomainLike) -> Domain 
     return domain
 
 
+@precise()
+def _without_zeroth_powers(target: Expr, domain: Domain) -> Expr:
+    """The parser keeps a cancelled term a as a⁰ − 1. These go if intervals show their values."""
+    powers = [node for node in walk([target]) if node.op == "pow" and node.args[1] == const(0)]
+    if not (powers and target.variables <= set(domain.names)):
+        return target
+    spans = zip(domain.names, domain.spans, strict=True)
+    try:
+        bounds_over(powers, {name: hull(*map(arb, span.outer)) for name, span in spans})
+    except Undefined:
+        return target
+    nodes: list[Expr] = []
+
+    def visit(node: Expr, args: Sequence[Expr]) -> Expr:
+        nodes.append(rebuild(node, args))
+        return nodes[-1]
+
+    [plain] = fold([target], visit, dict.fromkeys(powers, const(1)))
+    return requiring(plain, lost_terms(plain, nodes))  # more may cancel without them
+
+
 def make_claim(
     targets: Sequence[Expr],
     domain: Domain,
@@ -265,6 +291,6 @@ def make_claim(
             return Fraction(0) if rel else DEFAULT_EPS
         return tolerance(value, may_be_zero=bool(rel))
 
-    pairs = zip(names, targets, strict=True)
+    pairs = zip(names, (_without_zeroth_powers(each, domain) for each in targets), strict=True)
     outputs = tuple(Output(name, target, eps_of(name)) for name, target in pairs)
     return Claim(domain, outputs, norm, side, rel, bool(clamp))

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 
 from relucli.core.expression.functions import FUNCTIONS
-from relucli.core.expression.node import PI, Expr, call
-from relucli.core.expression.shorthand import SHORTHAND, E
+from relucli.core.expression.node import PI, Expr, call, const
+from relucli.core.expression.piecewise import requiring, step, where
+from relucli.core.expression.shorthand import SHORTHAND, E, remainder
 from relucli.errors import BadInput
 
 _TRIGONOMETRIC = ("sin", "cos", "tan")
@@ -24,7 +25,7 @@ _OTHER_NAMES = {
     "besseli": "iv",
     "besseli:0": "i0",
     "besseli:1": "i1",
-    "besselj": "jv jn",
+    "besselj": "jv",
     "besselj:0": "j0",
     "besselj:1": "j1",
     "ceil": "ceiling",
@@ -80,7 +81,14 @@ _LIBRARY_MEANINGS: dict[str, Callable[..., Expr] | None] = {
     "scipy.sinc": lambda x: call("sinc", PI * x),
     "numpy.log": lambda x: call("log", x),
     "numpy.remainder": SHORTHAND["mod"],
-    "math.remainder": lambda a, b: a - b * SHORTHAND["round"](a / b),
+    "math.remainder": partial(remainder, SHORTHAND["round"]),
+    "scipy.factorial": lambda x: where(step(x), call("gamma", x + 1), const(0)),
+    "scipy.jn": SHORTHAND["besselj"],  # sympy's is the spherical one, so it needs this prefix
+    "sympy.cbrt": lambda x: x ** (const(1) / 3),
+    **dict.fromkeys(
+        ("scipy.loggamma", "sympy.loggamma"),
+        lambda x: requiring(call("lgamma", x), [call("sqrt", x)]),
+    ),
     **dict.fromkeys(("numpy.max", "numpy.min", "scipy.logsumexp")),
 }
 
@@ -103,6 +111,10 @@ def apply_function(name: str, args: Sequence[Expr]) -> Expr:
 
 def is_function(name: str) -> bool:
     return _find(name) is not None
+
+
+def has_branches(name: str) -> bool:
+    return _find(name) is where
 
 
 def takes_one_argument(name: str) -> bool:

@@ -11,7 +11,7 @@ list    = ( formula {, formula} )
 
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
@@ -26,11 +26,12 @@ from relucli.core.expression.names import (
     LIBRARY_CONSTANTS,
     RESERVED,
     apply_function,
+    has_branches,
     intended_function,
     is_function,
 )
 from relucli.core.expression.node import Expr, const, fold, linear, rational_factor, terms_of, var
-from relucli.core.expression.piecewise import all_of, any_of, where
+from relucli.core.expression.piecewise import all_of, any_of, lost_terms, requiring, where
 from relucli.core.expression.shorthand import CONSTANTS, power
 from relucli.core.expression.text import to_text
 from relucli.core.expression.tokens import Token, fault, tokens
@@ -136,6 +137,14 @@ def _check_constant(node: Expr, args: list[Bounds | None]) -> Bounds | None:
     return bounds
 
 
+def _with_lost_terms(expr: Expr, operands: Sequence[Expr]) -> Expr:
+    """Terms that have cancelled must still have values: 0*log(x) is not 0 where x < 0."""
+    lost = lost_terms(expr, operands)
+    with precise():
+        fold(lost, _check_constant)
+    return requiring(expr, (term for term in lost if term.variables))
+
+
 def _condition(sums: Sequence[Expr], signs: Sequence[str]) -> Expr:
     """The sums with the signs between them, as in 0 < x < 1 & y > 0 | x == 2."""
     alternatives: list[list[Expr]] = [[]]
@@ -158,11 +167,12 @@ class _Parser:
         self.tokens = tokens(text)
         self.next = self.last = next(self.tokens)
         self.depth = 0
+        self.operands: list[Expr] = []  # of the operations read so far, which may drop them
 
     def whole(self) -> Expr:
         if self.next.kind == "end":
             raise BadInput("the expression is empty: give one such as 'sin(x)/2'")
-        expr = self.formula()
+        expr = self.complete_formula()
         if self.next.kind == ",":
             raise self.fault("unexpected ','", "write decimals with a point, as in 0.5")
         if self.next.kind != "end":
@@ -181,6 +191,13 @@ class _Parser:
     def modest(self, number: int | Fraction) -> None:
         if max(number.numerator.bit_length(), number.denominator.bit_length()) > MOST_BITS:
             raise self.fault("a constant grows too long", f"the limit is {MOST_BITS} bits")
+
+    def complete_formula(self) -> Expr:
+        """With its lost terms inside it, so that as a branch it needs them only where taken."""
+        outer, self.operands = self.operands, []
+        expr = _with_lost_terms(self.formula(), self.operands)
+        self.operands = outer
+        return expr
 
     def formula(self) -> Expr:
         sums, signs = [self.sum()], []
@@ -211,6 +228,7 @@ class _Parser:
             self.modest(scale)
             if factor.op != "const" or factor.value != 1:
                 result = result / factor if divide else result * factor
+                self.operands.append(result)
             while self.take("%"):
                 scale, result = Fraction(1), apply_function("mod", [scale * result, self.signed()])
             if self.next.kind in ("number", "name", "("):
@@ -242,6 +260,7 @@ class _Parser:
         elif self.take("^"):
             result = power(result, self.signed())
         self.depth -= 1
+        self.operands.append(result)
         result = apply_function("not", [result]) if is_negated else result
         return -result if negative else result
 
@@ -291,10 +310,10 @@ class _Parser:
             raise self.fault(f"{word} is not a real number", "give a finite number", token)
         return var(word)
 
-    def arguments(self, opening: Token) -> list[Expr]:
-        args = [self.formula()]
+    def arguments(self, opening: Token, read: Callable[[], Expr]) -> list[Expr]:
+        args = [read()]
         while self.take(","):
-            args.append(self.formula())
+            args.append(read())
         self.close(opening)
         return args
 
@@ -302,7 +321,7 @@ class _Parser:
         name, model = token.text, self.models[token.text]
         if not (opening := self.take("(")):
             raise self.fault(f"{name} is a model", f"call it, as in {name}(x)", token)
-        if len(args := self.arguments(opening)) != model.inputs:
+        if len(args := self.arguments(opening, self.formula)) != model.inputs:
             advice = f"it takes {model.inputs}"
             raise self.fault(f"{name} is given {len(args)} argument(s)", advice, token)
         outputs = model(*args)
@@ -329,7 +348,10 @@ class _Parser:
         self.take("(")
         if is_piecewise:
             return self.piecewise(opening)
-        args = self.arguments(opening)
+        args = self.arguments(
+            opening, self.complete_formula if has_branches(word) else self.formula
+        )
+        self.operands.append(args[0])  # the test of a `where` is needed everywhere
         try:
             return apply_function(word, args)
         except BadInput as error:
@@ -349,16 +371,16 @@ class _Parser:
         advice = "write Piecewise((a, x < 1), (b, True))"
         pairs: list[tuple[Expr, Expr]] = []
         while inner := self.take("("):
-            value = self.formula()
+            value = self.complete_formula()
             if not self.take(","):
                 break
             if self.next.text == "True" and self.take("name"):
                 self.close(inner)
                 self.close(opening)
                 for test, earlier in reversed(pairs):
-                    value = where(test, earlier, value)
+                    value = _with_lost_terms(where(test, earlier, value), [test])
                 return value
-            pairs.append((self.formula(), value))
+            pairs.append((self.complete_formula(), value))
             self.close(inner)
             if len(pairs) >= DEEPEST_NESTING:
                 raise self.fault("too many pieces", f"the limit is {DEEPEST_NESTING}")

@@ -5,7 +5,7 @@ every input, so `where` gives a branch harmless arguments at the inputs where it
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 
 from relucli.core.arithmetic.balls import ball_at
@@ -43,6 +43,8 @@ def equal(a: Expr, b: Expr) -> Expr:
 
 def condition(x: Expr) -> Expr:
     """As in numpy, any number but 0 is true."""
+    if x.op == "const":
+        return const(x.value != 0)
     return x if "step" in (x.op, (1 - x).op) else 1 - equal(x, const(0))
 
 
@@ -103,6 +105,19 @@ def restricted_argument(node: Expr) -> int | None:
     return 0 if is_partial else None
 
 
+def lost_terms(result: Expr, operands: Sequence[Expr]) -> list[Expr]:
+    """The nodes of the operands that could be without a value, and that the result lacks."""
+    kept = set(walk([result])) if operands else set()
+    nodes = walk(operands, kept.__contains__)
+    return [node for node in nodes if node not in kept and restricted_argument(node) is not None]
+
+
+def requiring(f: Expr, terms: Iterable[Expr]) -> Expr:
+    """f, but with a value only where these terms have one. Unlike 0·a, a⁰ − 1 is never merged."""
+    powers = [term**0 for term in terms]
+    return linear([(1, each) for each in (f, *powers)], -len(powers)) if powers else f
+
+
 def is_stair(node: Expr) -> bool:
     return node.op in FUNCTIONS and FUNCTIONS[node.op].is_stair
 
@@ -131,6 +146,5 @@ def with_levels(
         return node
 
     [result] = fold([f], visit, equals)
-    kept = set(walk([result])) if restricted else set()
-    lost = [n for n in restricted if n not in kept and (n.variables or ball_at(n, {}).is_nan())]
+    lost = [n for n in lost_terms(result, restricted) if n.variables or ball_at(n, {}).is_nan()]
     return linear([(1, result), *((1, Expr("mul", (const(0), node))) for node in lost)])

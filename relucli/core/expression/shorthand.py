@@ -71,6 +71,12 @@ def _round(x: Expr, decimals: Expr = _ZERO) -> Expr:
     return piecewise.round_half_even(x * scale) / scale
 
 
+def remainder(whole: Callable[[Expr], Expr], a: Expr, b: Expr) -> Expr:
+    if b == _ZERO:  # as a factor, it would take the quotient away
+        raise BadInput("a remainder cannot be taken modulo 0; give another divisor")
+    return a - b * whole(a / b)
+
+
 def _bessel(name: str, order: Expr, x: Expr) -> Expr:
     n = _whole(order, "the order, which comes first,", HIGHEST_ORDER)
     return (-1 if name == "besselj" and n < 0 and n % 2 else 1) * call(f"{name}:{abs(n)}", x)
@@ -120,8 +126,8 @@ SHORTHAND: dict[str, Callable[..., Expr]] = {
     "round": _round,
     "trunc": piecewise.truncate,
     "frac": lambda x: x - floor(x),
-    "mod": lambda a, b: a - b * floor(a / b),
-    "fmod": lambda a, b: a - b * piecewise.truncate(a / b),
+    "mod": partial(remainder, floor),
+    "fmod": partial(remainder, piecewise.truncate),
     "where": where,
     "equal": equal,
     "not_equal": lambda a, b: 1 - equal(a, b),

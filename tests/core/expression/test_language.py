@@ -51,6 +51,8 @@ from tests.reference import exact, is_typical, random_expression, spelling, true
         ("np.arctan2(y, x) + np.power(x, y)", "atan2(y, x) + x^y"),
         ("np.sinc(x) + sympy.sinc(y) + scipy.special.jv(2, x)", "sinc(pi*x)+sinc(y)+besselj(2,x)"),
         ("np.remainder(x, 2) + math.remainder(y, 2)", "mod(x, 2) + y - 2*round(y/2)"),
+        ("special.factorial(x) + special.jn(1, x)", "where(x >= 0, gamma(x + 1), 0) + j1(x)"),
+        ("where(1 < 2, x, log(x)) + where(0, sqrt(y), y) + (3 & ~0) + (x < x)", "x + y + 1"),
         ("3*x/2 % 2*y", "mod(1.5*x, 2)*y"),
     ],
 )
@@ -70,6 +72,7 @@ def test_text_as_people_type_it(typed, plain):
         ("y = x", "right-hand side"),
         ("torch.sin(x)", "without its module"),
         ("np.max(x, y)", "unknown function"),
+        ("sympy.jn(1, x)", "unknown function"),
         ("np.log(x, 2)", "takes 1 argument"),
         ("np.sin x", r"write np.sin\(x\)"),
         ("a.b", "unknown name"),
