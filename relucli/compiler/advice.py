@@ -8,9 +8,9 @@ from typing import Any
 
 from relucli.compiler.draft import Built
 from relucli.compiler.request import Request
-from relucli.compiler.retry import largest_size, least_rounding
+from relucli.compiler.retry import largest_size, largest_value, least_rounding
 from relucli.core.claim.claim import Claim
-from relucli.core.claim.parse import LARGEST
+from relucli.core.claim.parse import LARGEST, SMALLEST
 from relucli.decimals import rounded_down
 from relucli.errors import BadInput, RelucliError, Shortfall, Undecided, Unmet
 from relucli.progress import announce
@@ -19,9 +19,11 @@ NEAR = 9  # a tolerance is at most this times one that fails
 MOST_TRIALS = 12  # in search of one tolerance, or one limit
 FEW_NEURONS = 2000  # the least width is looked for only among networks as quick to build as this
 LEAST_ROUNDINGS = 4  # of the output's own size, that nearly every network has
+ABSOLUTE_PARTS = (1e-10, 1e-7, 1e-5, 1e-3)  # of the largest |f|, to try as --eps beside --rel-eps
 GROUP_WIDTHS = (256, 1024)  # for a network that is too wide to store
 
 Changes = dict[str, Any]  # keywords of `build`
+QUICK = {"effort": "quick"}  # more effort only makes a network smaller, so a trial needs none
 
 
 def with_advice(
@@ -146,8 +148,16 @@ class _Adviser:
         way = self._least_tolerance(excess, {})
         if not way and self.request.options.dtype == "float32":
             way = self._least_tolerance(1, {"dtype": "float64"})
-        if way:
+        if way := way or self._with_absolute_part():
             yield way
+
+    def _with_absolute_part(self) -> Changes:
+        """For a relative tolerance alone, where |f| spans more than the dtype's digits."""
+        claim = self.request.claim
+        if _tolerances(claim)["eps"] or not (size := largest_value(claim)):
+            return {}
+        ways = ({"eps": rounded_down(share * size, 1)} for share in ABSOLUTE_PARTS)
+        return next(self.first(way for way in ways if SMALLEST < way["eps"] < LARGEST), {})
 
     def _least_tolerance(self, excess: float, other: Changes) -> Changes:
         """Less than the excess is taken to fail, since builds near their limits are the slowest.
@@ -167,7 +177,7 @@ class _Adviser:
             factor = min(factor, useless)
             if not (way := self._scaled(factor)):
                 break
-            failed, works = (failed, factor) if self.trial(way | other) else (factor, works)
+            failed, works = (failed, factor) if self.trial(way | other | QUICK) else (factor, works)
             stride = stride**2 if trials else stride
         return self._scaled(works) | other if works < math.inf else {}
 

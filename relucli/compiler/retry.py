@@ -77,9 +77,19 @@ def _shares(claim: Claim, verdict: Verdict) -> tuple[Floats, Floats]:
 
 
 @np.errstate(all="ignore")
+def _values(claim: Claim) -> Floats:
+    """|target| at a few inputs."""
+    return np.nan_to_num(np.abs(target_values(claim, claim.domain.sample(SAMPLES))), posinf=0)
+
+
+def largest_value(claim: Claim) -> float:
+    return float(_values(claim).max())
+
+
+@np.errstate(all="ignore")
 def _sizes(claim: Claim) -> Floats:
     """|target| / tolerance, at a few inputs."""
-    sizes = np.nan_to_num(np.abs(target_values(claim, claim.domain.sample(SAMPLES))), posinf=0)
+    sizes = _values(claim)
     allowed = [float(output.eps) for output in claim.outputs] + float(claim.rel_eps) * sizes
     return np.nan_to_num(sizes / allowed)
 

@@ -84,7 +84,7 @@ def _one_input(request: Request) -> list[Method]:
         from relucli.compiler.blocks.method import BlocksMethod
 
         blocks = BlocksMethod(request)
-        if len(claim.outputs) > 1 or not blocks.is_one_block:
+        if len(claim.outputs) > 1 or blocks.saves_pieces:
             return [blocks]
     if len(claim.outputs) == 1:
         from relucli.compiler.curve.method import CurveMethod

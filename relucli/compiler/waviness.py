@@ -24,10 +24,18 @@ def most_periods(claim: Claim) -> float:
     return max((float(np.ptp(each)) for each in values if each.size), default=0.0) / (2 * math.pi)
 
 
-def listable_periods(claim: Claim) -> float:
+def _pieces_per_period(claim: Claim) -> float:
     eps = min(float(output.eps or claim.rel_eps) for output in claim.outputs)
-    periods = MOST_PIECES * math.sqrt(eps) / PIECES_PER_PERIOD
-    return min(max(periods, FEWEST_PERIODS), MOST_PERIODS)
+    return PIECES_PER_PERIOD / math.sqrt(eps)
+
+
+def wave_pieces(claim: Claim) -> float:
+    """About how many pieces the longest wave has, if it is not folded."""
+    return most_periods(claim) * _pieces_per_period(claim)
+
+
+def listable_periods(claim: Claim) -> float:
+    return min(max(MOST_PIECES / _pieces_per_period(claim), FEWEST_PERIODS), MOST_PERIODS)
 
 
 def is_too_wavy(claim: Claim) -> bool:

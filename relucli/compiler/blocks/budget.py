@@ -16,6 +16,7 @@ from relucli.arrays import Floats, Ints
 
 DEEP_SLOPE = 5.0  # neurons for each factor e in the pieces of a deep block, as in the catalogue
 EXACT_SLOPE = 0.02  # gives a block that is exact, such as a fold, a share for its rounding
+LEAST_SHARE = 1e-300  # stands for a tolerance that underflows
 MOST_SWAPS = 48
 
 
@@ -70,6 +71,7 @@ def smooth_size(pieces: Floats, deep: bool) -> Floats:
     return DEEP_SLOPE * np.log1p(pieces / DEEP_SLOPE) * 1.4 if deep else pieces
 
 
+@np.errstate(all="ignore")
 def shares(effect: Floats, allowed: Floats, hardness: Floats, deep: bool) -> Floats:
     """Tolerances e with effect·e <= allowed, for blocks of N = hardness/√e pieces.
 
@@ -88,7 +90,7 @@ def shares(effect: Floats, allowed: Floats, hardness: Floats, deep: bool) -> Flo
         tolerance = np.sqrt(tolerance * (slope + EXACT_SLOPE) / (price @ load))
         price *= np.clip(load @ tolerance, 0.1, 10) ** 0.7
     used = np.where(effect > 0, (load @ tolerance)[:, None], 1e-9)
-    return np.minimum(tolerance / used.max(0), 1 / load.max(0))
+    return np.fmax(np.minimum(tolerance / used.max(0), 1 / load.max(0)), LEAST_SHARE)
 
 
 def blocks_to_tighten(loads: Floats, excess: float) -> list[tuple[int, float]]:

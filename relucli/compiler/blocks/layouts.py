@@ -71,7 +71,7 @@ class Layout:
 
 def best_layout(plan: Plan, allowed: Floats, dtype: str) -> Layout:
     """The best layout found whose errors are allowed. It may be deeper than --max-depth."""
-    if (excess := np.max(LEAST_ROUNDINGS * plan.least_rounding(dtype) / allowed)) > 1:
+    if not (excess := np.max(LEAST_ROUNDINGS * plan.least_rounding(dtype) / allowed)) <= 1:
         raise Shortfall.of_rounding(dtype, float(excess))
     plan.require_work(allowed)
     found: list[Layout] = []

@@ -19,6 +19,7 @@ from relucli.compiler.draft import Draft
 from relucli.compiler.method import Attempt, Method
 from relucli.compiler.request import Request
 from relucli.compiler.rewriting.roots import guard_roots
+from relucli.compiler.waviness import MOST_PERIODS, most_periods, wave_pieces
 from relucli.core.expression.text import to_text
 from relucli.core.network import Network
 from relucli.errors import BadInput, RelucliError, Shortfall, Undecided
@@ -68,9 +69,12 @@ class BlocksMethod(Method):
         return None
 
     @property
-    def is_one_block(self) -> bool:
-        """Whether the target does not split at all."""
-        return [step.argument.op for plan in self.plans for step in plan.program.steps] == ["var"]
+    def saves_pieces(self) -> bool:
+        """Whether a wavy target of one input splits into blocks with far fewer pieces to list."""
+        if [step.argument.op for plan in self.plans for step in plan.program.steps] == ["var"]:
+            return False
+        listed = min(plan.listed_pieces(plan.allowed) for plan in self.plans)
+        return most_periods(self.claim) > MOST_PERIODS or 2 * listed < wave_pieces(self.claim)
 
     def drafts(self, attempt: Attempt) -> Iterator[Draft]:
         if attempt.rival and not attempt.rival.hints and len(self.claim.domain.names) > 1:

@@ -19,6 +19,7 @@ MULTIPLES = tuple(2.0**power for power in (0, 1, -1, 0.5, 2, -0.5, 1.5, 0.25, -0
 QUICK_SEARCHES, THOROUGH_SEARCHES = 24, 3
 NEAR = 1.6  # with many blocks, a search at a tolerance within this factor is not repeated
 REPAIRS = 16
+MOST_FLATTENED_PIECES = 1000
 ANY_DEPTH = 10**6
 
 
@@ -137,7 +138,8 @@ class Picker:
                 eps, self._limits(), self.search_dtype, near=1.1 if self._searches_once else 1
             )
         usable = self._usable(k, caps)
-        if not usable or (search and min(fit.error(self.dtype) for fit in usable) > 1.1 * eps):
+        is_missing = not usable or (search and min(f.error(self.dtype) for f in usable) > 1.1 * eps)
+        if is_missing and self._may_search_within(k, tolerance, caps):
             library.extend(eps, self._limits(int(caps[self.plan.stage[k]])), self.search_dtype)
             usable = self._usable(k, caps)
         if not usable:
@@ -160,6 +162,12 @@ class Picker:
         closest = min(usable, key=error)
         closest.measure(self.dtype)
         return closest
+
+    def _may_search_within(self, k: int, tolerance: float, caps: Ints) -> bool:
+        """With many pieces, a layer less takes far more neurons than the wires that it saves."""
+        plan = self.plan
+        is_needed = plan.options.max_depth is not None or caps[plan.stage[k]] == ANY_DEPTH
+        return is_needed or plan.hardness[k] <= MOST_FLATTENED_PIECES * np.sqrt(tolerance)
 
     def _feasible_start(self, caps: Ints) -> list[BlockFit]:
         """Fits near the shares of the smooth model; then the worst ones are tightened."""

@@ -77,11 +77,15 @@ class Plan:
         """About how many linear pieces each block will have."""
         return self.hardness / np.sqrt(self.shares(allowed, self.gain))
 
-    def require_work(self, allowed: Floats) -> None:
-        """Raises Shortfall, before any search, unless each block could be searched twice."""
+    def listed_pieces(self, allowed: Floats) -> float:
+        """About how many pieces it takes to search once for each block that has no fit yet."""
         pieces = zip(self.sources, self.pieces(allowed).tolist(), strict=True)
         listed = {each.library: each.library.listed_pieces(count) for each, count in pieces}
-        self._work.require(2 * sum(n for library, n in listed.items() if not library.fits))
+        return sum(count for library, count in listed.items() if not library.fits)
+
+    def require_work(self, allowed: Floats) -> None:
+        """Raises Shortfall, before any search, unless each block could be searched twice."""
+        self._work.require(2 * self.listed_pieces(allowed))
 
     def estimate(self, allowed: Floats) -> float:
         """About how many neurons the network will have."""

@@ -32,7 +32,7 @@ LEAST_WIDENING = 2  # of a block's tolerance over its range, for the same reason
 # Squarers are so small that a search with a ramp beats them only when it saves many pieces.
 SQUARE_WIDENING, SQUARE_GAIN = 30, 0.4
 SLOPE_RATIO = 2**0.25  # between the slopes that are tried
-MOST_WIDENING = 2.0**60
+MOST_WIDENING = 2.0**60  # past the digits of any dtype
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,7 @@ class Ramps:
     of its ramp an argument or output is off, for one multiple in each block that it reads.
     """
 
+    @np.errstate(all="ignore")
     def __init__(self, program: Program, proved: BoundedSteps, claim: Claim) -> None:
         self.proved, count = proved, len(program.steps)
         self._may_slope = count <= MOST_BLOCKS
@@ -108,6 +109,7 @@ class Ramps:
         (left, right), level = self._limits[k], self._limits[k].min()
         if not (0 < level < np.inf and low < high):
             return
+        left, right = np.minimum([left, right], MOST_WIDENING * level)
         ramp = Ramp(low if left < right else high, (right - left) / level / (high - low))
         if max(left, right) >= level * (SQUARE_WIDENING if curve.is_square else LEAST_WIDENING):
             self.values[k] = ramp
@@ -134,7 +136,6 @@ class Ramps:
     def _ends(self, k: int) -> Floats:
         return np.array(self.proved.ranges[self.proved.inputs + k])
 
-    @np.errstate(all="ignore")
     def _fit(self, line: Affine, t: Floats, limits: Floats) -> tuple[float, Ramp]:
         """(level, ramp) under these limits on a sum's error, that gives its blocks few pieces."""
         terms, level, ramp = self._blocks_of(line), float(limits.min()), FLAT
@@ -231,9 +232,10 @@ class _Curve:
         rises = np.abs(np.diff(y)) / (level * ramp(y[1:] / 2 + y[:-1] / 2))
         climb = np.r_[0, np.cumsum(rises + 1e-9 * np.diff(t) / np.ptp(t))]
         ahead, behind = (np.clip(climb + step, 0, climb[-1]) for step in (0.5, -0.5))
-        return t, (np.interp(ahead, climb, t) - np.interp(behind, climb, t)) / (ahead - behind)
+        over_run = (np.interp(ahead, climb, t) - np.interp(behind, climb, t)) / (ahead - behind)
+        over_cell = 1 / np.gradient(climb, t)  # where the run is lost in the rounding of the climb
+        return t, np.where(climb < 2.0**30, over_run, over_cell)
 
-    @np.errstate(all="ignore")
     def margins(self, wanted: Floats, level: float, ramp: Ramp) -> tuple[float, float]:
         """Those wanted past each end, where the function goes on as gently as it arrives."""
         ends = np.array(self.span.outer)
