@@ -168,3 +168,10 @@ def test_fitted_networks_sum_over_more_inputs_than_boxes_could_take():
     total = relucli.sum(*parts, domain=domain, layout="chained")
     assert total.report["status"] == "proved" and total.report["eps"] <= 0.241
     assert relucli.verify(serialize(total.model))["status"] == "proved"
+
+
+def test_a_joint_block_is_bounded_in_the_second_pass_too():
+    network, claim = hinges()
+    claim = replace(claim.with_eps(0.001), rel_eps=Fraction(1, 1000))
+    verdict = prove(network, claim)
+    assert not verdict.proved and 0.005 <= verdict.errors[0].size <= 0.01
