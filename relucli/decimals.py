@@ -11,14 +11,14 @@ def rounded_up(number: float, digits: int) -> float:
     >>> rounded_up(9.9812e-05, 3), rounded_up(0.1, 3), rounded_down(0.12399, 3)
     (9.99e-05, 0.1, 0.123)
     """
-    return _rounded(number, digits, ROUND_CEILING)
+    return _round(number, digits, ROUND_CEILING)
 
 
 def rounded_down(number: float, digits: int) -> float:
-    return _rounded(number, digits, ROUND_FLOOR)
+    return _round(number, digits, ROUND_FLOOR)
 
 
-def _rounded(number: float, digits: int, direction: str) -> float:
+def _round(number: float, digits: int, direction: str) -> float:
     # From the shortest decimal: the float 0.1 is a little above one tenth, and would give 0.101.
     return float(Context(digits, direction).create_decimal(repr(float(number))))
 

@@ -63,7 +63,7 @@ def read_request(
 def make_request(target: Target, domain: DomainLike, given: Mapping[str, Any]) -> Request:
     """The options that were `given` override those that the target implies."""
     options = target.options.overridden_by(given)
-    promise = target.claim_options.overridden_by(given)
+    claim_options = target.claim_options.overridden_by(given)
     if options.method != "sample":
         if options.neurons:
             raise BadInput("--neurons goes with --method sample; other methods size by --eps")
@@ -73,28 +73,32 @@ def make_request(target: Target, domain: DomainLike, given: Mapping[str, Any]) -
                 "`build sobolev` makes; nothing here is random"
             )
     overrides_spec = "neurons" in given and "eps" not in given
-    if options.neurons and promise.eps is not None and not overrides_spec:
+    if options.neurons and claim_options.eps is not None and not overrides_spec:
         raise BadInput("--neurons and --eps both set the size of a sampled network; give one")
     if options.fixes_network and options.method != "textbook":
         raise BadInput("--steps and --degree go with --method textbook; others size by --eps")
-    claim = _claim(target, target.domain_for(domain), promise)
-    asked = promise.eps.values() if isinstance(promise.eps, Mapping) else [promise.eps]
+    claim = _claim(target, target.domain_for(domain), claim_options)
+    asked = (
+        claim_options.eps.values()
+        if isinstance(claim_options.eps, Mapping)
+        else [claim_options.eps]
+    )
     has_tolerance = claim.rel_eps or any(eps is not None for eps in asked)
     return Request(claim, options, target.kind, options.fixes_network and not has_tolerance)
 
 
-def _claim(target: Target, domain: Domain, promise: ClaimOptions) -> Claim:
+def _claim(target: Target, domain: Domain, claim_options: ClaimOptions) -> Claim:
     claim = make_claim(
         target.expressions,
         domain,
-        promise.eps,
+        claim_options.eps,
         names=target.names,
-        norm=promise.norm,
-        side=promise.side,
-        rel_eps=promise.rel_eps,
-        clamp=promise.clamp,
+        norm=claim_options.norm,
+        side=claim_options.side,
+        rel_eps=claim_options.rel_eps,
+        clamp=claim_options.clamp,
     )
-    own = {} if promise.eps is None else promise.eps
+    own = {} if claim_options.eps is None else claim_options.eps
     if claim.rel_eps or not isinstance(own, Mapping):
         return claim
     unset = [output for output in claim.outputs if own.get(output.name) is None]

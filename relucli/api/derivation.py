@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from relucli.compiler.derivation.formulas import target_text
 from relucli.compiler.derivation.hinted import derivation_or_default, with_clamp_named
-from relucli.compiler.derivation.node import Derivation, shortened
+from relucli.compiler.derivation.node import Derivation, shorten
 from relucli.core.claim.claim import Model
 from relucli.errors import BadInput
 from relucli.formats.derivation import StoredDerivation, decode_derivation, storable
@@ -23,7 +23,7 @@ def root_for(model: Model, derivation: Derivation | None) -> Derivation:
         return storable(root)
     texts = [target_text(target) for target in claim.targets[:MOST_TARGETS_NAMED]]
     texts += ["..."] * (len(claim.outputs) > MOST_TARGETS_NAMED)
-    function = shortened(f"({', '.join(texts)})") if len(texts) > 1 else texts[0]
+    function = shorten(f"({', '.join(texts)})") if len(texts) > 1 else texts[0]
     return storable(replace(root, function=function, error=claim.error_bound))
 
 

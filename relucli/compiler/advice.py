@@ -34,7 +34,9 @@ def with_advice(
     if not isinstance(failure, Shortfall):
         bound, eps = failure.facts.get("error_bound"), _tolerances(request.claim)["eps"]
         ways = list(adviser.tolerance(bound / eps if bound and eps else 1))
-        return Undecided(_message(str(failure), ways, ""), **failure.facts | _suggested(ways))
+        return Undecided(
+            _message(str(failure), ways, ""), **failure.facts | _suggested_tolerances(ways)
+        )
     cause, options = str(failure), request.options
     if ways := list(adviser.limits(failure)):
         limits = {"max_width": options.max_width, "max_depth": options.max_depth}
@@ -46,7 +48,9 @@ def with_advice(
         ways = [*adviser.first(failure.ways), *adviser.dtype()]
         if not request.finds_tolerance and not any("eps" in way for way in ways):
             ways += adviser.tolerance(failure.excess)
-    return Unmet(_message(cause, ways, failure.aside), **failure.facts | _suggested(ways))
+    return Unmet(
+        _message(cause, ways, failure.aside), **failure.facts | _suggested_tolerances(ways)
+    )
 
 
 def _message(cause: str, ways: list[Changes], aside: str) -> str:
@@ -60,7 +64,7 @@ def _words(changes: Changes) -> str:
     return " ".join(f"--{k.replace('_', '-')} {v}" for k, v in zip(changes, values, strict=True))
 
 
-def _suggested(ways: list[Changes]) -> dict[str, float]:
+def _suggested_tolerances(ways: list[Changes]) -> dict[str, float]:
     keys = ("eps", "rel_eps")
     return {f"suggested_{key}": way[key] for way in ways for key in keys if key in way}
 
@@ -88,7 +92,7 @@ class _Adviser:
             self.request, claim=claim, options=replace(self.request.options, **options)
         )
         try:
-            return self.build(request.kind.changed(request, **rest) if rest else request)
+            return self.build(request.kind.with_parameters(request, **rest) if rest else request)
         except BadInput:
             return None
 
@@ -121,15 +125,19 @@ class _Adviser:
             ways += self._least_width(options.max_width, wide)
         shallowest = {"max_depth": None, "minimize": "depth"}
         if options.max_depth is not None and (deep := self.trial(shallowest)):
-            ways += self.first({"max_depth": depth} for depth in _from(deep.network.depth))
+            ways += self.first({"max_depth": depth} for depth in _sizes_from(deep.network.depth))
         has_both = options.max_width and options.max_depth is not None
         if has_both and not ways and (free := self.trial({"max_width": None, "max_depth": None})):
-            sizes = zip(_from(free.network.width), _from(free.network.depth), strict=True)
+            sizes = zip(
+                _sizes_from(free.network.width), _sizes_from(free.network.depth), strict=True
+            )
             ways += self.first(_shape(width, depth) for width, depth in sizes)
         yield from ways
 
     def _least_width(self, failed: int, free: Built) -> Iterator[Changes]:
-        widths = ({"max_width": width} for width in _from(max(free.network.width, failed + 1)))
+        widths = (
+            {"max_width": width} for width in _sizes_from(max(free.network.width, failed + 1))
+        )
         for way in self.first(widths):
             works = way["max_width"]
             for _ in range(MOST_TRIALS if free.network.neurons <= FEW_NEURONS else 1):
@@ -175,13 +183,13 @@ class _Adviser:
                 break
             factor = math.sqrt(works * failed) if works < math.inf else failed * stride
             factor = min(factor, useless)
-            if not (way := self._scaled(factor)):
+            if not (way := self._scaled_tolerances(factor)):
                 break
             failed, works = (failed, factor) if self.trial(way | other | QUICK) else (factor, works)
             stride = stride**2 if trials else stride
-        return self._scaled(works) | other if works < math.inf else {}
+        return self._scaled_tolerances(works) | other if works < math.inf else {}
 
-    def _scaled(self, factor: float) -> Changes:
+    def _scaled_tolerances(self, factor: float) -> Changes:
         """The tolerances times a factor, to one digit. None of them if they pass their limits."""
         asked = _tolerances(self.request.claim)
         if not (asked["eps"] * factor < LARGEST / 2 and asked["rel_eps"] * factor <= 0.9):
@@ -195,6 +203,6 @@ def _shape(width: int, depth: int) -> Changes:
     return {"max_width": max(width, 1), "max_depth": depth}
 
 
-def _from(size: int) -> tuple[int, ...]:
+def _sizes_from(size: int) -> tuple[int, ...]:
     """A search under a limit may just miss a size that it reaches without one."""
     return (size, size + 1, size + 2, 2 * size + 2)

@@ -10,7 +10,7 @@ from relucli.compiler.derivation.rules import with_clamp_and_amplifier
 from relucli.compiler.draft import Built, Draft
 from relucli.compiler.layout.clamp import CLAMP_DEPTH, with_clamp
 from relucli.compiler.request import Request
-from relucli.compiler.theorem import held_to_theorem
+from relucli.compiler.theorem import check_theorem
 from relucli.core.claim.claim import Claim
 from relucli.core.claim.parse import LARGEST, SMALLEST
 from relucli.core.network import Layer, Network
@@ -85,7 +85,7 @@ def _finish(network: Network, draft: Draft, claim: Claim, options: Options, dtyp
         claim = replace(claim, hints=hints)
     network = network.astype(dtype)
     derivation = with_clamp_and_amplifier(body, network, lead)
-    return Built(network, claim, None, held_to_theorem(facts, network, options), draft, derivation)
+    return Built(network, claim, None, check_theorem(facts, network, options), draft, derivation)
 
 
 def _clamped_theorem(theorem: dict[str, Any], inputs: int) -> dict[str, Any]:

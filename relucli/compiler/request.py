@@ -23,7 +23,7 @@ class Kind:
     def reads_seed(self) -> bool:
         return False
 
-    def changed(self, request: "Request", **parameters: Any) -> "Request":
+    def with_parameters(self, request: "Request", **parameters: Any) -> "Request":
         """The request with other values for this kind's own options, for the advice to try."""
         return replace(request, kind=replace(self, **parameters))
 
@@ -34,7 +34,7 @@ class Sawtooth(Kind):
 
     hats: int
 
-    def changed(self, request: "Request", **parameters: Any) -> "Request":
+    def with_parameters(self, request: "Request", **parameters: Any) -> "Request":
         from relucli.compiler.papers.sawtooth import sawtooth_target
 
         claim, hats = request.claim, parameters["n"]

@@ -23,7 +23,7 @@ class Theorem:
         return {"theorem": {key: value for key, value in asdict(self).items() if value is not None}}
 
 
-def held_to_theorem(facts: dict[str, Any], network: Network, options: Options) -> dict[str, Any]:
+def check_theorem(facts: dict[str, Any], network: Network, options: Options) -> dict[str, Any]:
     """A draft's facts, which keep a theorem only if the finished network is within its sizes.
 
     Size limits can call for another layout than the theorem's. With --theorem that is refused.

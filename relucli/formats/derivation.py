@@ -72,13 +72,13 @@ def decode_derivation(text: str, network: Network) -> StoredDerivation:
     """Raises BadInput if it is damaged, is of a later version, or is not this network's."""
     try:
         stored = json.loads(text)
-        if _checked(stored["version"], int) > VERSION:
+        if _require_type(stored["version"], int) > VERSION:
             raise BadInput(f"it has version {stored['version']}; a newer relucli reads that")
         root = _NodeReader(network.neurons).read(stored["root"], MOST_LEVELS)
         facts = {key: stored[key] for key in STORED_FACTS if key in stored}
-        _checked(facts.get("construction", ""), str)
-        for value in _checked(facts.get("theorem", {}), dict).values():
-            _checked(value, str, bool, int, float, type(None))
+        _require_type(facts.get("construction", ""), str)
+        for value in _require_type(facts.get("theorem", {}), dict).values():
+            _require_type(value, str, bool, int, float, type(None))
     except BadInput:
         raise
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
@@ -95,23 +95,25 @@ class _NodeReader:
         self.left = neurons
 
     def read(self, stored: Any, levels: int) -> Derivation:
-        rule, first, own, function, detail, error, contribution, parts = _checked(stored, list)
-        if not levels or bool(_checked(parts, list)) != (_checked(rule, str) in COMBINATIONS):
+        rule, first, own, function, detail, error, contribution, parts = _require_type(stored, list)
+        if not levels or bool(_require_type(parts, list)) != (
+            _require_type(rule, str) in COMBINATIONS
+        ):
             raise ValueError(rule)
         return Derivation(
             rule,
-            _checked(first, int),
-            tuple(self._indices(runs) for runs in _checked(own, list)),
+            _require_type(first, int),
+            tuple(self._indices(runs) for runs in _require_type(own, list)),
             tuple(self.read(part, levels - 1) for part in parts),
-            _checked(function, str),
-            _checked(detail, str),
+            _require_type(function, str),
+            _require_type(detail, str),
             _figure(error),
             _figure(contribution),
         )
 
     def _indices(self, runs: Any) -> tuple[int, ...]:
         indices: list[int] = []
-        for start, length in zip(_checked(runs, list)[::2], runs[1::2], strict=True):
+        for start, length in zip(_require_type(runs, list)[::2], runs[1::2], strict=True):
             self.left -= max(length, 0)
             if self.left < 0:
                 raise BadInput("it does not fit the file's layers")
@@ -120,12 +122,12 @@ class _NodeReader:
 
 
 def _figure(value: Any) -> float | None:
-    if value is not None and not 0 <= float(_checked(value, int, float)) < math.inf:
+    if value is not None and not 0 <= float(_require_type(value, int, float)) < math.inf:
         raise ValueError(value)
     return value
 
 
-def _checked(value: Any, *types: type) -> Any:
+def _require_type(value: Any, *types: type) -> Any:
     if type(value) not in types:
         raise TypeError(types)
     return value

@@ -113,14 +113,14 @@ def reading(source: Source) -> Iterator[BufferedReader]:
         yield BufferedReader(BytesIO(source.SerializeToString()))
     elif isinstance(source, OpenFile):
         require_not_output(name_of(source))
-        yield _buffered(source)
+        yield _buffered_reader(source)
     else:
         raise BadInput(
             f"expected a path, an open file, bytes or a result, not {type(source).__name__}"
         )
 
 
-def _buffered(file: OpenFile) -> BufferedReader:
+def _buffered_reader(file: OpenFile) -> BufferedReader:
     """A binary file on disk is read as it is needed, and any other at once. It is left open."""
     try:
         if isinstance(file, BufferedReader) and file.readable():

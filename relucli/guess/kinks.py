@@ -43,19 +43,19 @@ def _switches(f: Expr) -> Iterator[tuple[Expr, Floats]]:
         if isinstance(node.value, Polyline):
             yield node.args[0], node.value.x
         elif function and (function.branches or function.degree):
-            yield _unpowered(switch(node.args)), np.zeros(1)
+            yield _without_power(switch(node.args)), np.zeros(1)
         elif function and not function.series:  # a zigzag: its corners are the zeros of a sine
             stride = float(function.stride())
             yield call("sin", PI * (node.args[0] / stride - (function.phase or 0))), np.zeros(1)
         elif node.op == "pow" and not _is_whole(node.args[1]):
-            yield _unpowered(node.args[0]), np.zeros(1)
+            yield _without_power(node.args[0]), np.zeros(1)
 
 
 def _is_whole(exponent: Expr) -> bool:
     return exponent.op == "const" and exponent.value.denominator == 1
 
 
-def _unpowered(term: Expr) -> Expr:
+def _without_power(term: Expr) -> Expr:
     """A term with the same zeros that changes sign at them, as u does for sqrt(u^2)."""
     return term.args[0] if term.op == "pow" and _is_whole(term.args[1]) else term
 

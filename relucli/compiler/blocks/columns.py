@@ -37,7 +37,7 @@ class CommonKnotsMethod(_ColumnsMethod):
         if fewest >= most:
             return
         shares = zip(self.goals, SAMPLED_SHARE * attempt.share, strict=True)
-        knots, values = common_knots([goal.corridor.scaled(share) for goal, share in shares])
+        knots, values = common_knots([goal.corridor.scale(share) for goal, share in shares])
         network = common_network(self.goals[0].from_unit(knots), values)
         if options.admits(network.width, network.depth):
             yield Draft(network, "shallow", unstable=len(knots) - 2)
@@ -52,7 +52,7 @@ class SideBySideMethod(_ColumnsMethod):
         width = self.options.max_width
         limits = replace(self.options, max_width=width and max(width // len(steps) - 1, 2))
         found = [
-            search(goal if share == 1 else goal.scaled(share), limits, attempt.dtype, block=True)[0]
+            search(goal if share == 1 else goal.scale(share), limits, attempt.dtype, block=True)[0]
             for goal, share in zip(self.goals, attempt.share, strict=True)
         ]
         program = Program(tuple(steps), tuple(map(block_value, range(len(steps)))))

@@ -27,7 +27,7 @@ LEAST_ROUNDINGS = 4  # no block's rounding bound is less than this many rounding
 class Layout:
     picker: Picker
     caps: Ints  # the most layers of a fit, for each stage
-    whole: frozenset[int]  # the stages whose fits sum their own terms
+    summed_stages: frozenset[int]  # the stages whose fits sum their own terms
     fits: list[BlockFit]
     network: Network
     hints: Hints
@@ -59,9 +59,9 @@ class Layout:
         effects = plan.error_graph.sensitivities(gains) / plan.allowed[:, None]
         nodes = []
         for k, (block, fit) in enumerate(zip(self.hints.blocks, self.fits, strict=True)):
-            is_whole = plan.stage[k] in self.whole and fit.is_better_whole
+            is_summed = plan.stage[k] in self.summed_stages and fit.is_better_summed
             node = block_node(
-                block, fit.candidate.roles if is_whole else fit.candidate.tapped_roles
+                block, fit.candidate.roles if is_summed else fit.candidate.tapped_roles
             )
             nodes.append(
                 replace(node, error=errors[k], contribution=errors[k] * effects[:, k].max())
@@ -113,9 +113,9 @@ def _best_depths(picker: Picker) -> Layout:
     stages = range(len(picker.plan.stages))
     best = _build_layout(picker, np.full(len(stages), ANY_DEPTH), frozenset())
     for stage, blocks in enumerate(picker.plan.stages):
-        if any(best.fits[k].is_better_whole for k in blocks):
+        if any(best.fits[k].is_better_summed for k in blocks):
             with suppress(Shortfall):
-                summed = _build_layout(picker, best.caps, best.whole | {stage})
+                summed = _build_layout(picker, best.caps, best.summed_stages | {stage})
                 best = min(best, summed, key=attrgetter("rank"))
     while best.extra_depth and (
         trials := [trial for s in stages if (trial := _shallower_layout(best, s))]
@@ -137,13 +137,15 @@ def _shallower_layout(layout: Layout, stage: int) -> Layout | None:
     caps[stage] = max(layout.fits[k].depth for k in picker.plan.stages[stage]) - 1
     if caps[stage] > 0 and (layout.extra_depth or picker.has_fits_within(stage, caps)):
         with suppress(Shortfall):
-            return _build_layout(picker, caps, layout.whole)
+            return _build_layout(picker, caps, layout.summed_stages)
     return None
 
 
-def _build_layout(picker: Picker, caps: Ints, whole: frozenset[int]) -> Layout:
+def _build_layout(picker: Picker, caps: Ints, summed_stages: frozenset[int]) -> Layout:
     plan, fits = picker.plan, picker.choose(caps)
-    blocks = [plan.sources[k].rescale(fit, plan.stage[k] in whole) for k, fit in enumerate(fits)]
+    blocks = [
+        plan.sources[k].rescale(fit, plan.stage[k] in summed_stages) for k, fit in enumerate(fits)
+    ]
     options = replace(plan.options, max_depth=None)
     if options.max_width is None:
         _require_storable(plan, blocks)
@@ -152,7 +154,7 @@ def _build_layout(picker: Picker, caps: Ints, whole: frozenset[int]) -> Layout:
     )
     errors = plan.error_graph.errors(*plan.errors_and_gains(fits, picker.dtype))[1]
     size = Size.of(network, sum(fit.candidate.unstable for fit in fits))
-    return Layout(picker, caps, whole, fits, network, hints, errors, size)
+    return Layout(picker, caps, summed_stages, fits, network, hints, errors, size)
 
 
 def _require_storable(plan: Plan, blocks: list[Tapped]) -> None:

@@ -79,7 +79,7 @@ class BlockFit:
         return self.ramps.steepest(*self.candidate.outline)
 
     @cached_property
-    def is_better_whole(self) -> bool:
+    def is_better_summed(self) -> bool:
         """Whether its own accumulator neurons are fewer than the wires that its taps need."""
         tapped = self.candidate.tapped
         wires = sum(accumulate((bool(taps.any()) for taps in tapped.taps[:-1]), max))
@@ -242,10 +242,10 @@ class BlockSource:
     height: float = 1.0
     base: float = 0.0
 
-    def rescale(self, fit: BlockFit, whole: bool) -> Tapped:
-        """If `whole`, the network sums its own terms, where that takes fewer neurons than wires."""
-        whole = whole and fit.is_better_whole
-        block = Tapped.of(fit.candidate.network) if whole else fit.candidate.tapped
+    def rescale(self, fit: BlockFit, is_summed: bool) -> Tapped:
+        """If `is_summed`, it sums its own terms, where that takes fewer neurons than wires."""
+        is_summed = is_summed and fit.is_better_summed
+        block = Tapped.of(fit.candidate.network) if is_summed else fit.candidate.tapped
         first = [
             Layer(layer.weight * self.slope, layer.bias + layer.weight[:, 0] * self.shift)
             for layer in block.hidden[:1]

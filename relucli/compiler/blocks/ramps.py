@@ -80,7 +80,7 @@ class Ramps:
         self.proved, count = proved, len(program.steps)
         self._may_slope = count <= MOST_BLOCKS
         self._curves = [
-            _Curve(step.function, span)
+            _BlockSamples(step.function, span)
             for step, span in zip(program.steps, proved.spans, strict=True)
         ]
         self._limits = np.full((count, 2), np.inf)  # of each block's error, at its range's ends
@@ -188,7 +188,7 @@ def _output_tolerances(
     return found
 
 
-class _Curve:
+class _BlockSamples:
     """Samples of a block's function."""
 
     def __init__(self, function: Expr, span: Interval) -> None:

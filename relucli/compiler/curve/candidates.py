@@ -152,7 +152,7 @@ class Pool:
     def _is_wanted(self, size: Size) -> bool:
         return self.objective.admits(size) and self.objective.of(size) < self.ceiling
 
-    def ranked(self) -> list[tuple[Size, Candidate]]:
+    def ranking(self) -> list[tuple[Size, Candidate]]:
         """All that are within the limits, whether or not they meet the tolerance."""
         admitted = [entry for entry in self._found if self._is_wanted(entry[0])]
         return sorted(admitted, key=lambda entry: self.objective.rank(entry[0]))
@@ -160,7 +160,7 @@ class Pool:
     @property
     def best_size(self) -> float:
         """The size to beat."""
-        sizes = (size for size, candidate in self.ranked() if self.fits(candidate))
+        sizes = (size for size, candidate in self.ranking() if self.fits(candidate))
         return next(map(self.objective.of, sizes), self.ceiling)
 
     def would_win(self, candidate: Candidate) -> bool:
@@ -171,7 +171,7 @@ class Pool:
     def best(self) -> list[Candidate]:
         """The smallest that fits, and the smallest of each other depth."""
         by_depth: dict[float, Candidate] = {}
-        for size, candidate in self.ranked():
+        for size, candidate in self.ranking():
             is_runner_up = not by_depth or self.objective.block
             if is_runner_up and size.depth not in by_depth and self.fits(candidate):
                 by_depth[size.depth] = candidate

@@ -20,7 +20,7 @@ MOST_CELLS = 1 << 19
 MOST_SHAPES = 16
 
 
-class _TooLarge(Exception):
+class _CascadeTooLarge(Exception):
     pass
 
 
@@ -43,7 +43,7 @@ def cascades(corridor: Corridor, most_relus: int) -> Iterator[tuple[int, Circuit
             continue
         try:
             circuit = _most_truncated(corridor, t, values, spare, most_relus)
-        except _TooLarge:
+        except _CascadeTooLarge:
             circuit, grids = None, grids - 1
         if circuit:
             yield cells, circuit
@@ -81,7 +81,7 @@ def _stage(
     """
     nodes, half = np.linspace(0, 1, values.shape[1]), values.shape[1] // 2
     if builder.spare < MOST_SHAPES:
-        raise _TooLarge
+        raise _CascadeTooLarge
     if len(nodes) < 5:
         return Hinges(builder, t, nodes, 0, builder.one).polyline(values), values
     hinges = Hinges(builder, t, nodes[::half], 0, builder.one, Role("hat", "H(u)"))
@@ -105,7 +105,7 @@ def _stage(
         spares.reshape(-1, half + 1),
     )
     if builder.spare < len(rows):
-        raise _TooLarge
+        raise _CascadeTooLarge
     forms = tidy_sum(forms, tidy_product(left, inner))
     gates = gate_role()
     for amounts, row in zip(change.T, rows, strict=True):
@@ -132,5 +132,5 @@ def _low_rank(matrix: Floats, weight: Floats, harmless: Callable[[Floats], Flags
         if harmless(matrix - matrix @ rows[:rank].T @ rows[:rank]).all():
             return rows[:rank]
     if len(rows) > MOST_SHAPES:
-        raise _TooLarge
+        raise _CascadeTooLarge
     return rows

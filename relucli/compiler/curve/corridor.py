@@ -43,7 +43,7 @@ class Corridor:
     def __call__(self, t: Floats) -> Floats:
         return self.at(t)[0]
 
-    def scaled(self, factor: float) -> Corridor:
+    def scale(self, factor: float) -> Corridor:
         """The same centre, with `factor` times the half-width."""
 
         def at(t: Floats) -> tuple[Floats, Floats]:

@@ -59,7 +59,7 @@ class Goal:
         steps = np.abs(np.diff(centre) * x[1:]) / np.where(np.diff(x) > 0, np.diff(x), np.inf)
         return (np.abs(centre[1:]) + steps) / half_width[1:]
 
-    def scaled(self, factor: float) -> Goal:
+    def scale(self, factor: float) -> Goal:
         """With `factor` times the tolerance."""
         return replace(self, eps=self.eps * factor, rel=self.rel * factor)
 

@@ -36,13 +36,13 @@ def bridge_jumps(goal: Goal, jumps: Floats, is_straight: bool) -> Goal:
         # The proof charges the largest error of a ramp, half the jump, on all of its width.
         share = RAMP_SHARE_IF_STRAIGHT if is_straight else RAMP_SHARE
         widths = np.minimum(widths, 2 * share * span / (sizes @ sizes + NEGLIGIBLE))
-        goal = goal.scaled(math.sqrt(1 - sizes**2 @ widths / (2 * span)))
+        goal = goal.scale(math.sqrt(1 - sizes**2 @ widths / (2 * span)))
     nodes = np.column_stack([start - widths, start, stop, stop + widths]).ravel()
     f, zeros = goal.f, np.zeros(len(places))
     shifts = np.column_stack([zeros, *(middle - sides) * (widths > 0), zeros]).ravel()
     lost = np.outer((high - low) * (0.5 + NEGLIGIBLE) * (widths > 0), [0, 1, 1, 0]).ravel()
 
-    def bridged(x: Floats) -> Floats:
+    def bridged_values(x: Floats) -> Floats:
         k = np.minimum(np.searchsorted(stop, x), len(stop) - 1)
         is_uncertain = (start[k] < x) & (x < stop[k])
         return np.where(is_uncertain, middle[k], f(x) + np.interp(x, nodes, shifts))
@@ -51,7 +51,7 @@ def bridge_jumps(goal: Goal, jumps: Floats, is_straight: bool) -> Goal:
     middles = places[:0] if goal.norm == "l2" else places
     return replace(
         goal,
-        f=bridged,
+        f=bridged_values,
         kinks=np.unique(np.r_[goal.kinks, middles, places - widths, places + widths]),
         samples=np.setdiff1d(goal.samples, jumps[:, :2]),
         narrowing=None if goal.norm == "l2" else lambda x: np.interp(x, nodes, lost),

@@ -41,7 +41,7 @@ class CurveMethod(Method):
     def drafts(self, attempt: Attempt) -> Iterator[Draft]:
         goal, (share,) = self.goal, attempt.share
         if attempt.failures:
-            goal = replace(goal.scaled(share), samples=np.append(goal.samples, attempt.suspects))
+            goal = replace(goal.scale(share), samples=np.append(goal.samples, attempt.suspects))
         quick = attempt.failures >= MOST_REFITS or self.options.effort == "quick"
         ceiling = attempt.ceiling + 0.01  # the search looks only below its ceiling
         best = search(goal, self.options, attempt.dtype, quick=quick, ceiling=ceiling)[0]

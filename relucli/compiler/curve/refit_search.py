@@ -110,7 +110,7 @@ class RefitSearch:
         if objective.measure == "unstable" and not objective.max_width:
             free = circuit.level[:, None] > circuit.level
         else:
-            tapped = objective.block or bool(view.carried)  # no ReLU may read a shared sum
+            tapped = objective.block or bool(view.needs_carry)  # no ReLU may read a shared sum
             circuit = lay_out(circuit, tapped).circuit()
             free = circuit.level[:, None] == circuit.level + 1
             free[:-1, ~circuit.rectified & ~circuit.weights[:-1].any(axis=0)] = False

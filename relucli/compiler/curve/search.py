@@ -195,7 +195,7 @@ class Search:
         best_size = (
             self.pool.best_size if self.objective.measure in ("neurons", "unstable") else math.inf
         )
-        found = cascades(view.corridor.scaled(aim * self.goal.peak_ratio), int(min(best_size, 300)))
+        found = cascades(view.corridor.scale(aim * self.goal.peak_ratio), int(min(best_size, 300)))
         return [
             self.pool.add_circuit(view, circuit, "cascade", f"{cells:,} even pieces")
             for cells, circuit in found

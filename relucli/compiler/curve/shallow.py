@@ -29,12 +29,12 @@ def fewest_lines(corridor: Corridor, share: float = 1.0) -> tuple[Floats, Floats
     >>> len(knots) - 1
     10
     """
-    return _thread(*_walls(corridor.scaled(share)))
+    return _thread(*_walls(corridor.scale(share)))
 
 
 def fewest_neurons(corridor: Corridor, share: float) -> tuple[Floats, Floats]:
     """The same, but with a flat end if that takes no more lines: its slope needs no neuron."""
-    t, low, high = _walls(corridor.scaled(share))
+    t, low, high = _walls(corridor.scale(share))
     options = [_thread(t, low, high)]
     corners = np.concatenate([[0], corridor.kinks, [1]])
     if len(corners) <= len(options[0][0]) and corridor.error(corners, corridor(corners)) <= 1e-3:

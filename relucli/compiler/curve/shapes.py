@@ -94,7 +94,7 @@ class Shape:
             widths[0], params = radices[0], params + 2 * radices[0]
         else:
             params += first * (2 + bool(view.folds) + widths[0])
-            tail = view.gates or (view.carried and not objective.block)
+            tail = view.gates or (view.needs_carry and not objective.block)
             widths[:0] = _hinge_layers(
                 first + bool(tail), sums + 2 + family.rational, objective.max_width
             )

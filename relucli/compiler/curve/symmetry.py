@@ -32,7 +32,7 @@ class View:
         return sum(fold.odd for fold in self.folds)
 
     @cached_property
-    def carried(self) -> bool:
+    def needs_carry(self) -> bool:
         """Whether the folds need some value carried past the inner circuit."""
         return any(fold.odd or fold.slope for fold in self.folds)
 
@@ -69,7 +69,7 @@ def with_tail(view: View) -> View:
             if is_mirrored
             else (1 - t[::-1], centre[::-1], half_width[::-1])
         )
-        if view.carried:
+        if view.needs_carry:
             y = y - s * (np.interp(0.04, s, y) - y[0]) / 0.04
         spread = np.maximum.accumulate(y) - np.minimum.accumulate(y)
         length = s[np.sum(spread <= TAIL_ERROR * np.minimum.accumulate(spare)) - 1]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from relucli.compiler.derivation.node import FUNCTION_CHARACTERS, shortened
+from relucli.compiler.derivation.node import FUNCTION_CHARACTERS, shorten
 from relucli.core.claim.hints import Step
 from relucli.core.expression.node import Expr, terms_of
 from relucli.core.expression.text import to_text
@@ -23,12 +23,12 @@ def brief_text(expr: Expr) -> str:
     '0.12346*x^2 + 0.001'
     """
 
-    def rounded(number: re.Match[str]) -> str:
+    def round_number(number: re.Match[str]) -> str:
         top, _, bottom = number[0].partition("/")
         return f"{float(top) / float(bottom or 1):.5g}"
 
-    text = _LONG_NUMBER.sub(rounded, to_text(expr, 8 * FUNCTION_CHARACTERS))
-    return shortened(_VALUE.sub(lambda value: f"#{int(value[1]) + 1}", text))
+    text = _LONG_NUMBER.sub(round_number, to_text(expr, 8 * FUNCTION_CHARACTERS))
+    return shorten(_VALUE.sub(lambda value: f"#{int(value[1]) + 1}", text))
 
 
 def hat_iterate(expr: Expr) -> tuple[int, Expr]:
@@ -64,18 +64,16 @@ def sum_text(terms: Iterable[tuple[float, str]], constant: float = 0.0) -> str:
         text += (" - " if weight < 0 else " + ") if text else "-" * (weight < 0)
         text += factor + (f"({term})" if weight != 1 and _is_sum(term) else term)
         if len(text) > FUNCTION_CHARACTERS:
-            return shortened(text)
+            return shorten(text)
     if constant and text:
         text += f" {'-' if constant < 0 else '+'} {abs(constant):.5g}"
-    return shortened(text or f"{constant:.5g}")
+    return shorten(text or f"{constant:.5g}")
 
 
 def step_text(step: Step) -> str:
     constant, terms = terms_of(step.argument)
     argument = sum_text(((float(c), brief_text(each)) for c, each in terms), float(constant))
-    return shortened(
-        re.sub(r"\bt\b", lambda t: _in_place_of(t, argument), brief_text(step.function))
-    )
+    return shorten(re.sub(r"\bt\b", lambda t: _in_place_of(t, argument), brief_text(step.function)))
 
 
 def spelled_out(text: str, values: Sequence[str]) -> str:

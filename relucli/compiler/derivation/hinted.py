@@ -8,7 +8,7 @@ from relucli.compiler.derivation.formulas import brief_text, spelled_out, step_t
 from relucli.compiler.derivation.node import (
     Derivation,
     leaf_for,
-    shortened,
+    shorten,
 )
 from relucli.compiler.derivation.roles import Roles, from_roles
 from relucli.compiler.derivation.rules import clamp_leaf, combine, filling, sharing_layers
@@ -71,11 +71,11 @@ def from_hints(network: Network, hints: Hints, blocks: Sequence[Derivation] = ()
     """`blocks` has a node for each block, where the method knows more than the hints say."""
     if not hints.blocks:
         return leaf_for(network)
-    program = _Program(hints, blocks or [block_node(block) for block in hints.blocks])
+    program = _StepGraph(hints, blocks or [block_node(block) for block in hints.blocks])
     return filling(network, program.node_of(list(range(len(hints.blocks))), MOST_LEVELS))
 
 
-class _Program:
+class _StepGraph:
     """Steps go by their numbers. The outputs are readers too, numbered after the steps."""
 
     def __init__(self, hints: Hints, nodes: Sequence[Derivation]) -> None:
@@ -96,7 +96,7 @@ class _Program:
             if not node.depth:
                 ready = max((self.nodes[j].end for j in self.sources[k]), default=0)
                 node = replace(node, first=ready)
-            named = shortened(f"#{k + 1} = {text}") if len(nodes) > 1 else text
+            named = shorten(f"#{k + 1} = {text}") if len(nodes) > 1 else text
             self.nodes[k] = replace(node, function=named)
 
     def node_of(self, steps: list[int], levels: int) -> Derivation:
@@ -146,7 +146,7 @@ class _Program:
                     rows[reader][term] = weight
         if len({_direction(row) for row in rows.values()}) > 1:
             terms = dict.fromkeys(term for row in rows.values() for term in row)
-            return False, shortened(f"({', '.join(map(self._text, list(terms)[:40]))})")
+            return False, shorten(f"({', '.join(map(self._text, list(terms)[:40]))})")
         row = next(iter(rows.values()), {})
         if len(row) == 1:  # its factor belongs to the sum that reads it
             row = dict.fromkeys(row, 1.0)

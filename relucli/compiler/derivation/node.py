@@ -102,5 +102,5 @@ def rule_by_depth(depth: int) -> str:
     return "network" if depth > 1 else "hinges" if depth else "affine"
 
 
-def shortened(text: str, limit: int = FUNCTION_CHARACTERS) -> str:
+def shorten(text: str, limit: int = FUNCTION_CHARACTERS) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."

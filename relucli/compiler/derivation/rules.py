@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from relucli.compiler.derivation.node import Derivation, Neurons, neurons_of, shortened
+from relucli.compiler.derivation.node import Derivation, Neurons, neurons_of, shorten
 from relucli.core.network import Network
 
 
@@ -13,7 +13,7 @@ def combine(rule: str, parts: Sequence[Derivation], function: str = "") -> Deriv
         return parts[0]
     deep = [part for part in parts if part.depth] or parts
     first, end = min(part.first for part in deep), max(part.end for part in deep)
-    parts = [_clipped(part, first, end) for part in parts]
+    parts = [_place_within(part, first, end) for part in parts]
     if rule == "compose":
         parts = _with_pauses(parts, first, end)
     known = [part.contribution for part in parts if part.contribution is not None]
@@ -26,7 +26,7 @@ def in_turn(parts: Sequence[Derivation]) -> Derivation:
 
     def factor(group: list[Derivation]) -> Derivation:
         rule = "stack" if len({part.first for part in group}) == 1 else "program"
-        return combine(rule, group, shortened("; ".join(part.function for part in group)))
+        return combine(rule, group, shorten("; ".join(part.function for part in group)))
 
     return combine("compose", [*map(factor, sharing_layers(parts))])
 
@@ -46,7 +46,7 @@ def sharing_layers(parts: Sequence[Derivation]) -> list[list[Derivation]]:
 def with_wires(node: Derivation, neurons: Neurons, first: int = 0) -> Derivation:
     """The node over all of these layers. The neurons that it did not have become its own."""
     end = first + len(neurons)
-    node = _clipped(node, first, end)
+    node = _place_within(node, first, end)
     if (node.first, node.end) != (first, end):
         parts = _with_pauses([node], first, end)
         whole = replace(node, rule="compose", detail="", parts=(*parts,))
@@ -82,7 +82,7 @@ def with_clamp_and_amplifier(body: Derivation, network: Network, lead: int) -> D
     return combine("compose", parts + [amplifier] * bool(amplifier.depth))
 
 
-def _clipped(node: Derivation, first: int, end: int) -> Derivation:
+def _place_within(node: Derivation, first: int, end: int) -> Derivation:
     """A node of no layers may stand anywhere."""
     return node if node.depth else node.moved(min(max(node.first, first), end) - node.first)
 

@@ -74,7 +74,7 @@ class RidgeChoice:
     scale: float = 0.0
 
 
-class Fitter:
+class ComponentFitter:
     """Fits components in one dtype. `goals` outlive it, since the search caches by goal."""
 
     def __init__(self, norm: str, options: Options, dtype: str, alone: bool, goals: Goals) -> None:
@@ -165,7 +165,7 @@ class Directions:
 
     def program(self, eps: float, dtype: str) -> WaveSumBuilder:
         components, left = _strong_components(self.f, eps, self.norm)
-        fitter = Fitter(self.norm, self.options, dtype, len(components) == 1, self.goals)
+        fitter = ComponentFitter(self.norm, self.options, dtype, len(components) == 1, self.goals)
         program = WaveSumBuilder(self.domain, Fraction(self.f.mean))
         try:
             choices = _choices(components, left, fitter)
@@ -208,7 +208,7 @@ def _strong_components(f: FourierSum, eps: float, norm: str) -> tuple[list[Compo
     return split_components(strong), left_of(eps, spent, norm)
 
 
-def _choices(components: list[Component], eps: float, fitter: Fitter) -> list[RidgeChoice]:
+def _choices(components: list[Component], eps: float, fitter: ComponentFitter) -> list[RidgeChoice]:
     power = power_of(fitter.norm)
     whole = np.array([fitter.size(component) for component in components])
     if np.sum(whole**power) <= eps**power:
@@ -263,7 +263,9 @@ def _knapsack(lists: list[list[RidgeChoice]], eps: float, power: int) -> list[Ri
     return [choices[column] for choices, column in zip(lists, best - first, strict=True)]
 
 
-def _value(program: WaveSumBuilder, component: Component, fit: RidgeFit, fitter: Fitter) -> Expr:
+def _value(
+    program: WaveSumBuilder, component: Component, fit: RidgeFit, fitter: ComponentFitter
+) -> Expr:
     """Add the steps that compute the fit at the component's coordinate."""
     polyline, block = fit.polyline, (fit.candidate.tapped, fit.candidate.tapped_roles)
     if component.phase is None:

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from relucli.arrays import Floats, Ints
 from relucli.compiler.fourier.lattice import squared_radius
-from relucli.core.expression.fourier import MAX_FREQUENCY, FourierSum, merged, split_directions
+from relucli.core.expression.fourier import MAX_FREQUENCY, FourierSum, merge_terms, split_directions
 from relucli.errors import BadInput
 from relucli.kernel import chain_place, divisors
 
@@ -41,7 +41,7 @@ class RieszSum:
     """Σ c[i]·C(k[i]·x) + s[i]·S(k[i]·x), stored as a `FourierSum` is; k = 0 holds the constant."""
 
     def __init__(self, k: ArrayLike, c: ArrayLike, s: ArrayLike) -> None:
-        self.k, self.c, self.s = merged(k, c, s)
+        self.k, self.c, self.s = merge_terms(k, c, s)
 
     def __repr__(self) -> str:
         return f"<RieszSum of {len(self.k)} frequencies in {self.k.shape[1]} input(s)>"

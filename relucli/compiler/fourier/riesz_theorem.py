@@ -94,10 +94,10 @@ def _riesz_norms(spectrum: Spectrum, s: float) -> tuple[float, float]:
         for n, mu in moebius:
             head[chain, part * n] = head.get((chain, part * n), 0) + mu * value / n**2
 
-    def weighted(values: dict[Key, float]) -> Floats:
+    def weigh(values: dict[Key, float]) -> Floats:
         return np.array([abs(a) * spectrum.length(key) ** s for key, a in values.items()])
 
-    fourier, riesz = weighted(spectrum.values), weighted(head)
+    fourier, riesz = weigh(spectrum.values), weigh(head)
     rest = _odd_squarefree_sum(2 - s) - math.fsum(n ** (s - 2) for n, _ in moebius)
     sobolev, barron = float(np.linalg.norm(fourier)), float(fourier.sum())
     # The rest is at most `rest` times f in either norm, and at most its own ℓ² norm times f in ℓ¹.

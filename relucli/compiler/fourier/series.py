@@ -76,23 +76,23 @@ def series_in_ball(target: Expr, domain: Domain, radius: float) -> tuple[Fourier
             f"for {len(domain.names)} variable(s) the FFT takes a --radius below {grids[-1] // 2}"
         )
 
-    def unwanted(size: Floats, squares: Ints) -> Flags:
+    def is_unwanted(size: Floats, squares: Ints) -> Flags:
         return (squares > squared_radius(radius)) | (size <= NOISE * size.max())
 
     count = next((each for each in grids if 4 * radius <= each), grids[-1])
-    return _interpolant(target, domain, count, unwanted, "l2")
+    return _interpolant(target, domain, count, is_unwanted, "l2")
 
 
 def _by_fft(target: Expr, domain: Domain, eps: float, norm: str) -> Series:
     """The larger terms of the trigonometric interpolant on [0,1]ᵈ."""
 
-    def unwanted(size: Floats, squares: Ints) -> Flags:
+    def is_unwanted(size: Floats, squares: Ints) -> Flags:
         size = np.where(squares, size, np.inf)  # the constant costs nothing
         least = np.partition(size, -2 * MOST_FREQUENCIES)[-2 * MOST_FREQUENCIES]
         return negligible(size, SHARE * eps, norm) | (size <= least)
 
     for count in _grids(domain):
-        f, distance = _interpolant(target, domain, count, unwanted, norm)
+        f, distance = _interpolant(target, domain, count, is_unwanted, norm)
         if distance <= 4 * SHARE * eps:
             break
     return Series(f, distance)
@@ -108,9 +108,13 @@ def _grids(domain: Domain) -> tuple[int, int]:
 
 
 def _interpolant(
-    target: Expr, domain: Domain, count: int, unwanted: Callable[[Floats, Ints], Flags], norm: str
+    target: Expr,
+    domain: Domain,
+    count: int,
+    is_unwanted: Callable[[Floats, Ints], Flags],
+    norm: str,
 ) -> tuple[FourierSum, float]:
-    """`unwanted` gets the size of each coefficient and its ‖k‖₂², with k and −k listed apart."""
+    """`is_unwanted` gets the size of each coefficient and its ‖k‖₂², with k and −k listed apart."""
     announce(f"sampling {count} points along each axis")
     fitted, checked = (_samples(target, domain, count, shift) for shift in SHIFTS)
     axis = np.rint(np.fft.fftfreq(count) * count).astype(np.int64)
@@ -118,7 +122,7 @@ def _interpolant(
     turns = sum(axes) / count
     c = np.fft.fftn(fitted, norm="forward") * np.exp(-2j * np.pi * SHIFTS[0] * turns)
     squares = np.ravel(sum(each**2 for each in axes))
-    c[unwanted(np.abs(c).ravel(), squares).reshape(c.shape)] = 0
+    c[is_unwanted(np.abs(c).ravel(), squares).reshape(c.shape)] = 0
     values = np.fft.ifftn(c * np.exp(2j * np.pi * SHIFTS[1] * turns), norm="forward").real
     miss = np.abs(values - checked)
     distance = np.sqrt(np.mean(miss**2)) if norm == "l2" else miss.max()

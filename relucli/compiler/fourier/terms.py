@@ -13,7 +13,7 @@ from relucli.compiler.layout.folds import binary_radices
 from relucli.core.claim.domain import Domain
 from relucli.kernel import UNIT_ROUNDOFF
 
-Term = tuple[Ints, bool, float]  # k, whether it is S, coefficient
+BasisTerm = tuple[Ints, bool, float]  # k, whether it is S, coefficient
 
 
 def terms_program(g: RieszSum, domain: Domain) -> WaveSumBuilder:
@@ -43,7 +43,9 @@ def least_rounding(g: RieszSum, dtype: str) -> float:
     return UNIT_ROUNDOFF[dtype] * float(sizes @ (8 * np.abs(g.k).sum(axis=1) + len(sizes) / 4))
 
 
-def _program(terms: Iterable[Term], domain: Domain, halves: int | None = None) -> WaveSumBuilder:
+def _program(
+    terms: Iterable[BasisTerm], domain: Domain, halves: int | None = None
+) -> WaveSumBuilder:
     """C(t) = 1 − 2·triangle(t), and S(t) = 2·triangle(t + ¼) − 1."""
     program = WaveSumBuilder(domain, Fraction(0))
     for k, sine, coefficient in terms:

@@ -75,7 +75,7 @@ class PolynomialTerm(Term):
     frames: Frames
 
     @property
-    def signed(self) -> bool:
+    def is_signed(self) -> bool:
         name = self.chain.factors[0]
         centre, radius = self.frames[name]
         ends = self.domain.spans[self.domain.names.index(name)].outer
@@ -86,7 +86,7 @@ class PolynomialTerm(Term):
         """Whether it is c·(u − u²) + d on [0, 1]."""
         factors, coefficients = self.chain.factors, self.chain.coefficients
         is_quadratic = len(factors) == 2 and factors[0] == factors[1]
-        return is_quadratic and not self.signed and coefficients[1] == -coefficients[2]
+        return is_quadratic and not self.is_signed and coefficients[1] == -coefficients[2]
 
     @cached_property
     def units(self) -> dict[str, Expr]:
@@ -120,7 +120,7 @@ class PolynomialTerm(Term):
             return textbook.sum_of_hats(tape, factors[0], steps) * coefficients[1] + coefficients[0]
         texts = {n: n if u == var(n) else f"({to_text(u, 40)})" for n, u in self.units.items()}
         names = [texts[name] for name in self.chain.factors]
-        return textbook.running_products(tape, factors, coefficients, steps, self.signed, names)
+        return textbook.running_products(tape, factors, coefficients, steps, self.is_signed, names)
 
     def pieces(self, steps: int) -> int:
         return len(self.chain.factors) * 2 ** (steps + 1)
@@ -136,7 +136,7 @@ class PolynomialTerm(Term):
         if self.is_sum_of_hats:
             return Theorem(3, steps, max(4, scaling, self.size), error)
         if degree == 2 and not sizes[1] and not any(c for c, _ in frames):
-            depth = steps + (variables == 2 or self.signed)
+            depth = steps + (variables == 2 or self.is_signed)
             return Theorem(1 + 2 * variables, depth, max(1, scaling, self.size), error)
         weight = max(4, scaling + 1, 4 * self.size)
         return Theorem(max(9, 6 + variables), (degree - 1) * (steps + 1), weight, error)

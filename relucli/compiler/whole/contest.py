@@ -14,9 +14,9 @@ from relucli.compiler.draft import Draft
 from relucli.compiler.size import Objective, Size
 from relucli.compiler.whole import forecast
 from relucli.compiler.whole.export import as_network
-from relucli.compiler.whole.fitter import Fit, Fitter
+from relucli.compiler.whole.fitter import Fitter, WholeFit
 from relucli.compiler.whole.samples import Samples
-from relucli.compiler.whole.search import Search
+from relucli.compiler.whole.search import FitSearch
 from relucli.core.network import Network, weights_between
 from relucli.errors import Shortfall
 from relucli.progress import announce
@@ -56,12 +56,12 @@ BUDGETS = {
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    fit: Fit
+    fit: WholeFit
     fitter: Fitter
     draft: Draft
 
     @classmethod
-    def of(cls, fit: Fit, fitter: Fitter) -> Entry:
+    def of(cls, fit: WholeFit, fitter: Fitter) -> Entry:
         network = as_network(fit.net, fitter.samples, fitter.few.inputs)
         used = np.full(network.outputs, fit.error)
         draft = Draft(network, NAME, used=used, unstable=fit.net.neurons, is_in_band=True)
@@ -97,7 +97,7 @@ class Contest:
         larger = [fit for fit in passed if neurons < fit.net.neurons <= 1.1 * neurons + 1]
         rival = self._rival.size if self._rival else None
         most = min(2 * neurons + 2, self._most_neurons(rival, len(entry.fit.net.widths)))
-        search = Search(fitter, self._objective, aim, keep=lambda fit: None)
+        search = FitSearch(fitter, self._objective, aim, keep=lambda fit: None)
         work = fitter.work + max(2 * self._budget.reduce_work, 300 * neurons**2)
         fit = search.mend([entry.fit, *larger[:2]], most, work)
         mended = Entry.of(fit, fitter) if fit else None
@@ -165,7 +165,7 @@ class Contest:
         if fit.error <= 1.1 * self.aim:
             search.reduce(fit, self._budget.reduce_work, self._budget.misses)
 
-    def _loosest_fit(self, search: Search, error: float, loosened: Loosened) -> Fit | None:
+    def _loosest_fit(self, search: FitSearch, error: float, loosened: Loosened) -> WholeFit | None:
         """Blocks add up their errors at the worst, so a refit can do with looser blocks."""
         share, best, error = 1.0, None, error / REFIT_GAIN
         for _ in range(3):
@@ -181,13 +181,13 @@ class Contest:
             best, error = fit if fit.error <= self.aim else best, fit.error
         return best
 
-    def _new_search(self, samples: Samples, gentleness: float) -> Search:
+    def _new_search(self, samples: Samples, gentleness: float) -> FitSearch:
         self._announce()
         self._seed += 1
         fitter = Fitter(samples, self._objective, gentleness, self._seed)
-        return Search(fitter, self._objective, self.aim, partial(self._keep, fitter))
+        return FitSearch(fitter, self._objective, self.aim, partial(self._keep, fitter))
 
-    def _keep(self, fitter: Fitter, fit: Fit) -> None:
+    def _keep(self, fitter: Fitter, fit: WholeFit) -> None:
         entry = Entry.of(fit, fitter)
         if self._beats(entry.draft.size, self._to_beat):
             self.entries.append(entry)

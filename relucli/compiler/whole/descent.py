@@ -11,7 +11,7 @@ from scipy.linalg.blas import ssyrk
 from scipy.linalg.lapack import sposv, spotrf, spotri
 
 from relucli.arrays import Floats, Ints
-from relucli.compiler.whole.samples import Points
+from relucli.compiler.whole.samples import SamplePoints
 from relucli.compiler.whole.trainable import Singles, Trainable
 
 MOST_MOVED = 1200  # weights in one descent; of a larger network, the others rest until the next
@@ -24,7 +24,7 @@ LENIENCE = 1.03  # a step may raise the norm by this factor, which gets it past 
 class _Evaluation:
     """A network at the points. The arrays are reused, since new ones cost page faults."""
 
-    def __init__(self, nodes: int, points: Points) -> None:
+    def __init__(self, nodes: int, points: SamplePoints) -> None:
         self.values = np.empty((nodes, len(points)), np.float32)
         self.slopes = np.empty_like(self.values)
         self.values[0], self.values[1 : 1 + len(points.inputs)] = 1, points.inputs
@@ -48,7 +48,7 @@ class Descent:
     """`work` counts the arithmetic so far, in units of about a microsecond on one core."""
 
     def __init__(
-        self, net: Trainable, points: Points, luck: np.random.Generator, damping: float = 0.03
+        self, net: Trainable, points: SamplePoints, luck: np.random.Generator, damping: float = 0.03
     ) -> None:
         self.work, self._damping, self._luck = 0.0, damping, luck
         self.to, self.source = _moved_weights(net, luck)
@@ -57,7 +57,7 @@ class Descent:
         self._normal: Singles | None = None
         self.move_to(net, points)
 
-    def move_to(self, net: Trainable, points: Points) -> None:
+    def move_to(self, net: Trainable, points: SamplePoints) -> None:
         self._now, self._trial = (_Evaluation(len(net.weights), points) for _ in range(2))
         self._effects = np.empty_like(self._now.values)
         self._load(self._now, net, 0.0)
@@ -88,7 +88,7 @@ class Descent:
         downhill = self._linearise(power) * -min(overshoot / (power - 1), 1)
         limit = LENIENCE * now.norm(power)
         for _ in range(3):
-            _, change, failed = sposv(self._damped(), downhill, lower=1, overwrite_a=1)
+            _, change, failed = sposv(self._damped_matrix(), downhill, lower=1, overwrite_a=1)
             self.work += 20 + len(change) ** 2 * (len(change) + 500) / 4e5
             for length in () if failed else (1, 0.4):
                 weights = now.net.weights.copy()
@@ -104,7 +104,7 @@ class Descent:
         """The inverse of the damped normal matrix for p = 2, unless rounding leaves it singular."""
         for _ in range(3):
             self._linearise(2)
-        factor, failed = spotrf(self._damped(), lower=1)
+        factor, failed = spotrf(self._damped_matrix(), lower=1)
         lower = np.tril(spotri(factor, lower=1)[0]).astype(float)
         return None if failed else lower + np.tril(lower, -1).T
 
@@ -112,7 +112,7 @@ class Descent:
         evaluation.load(net, softness)
         self.work += 20 + 10 * len(net.sizes) + evaluation.values.size / 1500
 
-    def _damped(self) -> Singles:
+    def _damped_matrix(self) -> Singles:
         """Only the lower triangle is meant."""
         assert self._normal is not None
         matrix = self._normal.copy("F")

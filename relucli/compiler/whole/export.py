@@ -23,12 +23,12 @@ def as_network(net: Trainable, samples: Samples, inputs: Singles) -> Network:
         layers = [
             Layer(weights[nodes, sources], weights[nodes, 0]) for nodes, sources in net.layers
         ]
-    layers[0] = _composed(samples.project, layers[0])
-    layers[-1] = _composed(layers[-1], samples.restore)
+    layers[0] = _compose(samples.project, layers[0])
+    layers[-1] = _compose(layers[-1], samples.restore)
     return Network(tuple(layers))
 
 
-def _composed(inner: Layer, outer: Layer) -> Layer:
+def _compose(inner: Layer, outer: Layer) -> Layer:
     return Layer(outer.weight @ inner.weight, outer(inner.bias))
 
 
@@ -45,6 +45,6 @@ def _with_wires(net: Trainable, weights: Floats, reach: Floats) -> list[Layer]:
         weight, bias = weights[nodes, sources], weights[nodes, 0]
         if nodes != net.outputs:
             weight, bias = np.r_[np.diag(scale[:known]), weight], np.r_[shift[:known], bias]
-        layers.append(_composed(decode, Layer(weight, bias)))
+        layers.append(_compose(decode, Layer(weight, bias)))
         carried = known
     return layers

@@ -12,7 +12,7 @@ from relucli.compiler.size import Objective
 from relucli.compiler.whole import surgery
 from relucli.compiler.whole.descent import MOST_MOVED, Descent
 from relucli.compiler.whole.forecast import usual_neurons
-from relucli.compiler.whole.samples import Points, Samples
+from relucli.compiler.whole.samples import SamplePoints, Samples
 from relucli.compiler.whole.trainable import Singles, Trainable, random_start
 
 POWER = 4.5  # of the norm in which shapes are compared
@@ -23,7 +23,7 @@ FINE = 28  # pieces, from which the pool of points is larger
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class WholeFit:
     """`norm` is the POWER-norm of the error on even points. Both errors are in tolerances."""
 
     net: Trainable
@@ -50,12 +50,12 @@ class Fitter:
         neurons = usual_neurons(samples) + 1
         self._most_later_width = max(MOST_MOVED / neurons - len(self.few.inputs) - 2, 4)
 
-    def watch(self, rows: Floats, fit: Fit) -> float:
+    def watch(self, rows: Floats, fit: WholeFit) -> float:
         """Look at these inputs in every polish from now on. Returns the fit's error near them."""
         self._suspects = self.samples.at_inputs(rows) + self._suspects
         return self._climb(fit.net, self._pool[:0], (0.1, 0.02))[1]
 
-    def audit(self, fit: Fit) -> float:
+    def audit(self, fit: WholeFit) -> float:
         """The largest error that a long search finds. Later polishes look where it was.
 
         That costs far less than a proof that fails.
@@ -69,20 +69,20 @@ class Fitter:
         self._suspects = _worst(peaks, peaks.errors(net), count // 8)
         return error
 
-    def _even(self, net: Trainable) -> Points:
+    def _even(self, net: Trainable) -> SamplePoints:
         """Evenly spread points, enough that the network cannot hide its errors between them."""
         count = min(max(self._least_points, POINTS_PER_WEIGHT * net.params), len(self._pool) // 8)
         return self._pool[np.arange(count)]
 
-    def start(self, widths: Sequence[int], skips: bool) -> Fit:
+    def start(self, widths: Sequence[int], skips: bool) -> WholeFit:
         sizes = [len(self.few.inputs), *widths, len(self.few.gain)]
         net = random_start(sizes, skips, self.few.inputs, self.luck)
         return self._relax(net, START_STEPS, softness=1.0, damping=0.3)
 
-    def relax(self, net: Trainable) -> Fit:
+    def relax(self, net: Trainable) -> WholeFit:
         return self._relax(net, _relax_steps(net), self._softness)
 
-    def grow(self, fit: Fit, count: int) -> Fit:
+    def grow(self, fit: WholeFit, count: int) -> WholeFit:
         """With up to `count` more neurons; or a further layer, if the others are full."""
         net, limits = fit.net.normalised(self.few.inputs), self._objective
         first = limits.max_width or np.inf
@@ -92,7 +92,7 @@ class Fitter:
             wider = net.deepened()
         return self._relax(wider, _relax_steps(wider), 2 * self._softness)
 
-    def shrink(self, fit: Fit, neurons: int) -> Fit:
+    def shrink(self, fit: WholeFit, neurons: int) -> WholeFit:
         """Down to this many neurons, or one fewer if a layer goes."""
         net = fit.net
         for _ in range(net.neurons - neurons):
@@ -101,23 +101,25 @@ class Fitter:
                 self.work += 150 * len(net.sizes) + 8 * net.neurons
         return self.relax(net)
 
-    def thin(self, fit: Fit, count: int) -> Fit:
+    def thin(self, fit: WholeFit, count: int) -> WholeFit:
         """With `count` weights fewer."""
         net = fit.net.normalised(self.few.inputs)
         descent = Descent(net, self._even(net), self.luck, 0.01)
-        net = surgery.thinned(net, count, descent)
+        net = surgery.remove_weights(net, count, descent)
         self.work += 2 * descent.work
         return self.relax(net)
 
-    def _relax(self, net: Trainable, steps: int, softness: float, damping: float = 0.03) -> Fit:
+    def _relax(
+        self, net: Trainable, steps: int, softness: float, damping: float = 0.03
+    ) -> WholeFit:
         """Steps on even points, while the ReLUs harden. Soft ones let kinks travel further."""
         descent = Descent(net.normalised(self.few.inputs), self._even(net), self.luck, damping)
         for step in range(steps):
             descent.step(POWER, softness * max(1 - step / (0.8 * steps), 0) ** 2)
         self.work += descent.work + 300
-        return Fit(descent.net, descent.norm(POWER))
+        return WholeFit(descent.net, descent.norm(POWER))
 
-    def polish(self, fit: Fit, aim: float) -> Fit:
+    def polish(self, fit: WholeFit, aim: float) -> WholeFit:
         """Lower the largest error, until it is within `aim` or the steps are used up.
 
         The power rises while the peaks of the error are exchanged into the points. The last steps
@@ -147,9 +149,11 @@ class Fitter:
             peaks = found + peaks
             descent.move_to(net, even + peaks)
         self.work += descent.work
-        return Fit(net, fit.norm, error)
+        return WholeFit(net, fit.norm, error)
 
-    def _new_peaks(self, net: Trainable, peaks: Points, count: int) -> tuple[Points, float]:
+    def _new_peaks(
+        self, net: Trainable, peaks: SamplePoints, count: int
+    ) -> tuple[SamplePoints, float]:
         """Climb from the worst points in a part of the pool, and from some of the known peaks."""
         scan = min(32 * count, len(self._pool) // 2)
         scanned = self._pool[self.luck.integers(len(self._pool) - scan) :][:scan]
@@ -157,7 +161,9 @@ class Fitter:
         self.work += scan * len(net.weights) / 2000
         return self._climb(net, _worst(scanned, scanned.errors(net), count) + known, (1, 0.5))
 
-    def _highest_peaks(self, net: Trainable, peaks: Points, count: int) -> tuple[Points, float]:
+    def _highest_peaks(
+        self, net: Trainable, peaks: SamplePoints, count: int
+    ) -> tuple[SamplePoints, float]:
         every = self._pool + peaks
         self.work += len(every) * len(net.weights) / 1500
         return self._climb(net, _worst(every, every.errors(net), count), (0.7, 0.4, 0.2))
@@ -165,15 +171,15 @@ class Fitter:
     def _climb(
         self,
         net: Trainable,
-        points: Points,
+        points: SamplePoints,
         strides: Sequence[float],
-    ) -> tuple[Points, float]:
+    ) -> tuple[SamplePoints, float]:
         piece, points = (
             min(0.5 * len(points.inputs) / max(net.neurons, self.samples.pieces), 0.2),
             points + self._suspects,
         )
         for stride in strides:
-            points, errors = self.samples.climbed(net, points, stride * piece, self.luck)
+            points, errors = self.samples.climb_to_peaks(net, points, stride * piece, self.luck)
             self.work += 200 + len(points) * (len(net.weights) + 100) / 400
         return points, float(np.nan_to_num(errors.max(), nan=1e30, posinf=1e30))
 
@@ -183,7 +189,7 @@ def _relax_steps(net: Trainable) -> int:
     return int(np.clip(max(net.widths) / 1.8, 10, 22))
 
 
-def _worst(points: Points, errors: Singles, count: int) -> Points:
+def _worst(points: SamplePoints, errors: Singles, count: int) -> SamplePoints:
     """The worst first."""
     if count < len(errors):
         among = np.argpartition(-errors, count)[:count]

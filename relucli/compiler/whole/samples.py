@@ -20,7 +20,7 @@ STENCILS, STENCIL_STEP = 128, 0.1  # for differences, in the cube [-1, 1]^inputs
 
 
 @dataclass(frozen=True, eq=False)
-class Points:
+class SamplePoints:
     """A column for each point. The error of a network, in tolerances, is (output − centre)·gain."""
 
     table: Singles  # the rows of `cube`, `inputs`, `centre` and `gain`
@@ -46,13 +46,13 @@ class Points:
     def __len__(self) -> int:
         return self.table.shape[1]
 
-    def __getitem__(self, columns: slice | Ints) -> Points:
+    def __getitem__(self, columns: slice | Ints) -> SamplePoints:
         if isinstance(columns, slice):
-            return Points(self.table[:, columns], self.cuts)
-        return Points(self.table.take(columns, 1), self.cuts)
+            return SamplePoints(self.table[:, columns], self.cuts)
+        return SamplePoints(self.table.take(columns, 1), self.cuts)
 
-    def __add__(self, other: Points) -> Points:
-        return Points(np.concatenate([self.table, other.table], axis=1), self.cuts)
+    def __add__(self, other: SamplePoints) -> SamplePoints:
+        return SamplePoints(np.concatenate([self.table, other.table], axis=1), self.cuts)
 
     def errors(self, net: Trainable) -> Singles:
         """The largest error of any output, at each point."""
@@ -124,7 +124,7 @@ class Samples:
         return np.nan_to_num(centre[0]), (ahead - behind).reshape(inputs, -1).T / 2e-5, hessians
 
     @np.errstate(all="ignore")
-    def at(self, cube: Floats) -> Points:
+    def at(self, cube: Floats) -> SamplePoints:
         """Points at these rows of the cube. Those with no target value count for nothing."""
         centre, reach = self._corridor(cube)
         spread = self.restore.weight.diagonal()
@@ -132,12 +132,14 @@ class Samples:
         known = np.isfinite(centre) & np.isfinite(gain)
         parts = [cube, cube @ self._basis.T, np.where(known, centre, 0), np.where(known, gain, 0)]
         a, b, c, _ = np.cumsum([part.shape[1] for part in parts]).tolist()
-        return Points(np.concatenate([part.T for part in parts]).astype(np.float32, "C"), (a, b, c))
+        return SamplePoints(
+            np.concatenate([part.T for part in parts]).astype(np.float32, "C"), (a, b, c)
+        )
 
-    def at_inputs(self, rows: Floats) -> Points:
+    def at_inputs(self, rows: Floats) -> SamplePoints:
         return self.at((rows - self._middle) * self._to_cube)
 
-    def spread(self, count: int) -> Points:
+    def spread(self, count: int) -> SamplePoints:
         cube = spread_points(count, len(self._middle)) * np.resize(OVERHANGS, (count, 1))
         return self.at(cube.clip(-1, 1))
 
@@ -149,9 +151,9 @@ class Samples:
         last = Layer(last.weight / spread[:, None], (last.bias - self.restore.bias) / spread)
         return Trainable.of(Network((first, *inner, last)))
 
-    def climbed(
-        self, net: Trainable, points: Points, stride: float, luck: np.random.Generator
-    ) -> tuple[Points, Singles]:
+    def climb_to_peaks(
+        self, net: Trainable, points: SamplePoints, stride: float, luck: np.random.Generator
+    ) -> tuple[SamplePoints, Singles]:
         """Each point moved to the worst of itself and a few random neighbours; and its error."""
         count, inputs = len(points), len(points.cube)
         lengths = stride * np.array([1, 0.4, 0.15])[:, None, None]

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from relucli.compiler.size import Objective
-from relucli.compiler.whole.fitter import Fit, Fitter
+from relucli.compiler.whole.fitter import Fitter, WholeFit
 from relucli.compiler.whole.forecast import usual_neurons
 from relucli.core.network import Network
 
@@ -25,7 +25,7 @@ NEAR_MISS = 1.04  # a polish that ends within this factor of the aim is continue
 MOST_STALLS = 4  # stages of a climb in a row that gain nothing
 
 
-class _Stage(NamedTuple):
+class _GrowthPhase(NamedTuple):
     """How a climb goes on, up to some size."""
 
     most_neurons: float
@@ -36,24 +36,24 @@ class _Stage(NamedTuple):
 
 
 STAGES = (
-    _Stage(20, 1.18, 0.3, 1.85, 2.4),
-    _Stage(36, 1.18, 0.3, 1.85, 2.0),
-    _Stage(70, 1.35, 0.15, 2.0, 1.8),
-    _Stage(math.inf, 1.35, 0.15, 2.15, 1.8),
+    _GrowthPhase(20, 1.18, 0.3, 1.85, 2.4),
+    _GrowthPhase(36, 1.18, 0.3, 1.85, 2.0),
+    _GrowthPhase(70, 1.35, 0.15, 2.0, 1.8),
+    _GrowthPhase(math.inf, 1.35, 0.15, 2.15, 1.8),
 )
 
 
-class Search:
+class FitSearch:
     """Every fit that meets the aim is given to `keep`. Limits on work are on the fitter's count."""
 
     def __init__(
-        self, fitter: Fitter, objective: Objective, aim: float, keep: Callable[[Fit], None]
+        self, fitter: Fitter, objective: Objective, aim: float, keep: Callable[[WholeFit], None]
     ) -> None:
         self.fitter, self._objective, self._aim, self._keep = fitter, objective, aim, keep
         # Always-on neurons do not count as unstable, so every node may as well be carried on.
         self._skips = objective.measure == "unstable" and objective.max_width is None
 
-    def start(self, depths: Sequence[int], most_neurons: float) -> Fit:
+    def start(self, depths: Sequence[int], most_neurons: float) -> WholeFit:
         """The best of small random networks, one of each depth."""
         shapes = [list(self._first_widths(depth, most_neurons)) for depth in depths]
         return min((self.fitter.start(widths, self._skips) for widths in shapes), key=_merit)
@@ -74,7 +74,7 @@ class Search:
         errors = (net.values(few.inputs)[net.outputs] - few.centre) * few.gain
         return float(np.ptp(errors, axis=1).max()) / 2 + 1e-9
 
-    def adopt(self, network: Network) -> Fit:
+    def adopt(self, network: Network) -> WholeFit:
         """A given network, polished."""
         few, net = self.fitter.few, self.fitter.samples.trainable(network)
         if self._skips:
@@ -85,7 +85,7 @@ class Search:
         net.weights[net.outputs, 0] -= np.median(offsets, axis=1)  # into a one-sided band
         return self._polish(self.fitter.relax(net))
 
-    def climb(self, fit: Fit, most_neurons: float, most_work: float) -> Fit | None:
+    def climb(self, fit: WholeFit, most_neurons: float, most_work: float) -> WholeFit | None:
         """Grow a network until it meets the aim. None once that looks out of reach."""
         ratio, stalls, least = 0.0, 0, math.inf
         usual = usual_neurons(self.fitter.samples)
@@ -112,7 +112,7 @@ class Search:
             fit = self._exchange(fit, goal, stage.surplus)
         return fit
 
-    def reduce(self, fit: Fit, work: float, most_misses: int) -> None:
+    def reduce(self, fit: WholeFit, work: float, most_misses: int) -> None:
         """Make a network that meets the aim smaller, for as long as that works."""
         fitter, best, misses = self.fitter, fit, 0
         most_work = fitter.work + work
@@ -131,7 +131,7 @@ class Search:
         if self._objective.measure == "params":
             self._thin(fit if fit.error <= self._aim else best, fitter.work + work)
 
-    def _thin(self, fit: Fit, most_work: float) -> None:
+    def _thin(self, fit: WholeFit, most_work: float) -> None:
         count = fit.net.params // 6
         while count and self.fitter.work < most_work:
             trial = self._polish(self.fitter.thin(fit, count))
@@ -140,7 +140,7 @@ class Search:
             else:
                 count //= 2
 
-    def _descend(self, fit: Fit, most_norm: float) -> Fit:
+    def _descend(self, fit: WholeFit, most_norm: float) -> WholeFit:
         """Drop neurons, without a polish, while the norm stays within this."""
         while fit.net.neurons > 1 and fit.norm < 0.97 * most_norm:
             spare = fit.net.neurons * (1 - math.sqrt(fit.norm / most_norm))
@@ -150,7 +150,7 @@ class Search:
             fit = fewer
         return fit
 
-    def _exchange(self, fit: Fit, neurons: int, surplus: float) -> Fit:
+    def _exchange(self, fit: WholeFit, neurons: int, surplus: float) -> WholeFit:
         """Grow past this size and prune back to it, which moves neurons to where they help."""
         extra = max(round(surplus * fit.net.neurons), 2)
         wider = self.fitter.grow(fit, neurons - fit.net.neurons + extra)
@@ -159,14 +159,16 @@ class Search:
             return wider
         return self.fitter.shrink(wider, neurons)
 
-    def mend(self, fits: Sequence[Fit], most_neurons: float, most_work: float) -> Fit | None:
+    def mend(
+        self, fits: Sequence[WholeFit], most_neurons: float, most_work: float
+    ) -> WholeFit | None:
         """The first of these that a polish brings within the aim; or else the last one, grown."""
         for fit in fits:
             if (polished := self._polish(fit)).error <= self._aim:
                 return polished
         return self.climb(polished, most_neurons, most_work)
 
-    def _polish(self, fit: Fit) -> Fit:
+    def _polish(self, fit: WholeFit) -> WholeFit:
         fit = self.fitter.polish(fit, self._aim)
         if self._aim < fit.error < NEAR_MISS * self._aim:
             fit = min(fit, self.fitter.polish(fit, self._aim), key=lambda each: each.error)
@@ -175,6 +177,6 @@ class Search:
         return fit
 
 
-def _merit(fit: Fit) -> float:
+def _merit(fit: WholeFit) -> float:
     """The less the better. It compares networks of nearly one size."""
     return float(np.nan_to_num(fit.norm, nan=np.inf)) * fit.net.neurons

@@ -7,13 +7,15 @@ import numpy as np
 
 from relucli.arrays import Floats, Ints
 from relucli.compiler.whole.descent import Descent
-from relucli.compiler.whole.samples import Points
+from relucli.compiler.whole.samples import SamplePoints
 from relucli.compiler.whole.trainable import Singles, Trainable
 
 NEAR_KINK = 0.15  # of a neuron's sum, whose spread is 1
 
 
-def _linearised(net: Trainable, points: Points, luck: np.random.Generator) -> tuple[Singles, ...]:
+def _linearise(
+    net: Trainable, points: SamplePoints, luck: np.random.Generator
+) -> tuple[Singles, ...]:
     """Each node's values, and the effect of its sum on the errors, added with random signs."""
     values = net.values(points.inputs)
     effects = np.zeros_like(values)
@@ -52,27 +54,27 @@ def _removals(net: Trainable, values: Singles, effects: Singles) -> Iterator[tup
             yield harm / width, np.arange(nodes.start, nodes.stop), basis[:earlier], mixtures
 
 
-def pruned(net: Trainable, most: int, points: Points, luck: np.random.Generator) -> Trainable:
+def pruned(net: Trainable, most: int, points: SamplePoints, luck: np.random.Generator) -> Trainable:
     """Without the neuron, or the layer of at most `most` neurons, whose loss does least harm."""
-    every = _removals(net, *_linearised(net, points, luck))
+    every = _removals(net, *_linearise(net, points, luck))
     removals = [removal for removal in every if len(removal[1]) <= most]
     if not removals:
         return net
     _, neurons, basis, mixtures = min(removals, key=lambda removal: removal[0])
     spread: Floats = np.zeros((len(neurons), len(net.weights)))
     spread[:, basis] = mixtures
-    return net.substituted(neurons, spread)
+    return net.substitute(neurons, spread)
 
 
 def widened(
     net: Trainable,
     count: int,
     most_widths: Sequence[float],
-    points: Points,
+    points: SamplePoints,
     luck: np.random.Generator,
 ) -> Trainable:
     """With up to `count` neurons split in two. Those with sharp, long kinks are the likeliest."""
-    values, effects = _linearised(net, points, luck)
+    values, effects = _linearise(net, points, luck)
     hidden = net.hidden
     pull = net.weights[hidden.start :, hidden].T @ effects[hidden.start :]
     is_near = np.abs(net.weights[hidden] @ values) < NEAR_KINK
@@ -86,7 +88,7 @@ def widened(
     return net.split(np.array(chosen, int), luck)
 
 
-def thinned(net: Trainable, count: int, descent: Descent) -> Trainable:
+def remove_weights(net: Trainable, count: int, descent: Descent) -> Trainable:
     """Without `count` weights, the others moving to make up for each (optimal brain surgeon)."""
     inverse = descent.inverse_curvature()
     if inverse is None:
@@ -112,5 +114,5 @@ def _without_idle(net: Trainable) -> Trainable:
     """Without the neurons that nothing reads, unless a layer has no other."""
     is_kept = net.free.any(0) | (net.layer_of < 1) | (net.layer_of > len(net.widths))
     kept: Ints = np.flatnonzero(is_kept)
-    fewer = net.selected(kept)
+    fewer = net.select(kept)
     return fewer if len(fewer.sizes) == len(net.sizes) else net

@@ -31,7 +31,7 @@ class Trainable:
     skips: bool = False
 
     @classmethod
-    def connected(cls, sizes: Sequence[int], skips: bool = False) -> Trainable:
+    def fully_connected(cls, sizes: Sequence[int], skips: bool = False) -> Trainable:
         """With every weight free, and 0."""
         nodes = 1 + sum(sizes)
         weights, free = np.zeros((nodes, nodes), np.float32), np.zeros((nodes, nodes), bool)
@@ -42,7 +42,7 @@ class Trainable:
 
     @classmethod
     def of(cls, network: Network) -> Trainable:
-        net = cls.connected([network.inputs, *(layer.size for layer in network.layers)])
+        net = cls.fully_connected([network.inputs, *(layer.size for layer in network.layers)])
         for (nodes, sources), layer in zip(net.layers, network.layers, strict=True):
             net.weights[nodes, sources], net.weights[nodes, 0] = layer.weight, layer.bias
         return net
@@ -126,7 +126,7 @@ class Trainable:
         scales[self.hidden] = np.where(spread > 1e-6, spread, 1)
         return self.with_weights(self.weights * scales / scales[:, None])
 
-    def selected(self, nodes: Ints) -> Trainable:
+    def select(self, nodes: Ints) -> Trainable:
         """Only these nodes, in order. One that is named twice is copied."""
         sizes = np.bincount(self.layer_of[nodes[1:]])
         pairs = np.ix_(nodes, nodes)
@@ -134,17 +134,17 @@ class Trainable:
             self.weights[pairs], self.free[pairs], tuple(sizes[sizes > 0].tolist()), self.skips
         )
 
-    def substituted(self, neurons: Ints, mixtures: Floats) -> Trainable:
+    def substitute(self, neurons: Ints, mixtures: Floats) -> Trainable:
         """Without these neurons. Their readers get a mixture of the other nodes for each."""
         weights = self.weights + self.weights[:, neurons] @ mixtures.astype(np.float32)
         free = self.free | (self.free[:, neurons] @ (mixtures != 0))
         kept = np.delete(np.arange(len(weights)), neurons)
-        return replace(self, weights=weights, free=free).selected(kept)
+        return replace(self, weights=weights, free=free).select(kept)
 
     def split(self, neurons: Ints, luck: np.random.Generator) -> Trainable:
         """Each of these neurons as two, whose kinks lie close on either side of the old one."""
         nodes = np.sort(np.r_[np.arange(len(self.weights)), neurons])
-        net = self.selected(nodes)
+        net = self.select(nodes)
         net.weights[:] /= np.bincount(nodes)[nodes].astype(np.float32)
         for second in np.flatnonzero(np.diff(nodes) == 0) + 1:
             row = net.weights[second]
@@ -157,7 +157,7 @@ class Trainable:
     def deepened(self) -> Trainable:
         """The same function, with a further last layer that passes on the one before it."""
         width, stop = self.widths[-1], self.hidden.stop
-        net = Trainable.connected([*self.sizes[:-1], width, self.sizes[-1]])
+        net = Trainable.fully_connected([*self.sizes[:-1], width, self.sizes[-1]])
         net.weights[:stop, :stop] = self.weights[:stop, :stop]
         net.weights[net.layers[-2]] = np.eye(width)
         net.weights[net.layers[-1]] = self.weights[self.layers[-1]]
@@ -167,11 +167,11 @@ class Trainable:
     def with_skips(self, inputs: Singles) -> Trainable:
         """The same function at these points, without the neurons that keep to one side of 0."""
         sums = self.weights @ self.values(inputs)
-        net = replace(Trainable.connected(self.sizes, skips=True), weights=self.weights)
+        net = replace(Trainable.fully_connected(self.sizes, skips=True), weights=self.weights)
         for neuron in range(self.hidden.stop - 1, self.hidden.start - 1, -1):
             is_on = sums[neuron].min() >= -1e-6
             if (is_on or sums[neuron].max() <= 1e-6) and net.neurons > 1:
-                net = net.substituted(np.array([neuron]), net.weights[[neuron]] * float(is_on))
+                net = net.substitute(np.array([neuron]), net.weights[[neuron]] * float(is_on))
         return net
 
 
@@ -179,7 +179,7 @@ def random_start(
     sizes: Sequence[int], skips: bool, inputs: Singles, luck: np.random.Generator
 ) -> Trainable:
     """Each neuron has its kink among the points, and mostly follows one of the layer before."""
-    net = Trainable.connected(sizes, skips)
+    net = Trainable.fully_connected(sizes, skips)
     for index, (nodes, sources) in enumerate(net.layers[:-1]):
         weight = luck.normal(size=net.weights[nodes, sources].shape)
         if index:

@@ -9,7 +9,7 @@ from relucli.arrays import Floats
 from relucli.core.arithmetic.arb_tools import precise
 from relucli.core.arithmetic.directed import TINY, Span, U, rounded_weights
 from relucli.core.arithmetic.knots import table_of
-from relucli.core.arithmetic.ranges import Box, flattened, node_range
+from relucli.core.arithmetic.ranges import Box, flatten_box, node_range
 from relucli.core.expression.functions import FUNCTIONS
 from relucli.core.expression.node import Expr, call, fold, rebuild, var
 from relucli.core.expression.piecewise import is_stair
@@ -49,7 +49,7 @@ def box_lines(roots: Sequence[Expr], box: Box) -> list[Sloped]:
     >>> print(value, gradient, remainder.round(9))
     10.0 [5. 2.] 1.0
     """
-    shape, spans = flattened(box)
+    shape, spans = flatten_box(box)
     lo, hi = np.transpose(list(spans.values()), (1, 0, 2))
     centre = lo / 2 + hi / 2
     radius = np.maximum(hi - centre, centre - lo) * (1 + 4 * U)
@@ -114,7 +114,11 @@ class _Rules:
                 span = Span(*(np.where(is_split, level, end) for end in span))
             self.stairs += is_split
         middle, half = middle_and_half(span)
-        value, gradient, remainder = self._sloped(node, args) or (middle, 0 * self.radius, half)
+        value, gradient, remainder = self._sloped_line(node, args) or (
+            middle,
+            0 * self.radius,
+            half,
+        )
         remainder = remainder * (1 + 16 * U) + self.underflow
         is_sloped = (remainder <= half) & np.isfinite(remainder + value + gradient.sum(axis=0))
         value, remainder = np.where(is_sloped, value, middle), np.where(is_sloped, remainder, half)
@@ -125,7 +129,7 @@ class _Rules:
         tighter = Span(np.where(lo > span.lo, lo, span.lo), np.where(hi < span.hi, hi, span.hi))
         return Line(value, gradient, remainder, tighter, reach)
 
-    def _sloped(self, node: Expr, args: Sequence[Line]) -> Sloped | None:
+    def _sloped_line(self, node: Expr, args: Sequence[Line]) -> Sloped | None:
         if not node.variables or is_stair(node):
             return None
         if node.op == "sum":
@@ -149,8 +153,8 @@ class _Rules:
         width = a.span.hi - a.span.lo
         slope = np.where(width > 0, (below[1] - below[0]) / width, 0)
         rise = slope * (points - a.value)
-        slip = 8 * U * (np.abs(rise) + np.abs(below) + np.abs(above))
-        lo, hi = (below - rise - slip).min(axis=0), (above - rise + slip).max(axis=0)
+        rounding = 8 * U * (np.abs(rise) + np.abs(below) + np.abs(above))
+        lo, hi = (below - rise - rounding).min(axis=0), (above - rise + rounding).max(axis=0)
         if not is_hinge:
             bend, sag = table_of(g).curvature(a.span), width * width * (0.125 + 8 * U) + TINY
             lo, hi = lo - np.maximum(bend.hi, 0) * sag, hi - np.minimum(bend.lo, 0) * sag

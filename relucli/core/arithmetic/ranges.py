@@ -36,7 +36,7 @@ def box_range(roots: Sequence[Expr], box: Box) -> list[tuple[Floats, Floats]]:
     >>> box_range([parse("sqrt(1 - x^2)")], {"x": (np.array([-1.0, 0]), np.array([1.0, 2]))})
     [(array([ 0., nan]), array([ 1., nan]))]
     """
-    shape, spans = flattened(box)
+    shape, spans = flatten_box(box)
     count = math.prod(shape)
     if count > FEW_BOXES:
         results = fold(roots, lambda node, args: node_range(node, args, count), spans)
@@ -48,7 +48,7 @@ def box_range(roots: Sequence[Expr], box: Box) -> list[tuple[Floats, Floats]]:
     return [(np.reshape(low, shape), np.reshape(high, shape)) for low, high in results]
 
 
-def flattened(box: Box) -> tuple[tuple[int, ...], dict[Expr, Span]]:
+def flatten_box(box: Box) -> tuple[tuple[int, ...], dict[Expr, Span]]:
     """The shape of the batch, and each variable's intervals in a row."""
     shape = np.broadcast_shapes(*(np.shape(end) for ends in box.values() for end in ends))
     return shape, {

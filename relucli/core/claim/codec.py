@@ -102,7 +102,7 @@ def decode(text: str) -> Claim:
     """The claim, checked for its form only."""
     try:
         record = json.loads(text)
-        version = _typed(record["format"], int)
+        version = _require_type(record["format"], int)
         if version <= FORMAT:
             return _claim(record)
     except (
@@ -118,7 +118,7 @@ def decode(text: str) -> Claim:
     raise BadInput(f"the model's claim has format {version}, newer than {FORMAT}; upgrade relucli")
 
 
-def _typed(value: Any, kind: type) -> Any:
+def _require_type(value: Any, kind: type) -> Any:
     if type(value) is not kind:
         raise TypeError(f"expected {kind.__name__}, found {type(value).__name__}")
     return value
@@ -132,10 +132,10 @@ def _claim(record: dict[str, Any]) -> Claim:
     nodes: dict[int, Expr] = {}
     for op, args, value in record["nodes"]:
         nodes[len(nodes)] = _node(op, [nodes[i] for i in args], value)
-    names = tuple(_typed(each["name"], str) for each in record["inputs"])
+    names = tuple(_require_type(each["name"], str) for each in record["inputs"])
     spans = (make_interval((nodes[s["lo"]], nodes[s["hi"]]), "range") for s in record["inputs"])
     outputs = tuple(
-        Output(_typed(each["name"], str), nodes[each["target"]], _rational(each["eps"]))
+        Output(_require_type(each["name"], str), nodes[each["target"]], _rational(each["eps"]))
         for each in record["outputs"]
     )
     if not names or len(set(names)) < len(names) or any(name.startswith("#") for name in names):
@@ -155,11 +155,11 @@ def _claim(record: dict[str, Any]) -> Claim:
         norm=record["norm"],
         side=record["side"],
         rel_eps=rel_eps,
-        clamp=_typed(record["clamp"], bool),
+        clamp=_require_type(record["clamp"], bool),
         hints=None if record["hints"] is None else _hints(record["hints"], nodes),
-        method=_typed(record["method"], str),
+        method=_require_type(record["method"], str),
         error_bound=None if bound is None else float(bound),
-        estimated=_typed(record["estimated"], bool),
+        estimated=_require_type(record["estimated"], bool),
     )
 
 
@@ -172,7 +172,7 @@ def _node(op: str, args: list[Expr], value: Any) -> Expr:
     elif op == "const":
         node, arity = const(_rational(value)), 0
     elif op == "var":
-        node, arity = var(_typed(value, str)), 0
+        node, arity = var(_require_type(value, str)), 0
     elif op == "pi":
         node, arity = PI, 0
     else:
@@ -196,8 +196,8 @@ def _hints(record: dict[str, Any], nodes: dict[int, Expr]) -> Hints:
                 None if block["reading"] is None else nodes[block["reading"]],
                 "joint_tolerance" in block,
             ),
-            _typed(block["first_layer"], int),
-            tuple(tuple(_typed(i, int) for i in layer) for layer in block["neurons"]),
+            _require_type(block["first_layer"], int),
+            tuple(tuple(_require_type(i, int) for i in layer) for layer in block["neurons"]),
             tuple(tuple(map(float, layer)) for layer in block["taps"]),
             float(block["offset"]),
             float(block["slope"]),

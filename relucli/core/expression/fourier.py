@@ -28,7 +28,7 @@ def orientation(k: Ints) -> Ints:
     return np.sign(k[np.arange(len(k)), np.argmax(k != 0, axis=1)])
 
 
-def merged(k: Any, even: Any, odd: Any) -> tuple[Ints, Floats, Floats]:
+def merge_terms(k: Any, even: Any, odd: Any) -> tuple[Ints, Floats, Floats]:
     """Rows with k turned positive, repeats added up, and rows of zeros left out.
 
     `even` and `odd` are the coefficients of an even and an odd function of k·x.
@@ -88,7 +88,7 @@ class FourierSum:
     kind = "fourier"
 
     def __init__(self, k: ArrayLike, cos: ArrayLike, sin: ArrayLike) -> None:
-        self.k, self.cos, self.sin = merged(k, cos, sin)
+        self.k, self.cos, self.sin = merge_terms(k, cos, sin)
 
     def __repr__(self) -> str:
         return f"<FourierSum of {len(self.k)} term(s) in {self.inputs} input(s)>"

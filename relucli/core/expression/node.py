@@ -182,7 +182,7 @@ def _quotient(top: Expr, bottom: Expr) -> Expr:
     return Expr("div", (top, bottom))
 
 
-FOLDED_POWER_BITS = 4096  # a larger power of a rational stays a node
+MOST_POWER_BITS = 4096  # a larger power of a rational stays a node
 
 
 def _power(base: Expr, exponent: Expr) -> Expr:
@@ -190,7 +190,7 @@ def _power(base: Expr, exponent: Expr) -> Expr:
         return base
     if base.op == exponent.op == "const" and exponent.value.denominator == 1:
         bits = max(base.value.numerator.bit_length(), base.value.denominator.bit_length())
-        if (base.value or exponent.value >= 0) and bits * abs(exponent.value) <= FOLDED_POWER_BITS:
+        if (base.value or exponent.value >= 0) and bits * abs(exponent.value) <= MOST_POWER_BITS:
             return const(base.value ** int(exponent.value))
     return Expr("pow", (base, exponent))
 

@@ -223,14 +223,17 @@ class _Parser:
         """Rational factors are gathered in front, so 2*x*y and x*y*2 are the same node."""
         scale, result, divide = Fraction(1), const(1), False
         while True:
-            offset, factor = rational_factor(self.signed())
+            offset, factor = rational_factor(self.signed_term())
             scale = scale / offset if divide else scale * offset
             self.modest(scale)
             if factor.op != "const" or factor.value != 1:
                 result = result / factor if divide else result * factor
                 self.operands.append(result)
             while self.take("%"):
-                scale, result = Fraction(1), apply_function("mod", [scale * result, self.signed()])
+                scale, result = (
+                    Fraction(1),
+                    apply_function("mod", [scale * result, self.signed_term()]),
+                )
             if self.next.kind in ("number", "name", "("):
                 raise self.missing_operator()
             if not (sign := self.take("*", "/")):
@@ -246,7 +249,7 @@ class _Parser:
             advice = f"{before} is declared, which hides the function; rename it, or {advice}"
         return self.fault("an operator is missing", advice)
 
-    def signed(self) -> Expr:
+    def signed_term(self) -> Expr:
         self.depth += 1
         if self.depth > DEEPEST_NESTING + 1:
             raise self.fault("nested too deeply", f"the limit is {DEEPEST_NESTING} levels")
@@ -258,7 +261,7 @@ class _Parser:
         if raised := self.take("superscript"):
             result = power(result, self.number(raised))
         elif self.take("^"):
-            result = power(result, self.signed())
+            result = power(result, self.signed_term())
         self.depth -= 1
         self.operands.append(result)
         result = apply_function("not", [result]) if is_negated else result
@@ -272,7 +275,7 @@ class _Parser:
                 return self.model_output(token)
             is_hidden = token.text in self.names and token.text.lower() not in RESERVED
             is_call = self.next.kind == "(" and not is_hidden
-            return self.called(token) if is_call else self.named(token)
+            return self.function_call(token) if is_call else self.name_or_call(token)
         if opening := self.take("("):
             inside = self.formula()
             self.close(opening)
@@ -295,7 +298,7 @@ class _Parser:
             raise self.fault("a number is out of range", advice, token)
         return const(Fraction(Decimal(token.text)))
 
-    def named(self, token: Token) -> Expr:
+    def name_or_call(self, token: Token) -> Expr:
         word = token.text
         name = word.lower()
         if word in self.names:
@@ -340,7 +343,7 @@ class _Parser:
         self.close(opening)
         return output
 
-    def called(self, token: Token) -> Expr:
+    def function_call(self, token: Token) -> Expr:
         word, opening = token.text, self.next
         is_piecewise = word.removeprefix("sympy.") == "Piecewise"
         if not (is_piecewise or is_function(word)):

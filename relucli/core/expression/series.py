@@ -20,7 +20,7 @@ from relucli.core.expression.node import Expr, fold, var
 from relucli.core.expression.polyline import Polyline
 
 
-class Piece(NamedTuple):
+class SmoothPiece(NamedTuple):
     """A smooth function that equals a node while the node's `switch` is within `valid`."""
 
     series: Callable[..., arb_series]
@@ -78,7 +78,7 @@ def has_corners(node: Expr) -> bool:
     return isinstance(node.value, Polyline)
 
 
-def piece_of(node: Expr, values: Bounds) -> Piece:
+def piece_of(node: Expr, values: Bounds) -> SmoothPiece:
     """The piece that applies in the middle of a range of the node's switch."""
     if isinstance(node.value, Polyline):
         return _segment(node.value, values)
@@ -98,21 +98,21 @@ def _middle(values: Bounds) -> arb:
     return values.ball.mid() if values.ball.is_finite() else ZERO
 
 
-def _branch(function: Function, values: Bounds) -> Piece:
+def _branch(function: Function, values: Bounds) -> SmoothPiece:
     below, above = function.branches
     if values.hi > -values.lo:
         series, valid = above, Bounds(ZERO, INFINITY)
     else:
         series, valid = below, Bounds(-INFINITY, ZERO)
     if function.jumps:
-        return Piece(series, valid, ZERO if values.lo > 0 or values.hi <= 0 else INFINITY)
+        return SmoothPiece(series, valid, ZERO if values.lo > 0 or values.hi <= 0 else INFINITY)
     # The distance between the branches depends on the switch alone.
     astray = ZERO.union(_overshoot(values, valid) * (-1 if series is above else 1))
     args = [arb_series([astray], prec=1), arb_series([], prec=1)][: function.arity]
-    return Piece(series, valid, abs(hull((above(*args) - below(*args))[0]).ball).upper())
+    return SmoothPiece(series, valid, abs(hull((above(*args) - below(*args))[0]).ball).upper())
 
 
-def _tread(function: Function, values: Bounds) -> Piece:
+def _tread(function: Function, values: Bounds) -> SmoothPiece:
     """The level of a stair in the middle of the range, or the line along many of them."""
     start = _middle(values).floor().mid()
     level, valid = function.ball(start), Bounds(start, (start + 1).lower())
@@ -120,11 +120,11 @@ def _tread(function: Function, values: Bounds) -> Piece:
         valid = Bounds(-INFINITY, ZERO) if start < 0 else Bounds(ZERO, INFINITY)
     least, most = image(function, values)
     if most - least > 2:
-        return Piece(lambda x: x - 0.5, valid, arb(0.5))
-    return Piece(lambda x: 0 * x + level, valid, ZERO if least == level == most else INFINITY)
+        return SmoothPiece(lambda x: x - 0.5, valid, arb(0.5))
+    return SmoothPiece(lambda x: 0 * x + level, valid, ZERO if least == level == most else INFINITY)
 
 
-def _flank(function: Function, values: Bounds) -> Piece:
+def _flank(function: Function, values: Bounds) -> SmoothPiece:
     """The line from a peak to a trough of a zigzag, or back."""
     stride, phase = function.stride(), to_ball(function.phase or 0)
     count = (_middle(values) / stride - phase).mid().floor()
@@ -133,10 +133,10 @@ def _flank(function: Function, values: Bounds) -> Piece:
     slope = (function.ball(stop) - height) / stride
     valid = Bounds(start.upper(), stop.lower())
     error = 2 * abs(slope) * _overshoot(values, valid)
-    return Piece(lambda x: height + (x - start) * slope, valid, hull(error).hi)
+    return SmoothPiece(lambda x: height + (x - start) * slope, valid, hull(error).hi)
 
 
-def _segment(polyline: Polyline, values: Bounds) -> Piece:
+def _segment(polyline: Polyline, values: Bounds) -> SmoothPiece:
     """One segment, or the chord across several if that is closer."""
     met = polyline.segments(*values)
     own = met[len(met) // 2] if len(met) > 2 else polyline.segments(*[_middle(values)] * 2)[0]
@@ -146,9 +146,9 @@ def _segment(polyline: Polyline, values: Bounds) -> Piece:
     )
     overshoot = _overshoot(values, valid)
     if overshoot.is_zero():
-        return Piece(partial(polyline.line, own), valid, ZERO)
+        return SmoothPiece(partial(polyline.line, own), valid, ZERO)
     error = hull(2 * overshoot * polyline.steepest(min(met[0], own), max(met[-1], own))).hi
     ends = met[0] - 1, met[-1]
     if ends[0] >= 0 and ends[1] < len(polyline.x) and (sag := arb(polyline.sag(*ends))) < error:
-        return Piece(partial(polyline.chord, *ends), valid, sag)
-    return Piece(partial(polyline.line, own), valid, error)
+        return SmoothPiece(partial(polyline.chord, *ends), valid, sag)
+    return SmoothPiece(partial(polyline.line, own), valid, error)

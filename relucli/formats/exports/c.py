@@ -59,7 +59,7 @@ def to_c(network: Network, caption: Caption, name: str) -> str:
     signature = f"void {name}(const {real} *x, {real} *y)"
     lines += ["", _GUARDS.format(unusual=_UNUSUAL[network.dtype], dtype=network.dtype)]
     lines += [f"{signature};", "", signature, "{"]
-    write = _unrolled if network.params <= MOST_UNROLLED else _with_tables
+    write = _unrolled_body if network.params <= MOST_UNROLLED else _with_tables
     return "\n".join([*lines, *write(network, real), "}"]) + "\n"
 
 
@@ -79,7 +79,7 @@ def _constant(number: float, real: str) -> str:
     return re.sub(r"\.?0*p", "p", number.hex()) + "f" * (real == "float")
 
 
-def _unrolled(network: Network, real: str) -> Iterator[str]:
+def _unrolled_body(network: Network, real: str) -> Iterator[str]:
     """A variable for each neuron that is read. All of x is read first, so y may be x."""
     is_read = _read_neurons(network)
     for i in np.flatnonzero(is_read[0]):

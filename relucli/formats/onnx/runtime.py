@@ -38,7 +38,7 @@ class Session:
         options.log_severity_level = _SILENT
         # Rewriting the graph takes time on deep networks, and may change its arithmetic.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        with _explained():
+        with _explain_errors():
             self._session = onnxruntime.InferenceSession(
                 data, options, providers=["CPUExecutionProvider"], enable_fallback=False
             )
@@ -49,7 +49,7 @@ class Session:
             typed = {
                 name: np.ascontiguousarray(feeds[name], to) for name, to in self.dtypes.items()
             }
-        with _explained():
+        with _explain_errors():
             return self._session.run(None, typed)
 
 
@@ -71,7 +71,7 @@ def run(data: bytes, rows: Floats) -> Floats:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _explain_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # onnxruntime's exceptions share no other base

@@ -16,7 +16,7 @@ LARGEST_DRAWN = 1e100
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class SweepCurve:
     """Points by increasing x."""
 
     x: Floats
@@ -33,7 +33,7 @@ class Curve:
         return float(slope), float(intercept)
 
     @property
-    def fitted(self) -> Floats:
+    def line_values(self) -> Floats:
         assert self.line
         return np.exp(np.polyval(self.line, self._abscissas))
 
@@ -55,24 +55,24 @@ def is_log_log(rows: Iterable[Row], swept: str) -> bool:
 
 def curves(
     rows: Sequence[Row], swept: str, measure: str, theorem: bool = False
-) -> dict[str, Curve]:
+) -> dict[str, SweepCurve]:
     """For each method that has any point: what was measured, or what its theorem allows."""
     points: dict[str, list[tuple[float, float]]] = {}
     for row in rows:
-        y = (_promised if theorem else _measured)(row, measure)
+        y = (_theorem_value if theorem else _measured_value)(row, measure)
         if y is not None and y < LARGEST_DRAWN:
             points.setdefault(row["method"], []).append((row[swept], float(y)))
     found = {method: np.array(sorted(each)).T for method, each in points.items()}
-    return {method: Curve(x, y, is_log_log(rows, swept)) for method, (x, y) in found.items()}
+    return {method: SweepCurve(x, y, is_log_log(rows, swept)) for method, (x, y) in found.items()}
 
 
-def _measured(row: Row, measure: str) -> float | None:
+def _measured_value(row: Row, measure: str) -> float | None:
     if measure == "error":
         return row.get("error_bound") or row.get("observed_error")
     return row.get(measure)
 
 
-def _promised(row: Row, measure: str) -> float | None:
+def _theorem_value(row: Row, measure: str) -> float | None:
     """A network in Υ^{W,L} has at most W·L neurons."""
     if measure not in ("neurons", "unstable"):
         return row.get(f"theorem_{measure}")

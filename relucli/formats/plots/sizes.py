@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 
 from relucli.errors import BadInput
 from relucli.formats.files import Place, write_atomic
-from relucli.formats.plots.curves import Curve, Row, curves, is_log_log, measures_for
+from relucli.formats.plots.curves import Row, SweepCurve, curves, is_log_log, measures_for
 from relucli.formats.plots.picture import COLOURS, literal, new_figure, picture_format, render
 
 _MARKERS = "osD^vPX"
@@ -61,7 +61,7 @@ def _draw(axes: Axes, rows: Sequence[Row], swept: str, measure: str) -> None:
         if measure == "tail":  # it belongs to the target, and is the same for every method
             colour, label = "black", "tail"
         if curve.line:
-            axes.plot(curve.x, curve.fitted, color=colour, **_FITTED)
+            axes.plot(curve.x, curve.line_values, color=colour, **_FITTED)
         style: Any = {"marker": _MARKERS[place % len(_MARKERS)], "ms": 4.5, "fillstyle": "none"}
         axes.plot(curve.x, curve.y, color=colour, label=label + _rate(curve, swept), **style)
         if measure == "tail":
@@ -81,7 +81,7 @@ def _draw(axes: Axes, rows: Sequence[Row], swept: str, measure: str) -> None:
 
 
 def _draw_theorems(
-    axes: Axes, promised: dict[str, Curve], methods: list[str], swept: str, measure: str
+    axes: Axes, promised: dict[str, SweepCurve], methods: list[str], swept: str, measure: str
 ) -> None:
     """Methods that stand beside the same theorem share its curve."""
     sharing: dict[bytes, list[str]] = {}
@@ -92,13 +92,13 @@ def _draw_theorems(
         colour = "0.35" if is_common else COLOURS[methods.index(names[0]) % len(COLOURS)]
         label = "theorem" if is_common else f"theorem for {literal(', '.join(names))}"
         label += r" ($W \cdot L$)" * (measure in ("neurons", "unstable"))
-        if curve.line and np.allclose(curve.y, curve.fitted, rtol=_STRAIGHT, atol=0):
+        if curve.line and np.allclose(curve.y, curve.line_values, rtol=_STRAIGHT, atol=0):
             label += _rate(curve, swept)
         marker = "_" if len(curve.x) == 1 else ""
         axes.plot(curve.x, curve.y, "--", color=colour, lw=1, marker=marker, label=label)
 
 
-def _rate(curve: Curve, swept: str) -> str:
+def _rate(curve: SweepCurve, swept: str) -> str:
     if not curve.line:
         return ""
     slope = curve.line[0]

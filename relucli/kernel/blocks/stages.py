@@ -9,7 +9,7 @@ from relucli.kernel.blocks.steps import BoundedSteps
 
 
 @dataclass
-class Stage:
+class LayerHints:
     """What the hints say about one layer of a network, be it hidden or the last."""
 
     starting: list[int] = field(default_factory=list)  # in the order of the program
@@ -19,11 +19,11 @@ class Stage:
     ending: set[int] = field(default_factory=set)  # such first outputs, if this is their last layer
 
 
-def stages_of(network: Network, hints: Hints, program: BoundedSteps) -> list[Stage]:
+def stages_of(network: Network, hints: Hints, program: BoundedSteps) -> list[LayerHints]:
     """A block without neurons starts as soon as it can."""
     if (network.inputs, network.outputs) != (program.inputs, len(hints.outputs)):
         raise WrongHints("the numbers of inputs or outputs differ")
-    stages = [Stage() for _ in network.layers]
+    stages = [LayerHints() for _ in network.layers]
     ready = [0] * program.inputs  # the first layer that can read each value
     for index, (block, argument) in enumerate(zip(hints.blocks, program.arguments, strict=True)):
         _require_shape(block, index)

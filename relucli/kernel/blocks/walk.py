@@ -17,7 +17,7 @@ from relucli.errors import Undecided
 from relucli.kernel.blocks.affine import Affine, WrongHints
 from relucli.kernel.blocks.joint import JointOutputs, enter, prove_joint
 from relucli.kernel.blocks.slices import Entry, Slice, Slicer
-from relucli.kernel.blocks.stages import Stage, stages_of
+from relucli.kernel.blocks.stages import LayerHints, stages_of
 from relucli.kernel.blocks.steps import BoundedSteps
 from relucli.kernel.blocks.wires import UNIT, Form, Symbols, combination
 from relucli.kernel.rounding import UNDERFLOW, above, below, input_error, step_error, up
@@ -45,7 +45,7 @@ class Walk:
         self.unread: dict[int, Form] = {}  # t − origin, until a block's sum becomes a symbol
         self.joint: dict[int, JointOutputs] = {}  # by a joint block's first output
         # The latest layer: its stage, its wires, and its activations' range in any run.
-        self.stage, self.wires = Stage(), dict[int, Form]()
+        self.stage, self.wires = LayerHints(), dict[int, Form]()
         self.low, self.high = self._enter_inputs()
         self.sizes: list[float] = []
 
@@ -81,7 +81,7 @@ class Walk:
         )
 
     def _advance(
-        self, depth: int, layer: Layer, stage: Stage
+        self, depth: int, layer: Layer, stage: LayerHints
     ) -> tuple[dict[int, Form], Floats, Floats]:
         """The forms of a layer's wires, and all ranges in the exact run and in any, before ReLU."""
         blocks, magnitude = self.hints.blocks, np.maximum(-self.low, self.high)
@@ -108,7 +108,7 @@ class Walk:
         return forms, exact, run
 
     def _follow_wires(
-        self, layer: Layer, stage: Stage, rounding: Floats
+        self, layer: Layer, stage: LayerHints, rounding: Floats
     ) -> tuple[dict[int, Form], Floats]:
         """Their forms, and rows (low, high) for the layer in which theirs are filled in."""
         forms, centre, radius = {}, np.zeros(layer.size), np.zeros(layer.size)
@@ -122,7 +122,7 @@ class Walk:
         floor = np.where(negative.any(1) | (layer.bias < 0), -np.inf, 0)
         return forms, np.array([np.maximum(below(centre, radius), floor), above(centre, radius)])
 
-    def _rectify(self, stage: Stage, forms: dict[int, Form], run: Floats) -> None:
+    def _rectify(self, stage: LayerHints, forms: dict[int, Form], run: Floats) -> None:
         """Pass the ReLU. What it may cut off a wire becomes noise."""
         for i, form in forms.items():
             low, high = run[:, i].tolist()

@@ -79,7 +79,7 @@ def middle_and_radius(lo: Floats, hi: Floats) -> tuple[Floats, Floats]:
 def bound_boxes(network: Network, lo: Floats, hi: Floats, runs: Runs | None = None) -> BoxBounds:
     """The boxes are the rows of lo and hi. Without `runs` only the exact run is covered."""
     middle, radius = middle_and_radius(lo, hi)
-    moved = _moved(lo, hi, runs) if runs else np.zeros_like(radius)
+    moved = _input_errors(lo, hi, runs) if runs else np.zeros_like(radius)
     # A layer reads a = centre + Σ terms[k]·s[k] ± own, with |s| <= 1 and low <= a <= high.
     terms: Floats = np.eye(network.inputs)[:, None, :] * radius
     centre, own = middle, moved
@@ -118,7 +118,7 @@ def bound_boxes(network: Network, lo: Floats, hi: Floats, runs: Runs | None = No
 def rounding_bound(network: Network, lo: Floats, hi: Floats, runs: Runs | None = None) -> Floats:
     """How far a float run's outputs can be from the exact ones, as [box, output]."""
     runs = runs or Runs(network.dtype)
-    deviation = Forms.box(_moved(lo, hi, runs))
+    deviation = Forms.box(_input_errors(lo, hi, runs))
     low, high = below(lo, deviation.radius), above(hi, deviation.radius)
     for depth, exact in enumerate(bound_boxes(network, lo, hi).layers):
         layer = network.layers[depth]
@@ -130,7 +130,7 @@ def rounding_bound(network: Network, lo: Floats, hi: Floats, runs: Runs | None =
     return reach
 
 
-def _moved(lo: Floats, hi: Floats, runs: Runs) -> Floats:
+def _input_errors(lo: Floats, hi: Floats, runs: Runs) -> Floats:
     """How far the inputs of a run may be from the true ones."""
     if runs.argument_error is None:
         return input_error(np.maximum(-lo, hi), runs.dtype)

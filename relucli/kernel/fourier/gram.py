@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from flint import arb, fmpz
 
-Term = tuple[int, bool, arb]  # multiple m, whether it is a sine, coefficient
+Harmonic = tuple[int, bool, arb]  # multiple m, whether it is a sine, coefficient
 
 
 class Divisor(NamedTuple):
@@ -52,7 +52,7 @@ def chain_place(multiple: int, sine: bool) -> tuple[int, int, int]:
     return power, odd, -1 if sine and odd % 4 == 3 else 1
 
 
-def _by_chain_place(terms: Iterable[Term]) -> dict[tuple[int, bool, int], arb]:
+def _by_chain_place(terms: Iterable[Harmonic]) -> dict[tuple[int, bool, int], arb]:
     coefficients: dict[tuple[int, bool, int], arb] = defaultdict(arb)
     for multiple, sine, value in terms:
         power, odd, sign = chain_place(multiple, sine)
@@ -60,7 +60,7 @@ def _by_chain_place(terms: Iterable[Term]) -> dict[tuple[int, bool, int], arb]:
     return coefficients
 
 
-def squared_distance(riesz: Iterable[Term], fourier: Iterable[Term]) -> arb:
+def squared_distance(riesz: Iterable[Harmonic], fourier: Iterable[Harmonic]) -> arb:
     """∫ (Σ riesz − Σ fourier)² over a period: ½Σa² − 2cᵀr + cᵀGc. Every multiple is positive."""
     c, a = _by_chain_place(riesz), _by_chain_place(fourier)
     pooled: dict[tuple[int, bool, Divisor], arb] = defaultdict(arb)

@@ -14,7 +14,7 @@ from flint import arb, arb_poly, arb_series
 from relucli.core.arithmetic.arb_tools import is_finite
 from relucli.core.arithmetic.bounds import INFINITY, ZERO, Bounds, hull, node_bounds
 from relucli.core.expression.node import Expr, var
-from relucli.core.expression.series import Piece, has_corners, node_series, piece_of
+from relucli.core.expression.series import SmoothPiece, has_corners, node_series, piece_of
 
 LENGTH = 18  # Taylor coefficients
 DIFFERENCE, PRODUCT = var("a") - var("b"), var("a") * var("b")  # stand for their operations
@@ -88,14 +88,14 @@ class Frame:
             values = hull(polynomial(self.t))
         return jet._replace(bounds=jet.bounds.meet(values.widen(self.remainder(jet))))
 
-    def _piece(self, node: Expr, args: Sequence[Jet]) -> Piece:
+    def _piece(self, node: Expr, args: Sequence[Jet]) -> SmoothPiece:
         decider = args[0] if len(args) == 1 else self.apply(DIFFERENCE, args)
         piece = piece_of(node, decider.bounds)
         if not piece.error.is_zero():
             self._note_corner(decider, piece)
         return piece
 
-    def _note_corner(self, decider: Jet, piece: Piece) -> None:
+    def _note_corner(self, decider: Jet, piece: SmoothPiece) -> None:
         """Estimate where the piece ends. It is only a good place to split, so it may be wrong."""
         below, above = piece.valid.lo - decider.bounds.lo, decider.bounds.hi - piece.valid.hi
         level, overshoot = (piece.valid.lo, below) if below > above else (piece.valid.hi, above)

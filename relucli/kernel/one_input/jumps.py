@@ -20,7 +20,7 @@ from relucli.core.expression.node import Expr, fold, var
 from relucli.core.expression.piecewise import stairs_of, with_levels
 from relucli.guess.anchors import find_anchor
 from relucli.kernel.limits.models import Approach
-from relucli.kernel.one_input.panels import Attempt, attempt, is_sliver, jet_on, jump_panel
+from relucli.kernel.one_input.panels import PanelOutcome, attempt, is_sliver, jet_on, jump_panel
 
 MOST_CASES = 64
 MANY_LEVELS = 256  # with more in a cell, a floor may be as good as a line
@@ -28,7 +28,7 @@ NARROWEST_JUMP = 2.0**-124  # share of the span; beside 0, floats are needlessly
 Levels = Callable[[Expr], Bounds]  # bounds on a stair, in some part of a cell
 
 
-def attempt_with_stairs(f: Expr, lo: float, hi: float, span: Interval) -> Attempt:
+def attempt_with_stairs(f: Expr, lo: float, hi: float, span: Interval) -> PanelOutcome:
     """Raises BadInput where f is proved to have a pole or no real value."""
     on_cell = partial(_levels_on, lo, hi)
     g = _settle(f, on_cell)
@@ -48,7 +48,7 @@ def attempt_with_stairs(f: Expr, lo: float, hi: float, span: Interval) -> Attemp
         below, above = below - gap, above + gap
     if lo < below or above < hi:
         is_fine = levels.hi - levels.lo > MANY_LEVELS
-        outcome = attempt(g, lo, hi, span) if is_fine else Attempt()
+        outcome = attempt(g, lo, hi, span) if is_fine else PanelOutcome()
         return replace(outcome, limit=None, cuts=(below, above))
     if anchor:
         return _over_jump(g, lo, hi, span, _parts_beside(g, anchor, lo, hi, span))
@@ -82,7 +82,9 @@ def _parts_beside(f: Expr, anchor: Expr, lo: float, hi: float, span: Interval) -
             yield each, below, above, span
 
 
-def _over_jump(f: Expr, lo: float, hi: float, span: Interval, parts: Iterator[Part]) -> Attempt:
+def _over_jump(
+    f: Expr, lo: float, hi: float, span: Interval, parts: Iterator[Part]
+) -> PanelOutcome:
     listed = list(islice(parts, MOST_CASES + 1))
     if len(listed) > MOST_CASES:
         listed = [(f, lo, hi, span)]
@@ -92,9 +94,9 @@ def _over_jump(f: Expr, lo: float, hi: float, span: Interval, parts: Iterator[Pa
         if not outcome.panel:
             return replace(outcome, is_jump=True)
         ends += [arb(outcome.panel.low), arb(outcome.panel.high)]
-    singular = next((outcome for outcome in outcomes if outcome.anchor), Attempt())
+    singular = next((outcome for outcome in outcomes if outcome.anchor), PanelOutcome())
     panel = jump_panel(hull(*ends), lo, hi)
-    return Attempt(panel, trouble=singular.trouble, anchor=singular.anchor, is_jump=True)
+    return PanelOutcome(panel, trouble=singular.trouble, anchor=singular.anchor, is_jump=True)
 
 
 def _settle(f: Expr, levels: Levels) -> Expr:

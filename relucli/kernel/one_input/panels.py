@@ -35,7 +35,7 @@ class Panel(NamedTuple):
 
 
 @dataclass
-class Attempt:
+class PanelOutcome:
     panel: Panel | None = None  # None if f was not proved to have a value throughout
     corners: Corners = ()
     trouble: Undefined | None = None  # the term that plain jets could not pass
@@ -47,7 +47,7 @@ class Attempt:
     is_jump: bool = False  # the cell is that place, and is not to be split
 
 
-def attempt(f: Expr, lo: float, hi: float, span: Interval, may_clip: bool = True) -> Attempt:
+def attempt(f: Expr, lo: float, hi: float, span: Interval, may_clip: bool = True) -> PanelOutcome:
     """Raises BadInput where f is proved to have a pole or no real value."""
     try:
         return _regular(f, lo, hi, sliver=0)
@@ -61,7 +61,7 @@ def attempt(f: Expr, lo: float, hi: float, span: Interval, may_clip: bool = True
     elif not trouble.is_pole:
         _require_value(f, middle_of(lo, hi))
     anchor = find_anchor(trouble.margin, lo, hi, span)
-    return beside_anchor(f, lo, hi, span, Attempt(trouble=trouble, anchor=anchor))
+    return beside_anchor(f, lo, hi, span, PanelOutcome(trouble=trouble, anchor=anchor))
 
 
 def is_sliver(lo: float, hi: float, span: Interval) -> bool:
@@ -79,11 +79,11 @@ def _require_value(f: Expr, x: float) -> None:
             raise refusal(f, trouble, x, x) from None
 
 
-def _regular(f: Expr, lo: float, hi: float, sliver: float) -> Attempt:
+def _regular(f: Expr, lo: float, hi: float, sliver: float) -> PanelOutcome:
     frame = _frame(lo, hi, sliver)
     jet, corners = jet_on(f, lo, hi, frame)
     panel = _in_floats(jet, frame.remainder(jet), lo, hi, arb(middle_of(lo, hi)), 1)
-    return Attempt(panel, corners)
+    return PanelOutcome(panel, corners)
 
 
 def _frame(lo: float, hi: float, sliver: float = 0) -> Frame:
@@ -104,9 +104,11 @@ def jump_panel(values: Bounds, lo: float, hi: float) -> Panel:
     return _in_floats(jet, jet.noise, lo, hi, arb(lo), 1)
 
 
-def beside_anchor(f: Expr, lo: float, hi: float, span: Interval, failed: Attempt) -> Attempt:
+def beside_anchor(
+    f: Expr, lo: float, hi: float, span: Interval, failed: PanelOutcome
+) -> PanelOutcome:
     """Try again through the limit at the anchor, if that is at an end of the panel."""
-    anchor, outcome = failed.anchor, Attempt(trouble=failed.trouble, anchor=failed.anchor)
+    anchor, outcome = failed.anchor, PanelOutcome(trouble=failed.trouble, anchor=failed.anchor)
     if anchor is None or outcome.trouble is None:
         return outcome
     below, above = float_bounds(anchor)

@@ -15,8 +15,8 @@ from relucli.core.expression.text import to_text
 from relucli.errors import BadInput, Undecided
 from relucli.kernel.one_input.jumps import attempt_with_stairs
 from relucli.kernel.one_input.panels import (
-    Attempt,
     Panel,
+    PanelOutcome,
     attempt,
     beside_anchor,
     middle_of,
@@ -41,10 +41,10 @@ class Refinement:
         self.f, self.span, self.slack, self.rel_slack = f, span, slack, rel_slack
         self.cost = 1 + sum(_cost(node) for node in walk([f]) if node.args)
         self.work, self.next_forecast = 0, FIRST_FORECAST
-        self.anchors: dict[float, Attempt] = {}  # by the floats beside them
+        self.anchors: dict[float, PanelOutcome] = {}  # by the floats beside them
         self.limits: dict[Expr, Bounds] = {}
         self.jumps: list[tuple[float, float, float, float]] = []  # cells, and bounds on f
-        self.attempt: Callable[[Expr, float, float, Interval], Attempt] = attempt
+        self.attempt: Callable[[Expr, float, float, Interval], PanelOutcome] = attempt
         if stairs_of([f]):
             self.attempt, self.cost = attempt_with_stairs, COST_OF_STAIRS * self.cost
 
@@ -58,7 +58,7 @@ class Refinement:
             self._spend(waiting, len(done))
             cell = (urgent or waiting).pop()
             outcome = self._attempt(cell)
-            if panel := self._accepted(cell, outcome):
+            if panel := self._final_panel(cell, outcome):
                 done.append(panel)
                 self.jumps += [(*cell, panel.low, panel.high)] * outcome.is_jump
                 continue
@@ -71,7 +71,7 @@ class Refinement:
         least, most = max(panel.low, -panel.high, 0), max(panel.high, -panel.low)
         return max(self.slack + self.rel_slack * least, FINEST_SHARE * most)
 
-    def _attempt(self, cell: Cell) -> Attempt:
+    def _attempt(self, cell: Cell) -> PanelOutcome:
         outcome = self.attempt(self.f, *cell, self.span)
         if outcome.anchor:
             places = cell if outcome.is_jump else float_bounds(outcome.anchor)
@@ -85,7 +85,7 @@ class Refinement:
                     return replace(other, limit=None) if outcome.function else other
         return outcome
 
-    def _anchors_near(self, cell: Cell) -> list[Attempt]:
+    def _anchors_near(self, cell: Cell) -> list[PanelOutcome]:
         """Those at an end of the cell; for a cell that cannot be split, a few floats away too."""
         lo, hi = cell
         steps = range(16 if middle_of(lo, hi) in cell else 1)
@@ -105,13 +105,13 @@ class Refinement:
     def _is_tight(self, panel: Panel | None) -> bool:
         if not panel or self._is_faulty(panel):
             return False
-        room, size = self.tolerance(panel) / 2, max(panel.high, -panel.low)
+        allowed, size = self.tolerance(panel) / 2, max(panel.high, -panel.low)
         variation = sum(k * abs(c) for k, c in enumerate(panel.coefficients))
-        return panel.error <= room and (
-            variation <= 3 * size or HORNER_ROUNDING * variation <= room / 2
+        return panel.error <= allowed and (
+            variation <= 3 * size or HORNER_ROUNDING * variation <= allowed / 2
         )
 
-    def _accepted(self, cell: Cell, outcome: Attempt) -> Panel | None:
+    def _final_panel(self, cell: Cell, outcome: PanelOutcome) -> Panel | None:
         """The panel, if it is tight or as tight as floats allow. Raises BadInput at a fault."""
         panel = outcome.panel
         if panel and max(panel.low, -panel.high) > LARGEST_VALUE:
@@ -126,7 +126,7 @@ class Refinement:
                 raise self._jump(outcome, float_bounds(outcome.anchor))
         return panel
 
-    def _is_final(self, cell: Cell, outcome: Attempt) -> bool:
+    def _is_final(self, cell: Cell, outcome: PanelOutcome) -> bool:
         if outcome.is_jump or outcome.cuts:
             return outcome.is_jump
         lo, hi = self.span.outer
@@ -135,7 +135,7 @@ class Refinement:
             return True
         return middle_of(*cell) in cell
 
-    def _refuse_faults(self, cell: Cell, outcome: Attempt) -> None:
+    def _refuse_faults(self, cell: Cell, outcome: PanelOutcome) -> None:
         panel = outcome.panel
         if outcome.trouble and (not panel or self._is_huge(panel)):
             raise refusal(self.f, outcome.trouble, *cell)
@@ -152,7 +152,7 @@ class Refinement:
             "narrow the --domain or scale the target"
         )
 
-    def _jump(self, outcome: Attempt, cell: Cell) -> BadInput:
+    def _jump(self, outcome: PanelOutcome, cell: Cell) -> BadInput:
         term = to_text(outcome.trouble.term if outcome.trouble else self.f, 80)
         return BadInput(
             f"{term} is undefined at {place_of(self.f, *cell)}, and the target jumps or has no "
@@ -160,13 +160,13 @@ class Refinement:
             "out, or a steep ramp such as tanh(100*x)"
         )
 
-    def _cuts(self, cell: Cell, outcome: Attempt) -> list[float]:
+    def _cuts(self, cell: Cell, outcome: PanelOutcome) -> list[float]:
         """Beside an anchor or a jump, at a kink that matters, at 0, or in the middle."""
         lo, hi = cell
         choices = [sorted(set(float_bounds(outcome.anchor) if outcome.anchor else outcome.cuts))]
         if outcome.panel:
-            room = self.tolerance(outcome.panel) / 8
-            choices += [[place] for place, noise in outcome.corners if noise > room]
+            allowed = self.tolerance(outcome.panel) / 8
+            choices += [[place] for place, noise in outcome.corners if noise > allowed]
         for choice in [*choices, [0.0]]:
             if inside := [cut for cut in choice if lo < cut < hi]:
                 return inside
@@ -177,13 +177,13 @@ class Refinement:
         if self.work // 2000 > before // 2000:
             progress.announce(f"enclosing the target: {count:,} panels")
         is_due = self.work >= self.next_forecast
-        if self.work > WORK_BUDGET or (is_due and self._is_hopeless(waiting)):
+        if self.work > WORK_BUDGET or (is_due and self._would_pass_budget(waiting)):
             raise Undecided(
                 f"{to_text(self.f, 80)} varies too much to be enclosed within the work budget of "
                 f"{WORK_BUDGET // self.cost:,} panels; narrow the --domain or raise --eps"
             )
 
-    def _is_hopeless(self, waiting: list[Cell]) -> bool:
+    def _would_pass_budget(self, waiting: list[Cell]) -> bool:
         """Whether probes show the waiting cells to need more than the whole budget."""
         self.next_forecast *= 4
         most = WORK_BUDGET // self.cost // 2  # a panel takes two attempts

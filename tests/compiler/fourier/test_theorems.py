@@ -8,7 +8,7 @@ import pytest
 import relucli
 from relucli import FourierSum, Unmet
 from relucli.compiler.fourier import method
-from relucli.compiler.theorem import Theorem, held_to_theorem
+from relucli.compiler.theorem import Theorem, check_theorem
 from relucli.errors import Shortfall
 from relucli.options import Options
 from tests.networks import onnx_run
@@ -71,12 +71,12 @@ def test_huge_counts_are_printed_in_scientific_notation(cli):
 
 def test_any_method_loses_a_theorem_that_its_network_exceeds():
     network = relucli.build("sawtooth", n=3).model.network
-    assert "theorem" in held_to_theorem(Theorem(2, 3, 4).facts(), network, Options())
+    assert "theorem" in check_theorem(Theorem(2, 3, 4).facts(), network, Options())
     for theorem in (Theorem(1, 3), Theorem(2, 2), Theorem(2, 3, 1)):
-        facts = held_to_theorem(theorem.facts(), network, Options())
+        facts = check_theorem(theorem.facts(), network, Options())
         assert "theorem" not in facts and "past the theorem" in facts["note"]
         with pytest.raises(Shortfall, match="past the theorem"):
-            held_to_theorem(theorem.facts(), network, Options(theorem=True))
+            check_theorem(theorem.facts(), network, Options(theorem=True))
 
 
 @pytest.mark.parametrize("kind", "CS")
