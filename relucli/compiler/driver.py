@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from relucli.compiler.draft import Built
 from relucli.compiler.finish import behind_the_clamp, finish_and_prove, with_smallest_range
@@ -26,7 +27,8 @@ def compile_request(request: Request) -> Built:
     Raises BadInput, or Unmet or Undecided with a request that has been tried and works.
     """
     try:
-        *_, smallest = _ever_smaller(request)
+        with threadpool_limits(1):  # the bytes must not depend on how BLAS divides its sums
+            *_, smallest = _ever_smaller(request)
     except FAILURES as failure:
         from relucli.compiler.advice import with_advice
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from relucli.compiler.draft import Draft
 from relucli.compiler.method import Attempt, Method
@@ -37,7 +38,8 @@ class WholeMethod(Method):
     def drafts(self, attempt: Attempt) -> Iterator[Draft]:
         if not self._applies(attempt):
             return
-        with np.errstate(all="ignore"):
+        # scipy has a BLAS of its own, which may have been loaded since the driver set its limit.
+        with np.errstate(all="ignore"), threadpool_limits(1):
             entry = self._after_failure(attempt) if attempt.failures else self._first(attempt)
         self._offered = entry
         if entry:

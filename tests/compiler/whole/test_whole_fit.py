@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import relucli
 from benchmarks.several_inputs import PUBLISHED
@@ -71,9 +72,9 @@ def test_neurons_have_ranges_near_one(fitted):
         assert np.all((rows.max(0) > 0.25) & (rows.max(0) < 4))
 
 
-def test_the_same_request_gives_the_same_bytes_and_shows_its_progress(fitted):
+def test_the_bytes_do_not_depend_on_blas_threads_and_progress_shows_the_size(fitted):
     heard = []
-    with listening(heard.append):
+    with listening(heard.append), threadpool_limits(2):
         assert relucli.build(TEXT, **COSINE).data == fitted.data
     sizes = [int(line.split()[-1]) for line in heard if "best so far" in line]
     assert sizes == sorted(sizes, reverse=True) and sizes[0] > sizes[-1]
