@@ -105,7 +105,12 @@ def _several_inputs(request: Request) -> list[Method]:
         return [blocks]
     from relucli.compiler.whole.method import WholeMethod
 
-    return [blocks, WholeMethod(request, blocks.loosened)]
+    methods: list[Method] = [blocks, WholeMethod(request, blocks.loosened)]
+    first = WholeMethod(request)
+    if first.is_far_below(blocks.estimate):  # then its network will spare the blocks their search
+        first.facts |= blocks.target_facts()
+        methods.insert(0, first)
+    return methods
 
 
 # A route gives the methods for a request that is its own, and otherwise none.

@@ -26,6 +26,7 @@ from relucli.errors import BadInput, RelucliError, Shortfall, Undecided
 
 PROMISING = 1.25  # a plan is laid out if its estimate is within this of the best
 BLOCKS_COMPARED = 32  # plans are laid out, best estimate first, up to this many blocks in all
+OUT_OF_REACH = 3  # a layout is not this many times smaller than its estimate; 1.6 has been seen
 MOST_POLISHES = 2  # attempts that search the hardest blocks thoroughly
 
 
@@ -77,8 +78,8 @@ class BlocksMethod(Method):
         return most_periods(self.claim) > MOST_PERIODS or 2 * listed < wave_pieces(self.claim)
 
     def drafts(self, attempt: Attempt) -> Iterator[Draft]:
-        if attempt.rival and not attempt.rival.hints and len(self.claim.domain.names) > 1:
-            return  # a fit of the whole has beaten the blocks, by more than a longer search gains
+        if attempt.rival and attempt.rival.method == "whole" and self._cannot_beat_fit(attempt):
+            return
         if attempt.failures and self._latest:
             plan = self._latest.picker.plan
             with suppress(Shortfall):
@@ -88,6 +89,20 @@ class BlocksMethod(Method):
             self._waiting = self._layouts(attempt)
         for layout in self._waiting:
             yield self._draft(layout, attempt)
+
+    def _cannot_beat_fit(self, attempt: Attempt) -> bool:
+        """A thorough search comes after a normal one has lost, and gains too little to matter."""
+        return self.options.effort == "thorough" or self.estimate() > OUT_OF_REACH * attempt.ceiling
+
+    def estimate(self) -> float:
+        """About how many neurons the blocks will take; 0 if they have no plan."""
+        with suppress(Shortfall, Undecided):
+            return self.plans[0].estimate(self.plans[0].allowed)
+        return 0
+
+    def target_facts(self) -> dict[str, Any]:
+        """For the report of another method's network."""
+        return _facts(self.plans[0])
 
     def loosened(self, share: float) -> Network | None:
         """The latest draft's plan, laid out for this multiple of the tolerance."""
@@ -140,15 +155,17 @@ class BlocksMethod(Method):
         if layout.extra_depth:
             raise Shortfall("the blocks do not fit --max-depth")
         self._latest, plan = layout, layout.picker.plan
-        facts: dict[str, Any] = {"blocks": len(plan.sources)}
-        if shallow := plan.shallow_neurons():
-            facts["shallow_neurons"] = shallow
         return Draft(
             layout.network,
             "blocks" if self.options.method == "auto" else self.options.method,
             layout.hints,
-            facts,
+            _facts(plan),
             used=layout.errors / plan.allowed,
             unstable=int(layout.size.unstable),
             derivation=layout.derivation(),
         )
+
+
+def _facts(plan: Plan) -> dict[str, Any]:
+    shallow = plan.shallow_neurons()
+    return {"blocks": len(plan.sources)} | ({"shallow_neurons": shallow} if shallow else {})

@@ -1,7 +1,7 @@
 """The method that fits all weights at once. Branch and bound proves its networks."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,9 +12,11 @@ from relucli.compiler.draft import Draft
 from relucli.compiler.method import Attempt, Method
 from relucli.compiler.request import Request
 from relucli.compiler.whole import forecast
-from relucli.compiler.whole.contest import BUDGETS, Contest, Entry, Loosened
+from relucli.compiler.whole.contest import BUDGETS, NAME, Contest, Entry, Loosened
 from relucli.compiler.whole.samples import Samples
+from relucli.options import Options
 
+FAR, FEW = 7, 45  # a fit goes first if it is to be FAR times smaller, and to have FEW neurons
 MOST_MENDS = 3  # after audits; and after proofs that found a peak between the samples
 MUCH_ROUNDING, LITTLE_ROUNDING = 0.3, 0.02  # of the tolerance, in float32
 HELP_FOR_THE_PROOF = 0.82  # the factor on the error, once branch and bound has run out of boxes
@@ -36,7 +38,7 @@ class WholeMethod(Method):
         return math.inf
 
     def drafts(self, attempt: Attempt) -> Iterator[Draft]:
-        if not self._applies(attempt):
+        if not self._applies(attempt.rival):
             return
         # scipy has a BLAS of its own, which may have been loaded since the driver set its limit.
         with np.errstate(all="ignore"), threadpool_limits(1):
@@ -47,14 +49,23 @@ class WholeMethod(Method):
             saving = 1 - min(self.objective.of(draft.size) / max(attempt.ceiling, 1), 1)
             effort = forecast.proof_effort(self._samples, saving, self.options.effort == "thorough")
             # What the blocks report is true of the target, whichever network is written.
-            yield replace(draft, facts=rival.facts if rival else {}, proof_effort=effort)
+            yield replace(draft, facts=rival.facts if rival else self.facts, proof_effort=effort)
 
-    def _applies(self, attempt: Attempt) -> bool:
+    def is_far_below(self, estimate: Callable[[], float]) -> bool:
+        """Whether a quick fresh start should take a fraction of another method's neurons."""
+        options = self.options
+        if options != Options(dtype=options.dtype) or not self._applies(None):
+            return False
+        other = estimate()
+        return bool(other) and forecast.usual_neurons(self._samples) < min(other / FAR, FEW)
+
+    def _applies(self, rival: Draft | None) -> bool:
+        is_done = rival and rival.method == NAME and self.options.effort != "thorough"
         return (
             self.options.effort in BUDGETS
             and self.options.max_depth != 0
             and len(self.claim.domain.names) <= forecast.MOST_INPUTS
-            and not (attempt.rival and attempt.rival.network.neurons <= 2)
+            and not (is_done or (rival and rival.network.neurons <= 2))
         )
 
     @cached_property

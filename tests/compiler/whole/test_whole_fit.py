@@ -77,7 +77,7 @@ def test_the_bytes_do_not_depend_on_blas_threads_and_progress_shows_the_size(fit
     with listening(heard.append), threadpool_limits(2):
         assert relucli.build(TEXT, **COSINE).data == fitted.data
     sizes = [int(line.split()[-1]) for line in heard if "best so far" in line]
-    assert sizes == sorted(sizes, reverse=True) and sizes[0] > sizes[-1]
+    assert sizes == sorted(sizes, reverse=True) and sizes[-1] == fitted.report["neurons"]
 
 
 @pytest.mark.parametrize(("text", "eps"), [("x*y/(x+y)", 0.02), ("exp(x)*sin(3*x)", 0.01)])
