@@ -270,3 +270,12 @@ def test_a_sweep_goes_on_past_a_failure_unless_all_fail():
     for request in ({"domain": "-1:1"}, {"eps": "0.1,nan"}, {"method": "magic"}, {"plot": "a.txt"}):
         with pytest.raises(BadInput):
             relucli.sweep("log(x)", **{"domain": "1:2"} | request)
+
+
+def test_a_controller_whose_range_intervals_overrate_composes_tightly():
+    """It stays in [-2.21, 4.96], but intervals put it outside the plant's domain."""
+    weights = np.random.default_rng(0).uniform(-1, 1, (12, 5)).round(1)
+    law = "+".join(f"{c}*relu({p}*x+{q}*y+{r}*z+{s}*v)" for c, p, q, r, s in weights)
+    inner = relucli.build("x", law, domain="-1:1", eps=1e-4, effort="quick")
+    plant = relucli.build("a+sin(u)", domain={"a": "-1:1", "u": "-2.5:5.2"}, eps=0.01, effort="quick")
+    assert relucli.compose(inner.data, plant.data).report["error_bound"] <= 3 * (0.01 + 2e-4)

@@ -19,8 +19,10 @@ from relucli.core.expression.node import terms_of, walk
 from relucli.decimals import rounded_up
 from relucli.errors import Shortfall
 from relucli.guess.break_points import is_listable
+from relucli.kernel import prove
 
 LISTED_TERMS = 32  # listing the pieces of a sum costs the square of its length
+LOOSE = 2  # times the bound with the clamps spelled out, from which the claim spells them out
 
 
 class CalculusMethod(Method):
@@ -37,9 +39,20 @@ class CalculusMethod(Method):
             )
         better, *other = _with_and_without_hints(first, self.claim)
         tolerances = [output.eps for output in self.claim.outputs]
-        for draft in (better, *respelled, *other):
+        drafts = [better, *respelled, *other]
+        if respelled and self.request.finds_tolerance:  # any bound would be accepted
+            bounds = [self._bound(draft, attempt.dtype) for draft in (better, *respelled)]
+            drafts = [*respelled, better, *other] if bounds[0] > LOOSE * min(bounds) else drafts
+        for draft in drafts:
             claim = draft.claim and draft.claim.with_eps(tolerances)
             yield replace(draft, claim=claim, used=np.zeros(len(tolerances)), is_clamped=True)
+
+    def _bound(self, draft: Draft, dtype: str) -> float:
+        """By the blocks alone. Without hints a draft has no outer block to be led off its range."""
+        if not draft.hints:
+            return 0.0
+        claim = replace(draft.claim or self.claim, hints=draft.hints)
+        return prove(draft.network.astype(dtype), claim).error_bound or np.inf
 
     def explain(self, bound: float) -> Shortfall | None:
         if self.request.finds_tolerance or not bound < np.inf:
