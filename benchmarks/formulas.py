@@ -9,9 +9,11 @@ The compiler was tuned on seeds below 1,000. Only functions of relucli 0.1.0 are
 import math
 import random
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 import mpmath as mp
+from scipy.optimize import minimize
 
 from tests.reference import true_function
 
@@ -170,15 +172,15 @@ def formula(seed):
     equation, _, ranges = re.sub("[KL]", lambda m: constants[m[0]], line).partition(" ; ")
     spellings, kinds = equation.split(" = "), dict(map(str.split, filter(None, ranges.split(", "))))
     domain = {name: _ends(rng, kinds.get(name, "mild")) for name in _variables(spellings[0])}
-    values = [value for _, value in sampled_values(spellings[0], domain, SAMPLES, rng)]
-    finite = [float(value) for value in values if value is not None]
+    samples = list(sampled_values(spellings[0], domain, SAMPLES, rng))
+    finite = [(float(value), point) for point, value in samples if value is not None]
     return Formula(
         family,
         rng.choice(spellings),
         spellings,
         domain,
-        _tolerance(rng, finite),
-        len(finite) == len(values),
+        _tolerance(rng, spellings[0], domain, finite),
+        len(finite) == len(samples),
     )
 
 
@@ -248,14 +250,27 @@ def _ends(rng, kind):
     return tuple(float(f"{end:.3g}") for end in ends)
 
 
-def _tolerance(rng, values):
+def _tolerance(rng, text, domain, samples):
     """Three in five are 0.03% to 1% of the range. The rest are 0.3% to 5% of the value."""
-    least, most = min(values), max(values)
+    least, most = (pick(value for value, _ in samples) for pick in (min, max))
     size = most - least or abs(most) or 1
     if rng.random() < 0.6:
         return {"eps": float(f"{size * 10 ** rng.uniform(-3.5, -2):.2g}")}
     relative = {"rel_eps": float(f"{10 ** rng.uniform(-2.5, math.log10(0.05)):.1g}")}
-    has_zero = least * most <= 0 or min(map(abs, values)) < 1e-9 * size
+    has_zero = least * most <= 0 or _least_size(text, domain, samples) < 1e-9 * size
     return relative | (
         {"eps": float(f"{size * 10 ** rng.uniform(-4, -3):.1g}")} if has_zero else {}
     )
+
+
+def _least_size(text, domain, samples):
+    """By a descent from the least sample, since samples miss the zeros of a square."""
+    function, (least, start) = true_function(text, 20), min(samples, key=lambda each: abs(each[0]))
+
+    def size(row):
+        with suppress(ZeroDivisionError):
+            return float(abs(function(**dict(zip(domain, row, strict=True)))))
+        return abs(least)
+
+    row, bounds = list(start.values()), list(domain.values())
+    return min(abs(least), minimize(size, row, method="Powell", bounds=bounds).fun)

@@ -15,7 +15,7 @@ from relucli.core.arithmetic.balls import PRECISIONS, bounds_over
 from relucli.core.arithmetic.bounds import Undefined, hull
 from relucli.core.claim.claim import Claim
 from relucli.core.expression.functions import FUNCTIONS
-from relucli.core.expression.node import Expr, walk
+from relucli.core.expression.node import Expr, substitute, walk
 
 SLIVER = 1e-6  # how far rounding may push an argument out of a function's domain
 SMALL = 1e-4
@@ -40,7 +40,9 @@ def evaluate(roots: Sequence[Expr], columns: Mapping[str, Floats]) -> list[Float
 
 def target_values(claim: Claim, rows: Floats) -> Floats:
     """The targets at each row of inputs, with a column for each target."""
-    return np.transpose(evaluate(claim.targets, claim.domain.columns(rows)))
+    fixed = claim.domain.fixed  # exactly, although their columns hold the nearest floats
+    targets = substitute(claim.targets, fixed) if fixed else claim.targets
+    return np.transpose(evaluate(targets, claim.domain.columns(rows)))
 
 
 def function_of(expr: Expr) -> Callable[[Floats], Floats]:

@@ -41,6 +41,8 @@ def _saturates(numbers: list[float], lo: float, hi: float, dtype: str) -> bool:
         in_range = smallest <= abs(number) <= largest
         return not number or (in_range and float(np.dtype(dtype).type(float(number))) == number)
 
+    if not s:  # the network does not read this input at all
+        return True
     if not all(math.frexp(factor)[0] == 0.5 for factor in (s, w)) or d <= 0:
         return False
     # No input at or above hi is rounded below `top`.

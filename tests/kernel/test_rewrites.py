@@ -85,6 +85,7 @@ def is_accepted(target, spelling, domain):
         ("(x*y)^z", "x^z*y^z", "1:2"),
         ("x*hypot(x,y)/hypot(x,y)", "x", "-1:1"),
         ("x*max(x,y)/max(x,y)", "x", "-1:1"),
+        ("exp(x*y)*exp(-x/z)", "exp(x*(y-1/z))", "1:2"),
         ("erf(relu(x*y))", "erf(x*y)", "0:1"),
     ],
 )
@@ -101,6 +102,7 @@ def test_equal_spellings_are_accepted(target, spelling, domain):
         ("min(max(x,0.6),0.6+1e-40)*y", "0.6*y", "0:1"),
         ("max(x,0.1+1e-40)", "x", "0.1:1"),
         ("abs(x-y)", "x-y", "0:1"),
+        ("exp(x*y)*exp(x/z)", "exp(x*(y-1/z))", "1:2"),
         ("sqrt(x^2*y^2)", "x*y", "-1:1"),
         ("sqrt(x^2)", "x", "-1e-40:1"),
         ("erf(x/(x+y))", "erf(y/(x+y))", "1:2"),

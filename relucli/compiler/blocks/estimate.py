@@ -21,6 +21,7 @@ from relucli.kernel import range_within
 
 SAMPLES = 256
 UNSIGNED = 1.5  # the penalty for a divisor or radicand whose sign intervals cannot tell
+SIGNED_ON_A_GRID = 1.1  # and for one whose sign they tell only on a subdivided domain
 POLE = 1e6  # times its usual size: a function that grows so near a divisor's zero has a pole
 _NEAR_AN_END = np.geomspace(1e-6, 0.02, 16)
 _GRID = np.sort(np.r_[np.linspace(0, 1, 49), _NEAR_AN_END, 1 - _NEAR_AN_END])
@@ -70,7 +71,7 @@ class Estimator:
         """For ranges that the proof will find far wider than the samples show."""
         margins = (_margin(node) for node in walk(targets))
         sums = {each for each in margins if each and len(each.variables) > 1}
-        return UNSIGNED if any(_is_unsigned(each, self.claim.domain) for each in sums) else 1
+        return max((_penalty(each, self.claim.domain) for each in sums), default=1)
 
 
 def _margin(node: Expr) -> Expr | None:
@@ -81,12 +82,12 @@ def _margin(node: Expr) -> Expr | None:
 
 
 @lru_cache(maxsize=256)
-def _is_unsigned(expr: Expr, domain: Domain) -> bool:
-    [(low, high)] = box_range([expr], dict(zip(domain.names, domain.outer.T, strict=True)))
+def _penalty(margin: Expr, domain: Domain) -> float:
+    [(low, high)] = box_range([margin], dict(zip(domain.names, domain.outer.T, strict=True)))
     if not low < 0 < high:
-        return False
-    lo, hi = range_within(expr, domain)
-    return lo < -1e-12 * hi and hi > -1e-12 * lo
+        return 1
+    lo, hi = range_within(margin, domain)
+    return UNSIGNED if lo < -1e-12 * hi and hi > -1e-12 * lo else SIGNED_ON_A_GRID
 
 
 def _weights(form: Expr) -> dict[str, float]:

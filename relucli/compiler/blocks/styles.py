@@ -42,7 +42,7 @@ def programs(claim: Claim, options: Options) -> Iterator[list[Program]]:
                 found += [split(spelling, style) for style in _product_styles(waves)]
         return [replace(each, is_rewritten=spelling != written) for each in dict.fromkeys(found)]
 
-    if len(domain.names) > 1 or domain.has_fixed_input:
+    if len(domain.names) > 1:
         simple = simplify(written, domain)
         estimator = Estimator(claim, simple)
 

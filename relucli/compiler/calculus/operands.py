@@ -191,6 +191,9 @@ def _columns(name: str, model: Model, names: Sequence[str], by_position: bool) -
 def _intersection(variable: str, offers: Sequence[tuple[str, Interval]]) -> Interval:
     left, lower = max(offers, key=lambda offer: (offer[1].inner[0], offer[1].outer[0]))
     right, upper = min(offers, key=lambda offer: (offer[1].inner[1], offer[1].outer[1]))
+    for _, point in (offer for offer in offers if offer[1].is_point):
+        if lower.outer[0] <= point.outer[0] and point.outer[1] <= upper.outer[1]:
+            return point
     if not lower.inner[0] < upper.inner[1]:
         raise BadInput(
             f"the domains have no range of {variable} in common: {right} covers "

@@ -29,16 +29,17 @@ def with_clamp(network: Network, box: Floats, dtype: str) -> Network:
     tiny = float(np.finfo(dtype).tiny) / scale  # a smaller end might be flushed to 0
     lo = np.where(np.abs(lo) < tiny, tiny * (lo > 0), lo)
     hi = np.where(np.abs(hi) < tiny, -tiny * (hi < 0), hi)
-    if not np.all((lo < hi) & (np.abs([lo, hi]) < np.finfo(dtype).max / 8)):
+    varies = box[0] < box[1]  # a fixed input is not read, but replaced by its value
+    if not np.all(((lo < hi) | ~varies) & (np.abs([lo, hi]) < np.finfo(dtype).max / 8)):
         raise Shortfall(
             f"--clamp cannot hold the ends of this domain in {dtype}",
             aside="a shifted or rescaled variable",
         )
     width = _difference_rounded_down(scale * hi, scale * lo, dtype)
     layers = (
-        Layer(np.diag(scale), -scale * lo),
-        Layer(-np.eye(len(lo)), width),
-        Layer(np.diag(-1 / scale), lo + width / scale),
+        Layer(np.diag(varies * scale), varies * -scale * lo),
+        Layer(-np.eye(len(lo)), varies * width),
+        Layer(np.diag(varies / -scale), np.where(varies, lo + width / scale, box[0])),
     )
     return compose(Network(layers), network.astype("float64"))
 

@@ -5,11 +5,12 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import count
 
 from relucli.compiler.rewriting.table import REWRITES, Rewrite
 from relucli.compiler.rewriting.terms import Algebra, TooLarge, is_product
 from relucli.core.claim.domain import Domain
-from relucli.core.expression.node import Expr, const, fold, rebuild, substitute, var, walk
+from relucli.core.expression.node import Expr, const, fold, rebuild, substitute, walk
 from relucli.kernel import facts_of
 
 Spelling = tuple[Expr, ...]  # one expression for each target
@@ -38,8 +39,7 @@ def simplify(targets: Sequence[Expr], domain: Domain) -> Spelling:
         a, b = args if len(args) == 2 else (args[0], -args[0] if node.op == "abs" else const(0))
         return a if (sign > 0) != (node.op == "min") else b
 
-    fixed = {var(name): value for name, value in facts.fixed.items()}
-    return tuple(fold(targets, visit, fixed) if fixed or facts.signs else targets)
+    return tuple(fold(targets, visit, domain.fixed) if domain.fixed or facts.signs else targets)
 
 
 def length(targets: Sequence[Expr]) -> int:
@@ -58,21 +58,23 @@ def spellings(
     if budget < 3:
         return [written]
     neighbours = _Neighbours(Algebra(facts_of([], domain).positive))
+    operations = cache(_operations)
     sizes: dict[Spelling, float] = {}
-    seen, waiting = {written}, [(0.0, 0, written)]
+    waiting, order = [(0.0, 0, written)], count(1)
     while waiting and len(sizes) < budget:
         forecast, _, spelling = heapq.heappop(waiting)
+        if spelling in sizes:
+            continue
         best = min(sizes.values(), default=math.inf)
         if forecast > PROMISING * best:
             break
-        others = [each for each in dict.fromkeys(neighbours.of(spelling)) if each not in seen]
+        others = [each for each in dict.fromkeys(neighbours.of(spelling)) if each not in sizes]
         if not (sizes or others):
             return [written]
         sizes[spelling] = min(estimate(spelling), WORST)
         for other in others:
-            growth = _operations(other) / _operations(spelling)
-            seen.add(other)
-            heapq.heappush(waiting, (sizes[spelling] * growth**0.5, len(seen), other))
+            growth = operations(other) / operations(spelling)
+            heapq.heappush(waiting, (sizes[spelling] * growth**0.5, next(order), other))
     return sorted(sizes, key=sizes.__getitem__)
 
 

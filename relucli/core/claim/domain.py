@@ -7,6 +7,8 @@ import numpy as np
 from relucli.arrays import Floats
 from relucli.core.arithmetic.balls import nearest_float
 from relucli.core.expression.interval import Interval
+from relucli.core.expression.node import Expr, var
+from relucli.errors import BadInput
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,12 @@ class Domain:
 
     names: tuple[str, ...]
     spans: tuple[Interval, ...]
+
+    def __post_init__(self) -> None:
+        if self.spans and all(span.is_point for span in self.spans):
+            raise BadInput(
+                "the domain is a single point; give an input a range, as --domain LOW:HIGH"
+            )
 
     @property
     def outer(self) -> Floats:
@@ -32,8 +40,10 @@ class Domain:
         return np.array([(nearest_float(span.lo), nearest_float(span.hi)) for span in self.spans]).T
 
     @property
-    def has_fixed_input(self) -> bool:
-        return any(span.lo == span.hi for span in self.spans)
+    def fixed(self) -> dict[Expr, Expr]:
+        """The inputs whose ends are equal, with their values."""
+        pairs = zip(self.names, self.spans, strict=True)
+        return {var(name): span.lo for name, span in pairs if span.is_point}
 
     def columns(self, rows: Floats) -> dict[str, Floats]:
         return dict(zip(self.names, rows.T, strict=True))

@@ -18,6 +18,10 @@ class Interval:
     def between(cls, lo: Rational, hi: Rational) -> Interval:
         return cls(const(lo), const(hi))
 
+    @property
+    def is_point(self) -> bool:
+        return self.lo == self.hi
+
     @cached_property
     def outer(self) -> tuple[float, float]:
         """The ends rounded outward to floats."""

@@ -82,8 +82,9 @@ def plot_model(
 ) -> bytes:
     """A strip of panels for each output, and one for the layers. `x` adds to a curve's points."""
     inputs = len(domain.names)
-    tall = inputs > 2 and outputs[0].target is not None
-    heights = [3.3 if tall else 2.9 if inputs == 2 else 2.3] * len(outputs)
+    is_surface = inputs == 2 and not domain.fixed
+    tall = inputs > 1 and not is_surface and outputs[0].target is not None
+    heights = [3.3 if tall else 2.9 if is_surface else 2.3] * len(outputs)
     heights += [layers.inches] if layers else []
     with new_figure(PAGE_INCHES, sum(heights) + TITLE_INCHES * len(title.splitlines())) as figure:
         if title:
@@ -95,7 +96,7 @@ def plot_model(
             if inputs == 1:
                 _curves(strip, shown, domain, x)
             else:
-                (_surface if inputs == 2 else _slices)(strip, shown, domain)
+                (_surface if is_surface else _slices)(strip, shown, domain)
         if layers:
             draw_layers(strips[-1], layers)
         return render(figure, format)
@@ -138,7 +139,8 @@ def _slices(strip: Canvas, shown: Shown, domain: Domain) -> None:
         return rows
 
     swings = [np.ptp(shown.network(along(axis, 16))) for axis in range(len(held))]
-    chosen = sorted(np.argsort(np.negative(swings), kind="stable")[:MOST_SLICES])
+    varying = [k for k in np.argsort(np.negative(swings), kind="stable") if lo[k] < hi[k]]
+    chosen = sorted(varying[:MOST_SLICES])
     shape = 2 if shown.target else 1, len(chosen)
     grid = strip.subplots(*shape, sharex="col", sharey="row", squeeze=False)
     for axis, panels in zip(chosen, grid.T, strict=True):

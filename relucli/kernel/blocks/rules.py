@@ -271,6 +271,8 @@ class Translator:
     def _exp(self, a: Polynomial) -> Polynomial:
         """exp(Σ c·m) = Π exp(m)^c, where that power just means exp(c·m)."""
         powers: dict[int, Exponent] = {}
+        if self._facts:  # so that exp(x·(y + z)) meets exp(x·y)·exp(x·z)
+            a = self.ring.simplify(a)
         for monomial, coefficient in a.items():
             rule = (1, self._under_log[monomial]) if monomial in self._under_log else None
             [atom] = self.ring.atom(("exp", monomial), not self.ring.varies([monomial]), rule)

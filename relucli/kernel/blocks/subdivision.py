@@ -40,7 +40,8 @@ class Boxes:
         edges = np.clip(np.linspace(ends[:, 0], ends[:, 1], cuts + 1), *ends.T)
         cells = np.arange(cuts**count)[:, None] // cuts ** np.arange(count) % cuts
         self.lo, self.hi = (np.take_along_axis(edges, cells + k, axis=0) for k in (0, 1))
-        self.widths = ends[:, 1] - ends[:, 0]
+        is_fixed = np.array([spans[name].is_point for name in self.names], bool)  # so never halved
+        self.widths = np.where(is_fixed, np.abs(ends[:, 0]) + 1, ends[:, 1] - ends[:, 0])
         self.low, self.high = self._ranges(self.lo, self.hi, by_lines=False)  # [box, root]
 
     @np.errstate(all="ignore")
