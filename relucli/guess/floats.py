@@ -73,9 +73,13 @@ class _Evaluator:
         self.outputs = [slot[root] for root in roots]
         self.divisors = [slot[n.args[1]] for n in inner if n.op == "div"]
         self.divisors += [slot[n.args[0]] for n in inner if _is_reciprocal_power(n)]
-        # A sum or a logarithm has cancelled if it is far smaller than its first argument.
+        # A sum has cancelled if it is far smaller than its first term; a logarithm, than 1 too.
         self.cancelling = [
-            (slot[n], slot[n.args[0]], nearest(n.value[1]) if n.op == "sum" else 1)
+            (
+                slot[n],
+                slot[n.args[0]],
+                *((nearest(n.value[1]), np.inf) if n.op == "sum" else (1, 1)),
+            )
             for n in inner
             if n.op == "sum" or (n.op in FUNCTIONS and FUNCTIONS[n.op].logarithmic)
         ]
@@ -109,7 +113,8 @@ class _Evaluator:
         if not is_small.any():
             return is_small
         cancels = (
-            abs(values[k]) <= SMALL * abs(w * values[term]) for k, term, w in self.cancelling
+            abs(values[k]) <= SMALL * np.minimum(abs(w * values[term]), most)
+            for k, term, w, most in self.cancelling
         )
         return is_small & reduce(operator.or_, cancels)
 
