@@ -23,6 +23,7 @@ from relucli.compiler.blocks.folds import folded_cosine
 from relucli.compiler.blocks.forms import SampledRidges
 from relucli.compiler.blocks.program import Program, merge_pieces
 from relucli.compiler.blocks.squares import Product, Squares
+from relucli.compiler.rewriting.signs import margin_of, with_clear_sign
 from relucli.core.arithmetic.ranges import box_range
 from relucli.core.claim.domain import Domain
 from relucli.core.expression.node import PI, Expr, call, const, fold, linear, rebuild, terms_of, var
@@ -111,6 +112,10 @@ class _Splitter:
                 factors = Factor(scale, scale), *args[0].factors
                 return Subterm(lambda: self._product(factors), node, factors)
             return Subterm(rebuild(node, [arg.form for arg in args]), node)
+        if (margin := margin_of(node)) and len(margin.variables) > 1:
+            reading = with_clear_sign(margin, self.forms.domain)
+            if reading != margin:
+                args = [Subterm(a.form, reading) if a.meaning == margin else a for a in args]
         if node.op in ("mul", "div") and _are_apart(*node.args):
             return self._factored(node, args)
         operands = [self.expand_products(arg) for arg in args]

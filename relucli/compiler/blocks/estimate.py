@@ -11,17 +11,14 @@ from relucli.arrays import Floats
 from relucli.compiler.blocks.budget import smooth_size
 from relucli.compiler.blocks.forms import sample_columns
 from relucli.compiler.blocks.program import Program
-from relucli.core.arithmetic.ranges import box_range
+from relucli.compiler.rewriting.signs import is_unsigned, margin_of
 from relucli.core.claim.claim import Claim
-from relucli.core.claim.domain import Domain
 from relucli.core.claim.hints import T, block_value
 from relucli.core.expression.node import Expr, terms_of, walk
 from relucli.guess.floats import evaluate, function_of
-from relucli.kernel import range_within
 
 SAMPLES = 256
 UNSIGNED = 1.5  # the penalty for a divisor or radicand whose sign intervals cannot tell
-SIGNED_ON_A_GRID = 1.1  # and for one whose sign they tell only on a subdivided domain
 POLE = 1e6  # times its usual size: a function that grows so near a divisor's zero has a pole
 _NEAR_AN_END = np.geomspace(1e-6, 0.02, 16)
 _GRID = np.sort(np.r_[np.linspace(0, 1, 49), _NEAR_AN_END, 1 - _NEAR_AN_END])
@@ -69,25 +66,9 @@ class Estimator:
 
     def penalty(self, targets: Sequence[Expr]) -> float:
         """For ranges that the proof will find far wider than the samples show."""
-        margins = (_margin(node) for node in walk(targets))
+        margins = (margin_of(node) for node in walk(targets))
         sums = {each for each in margins if each and len(each.variables) > 1}
-        return max((_penalty(each, self.claim.domain) for each in sums), default=1)
-
-
-def _margin(node: Expr) -> Expr | None:
-    """The argument that must not cross 0."""
-    if node.op == "pow" and node.args[1].op == "const":
-        return None if node.args[1].value in range(1000) else node.args[0]
-    return node.args[-1] if node.op in ("div", "sqrt", "log") else None
-
-
-@lru_cache(maxsize=256)
-def _penalty(margin: Expr, domain: Domain) -> float:
-    [(low, high)] = box_range([margin], dict(zip(domain.names, domain.outer.T, strict=True)))
-    if not low < 0 < high:
-        return 1
-    lo, hi = range_within(margin, domain)
-    return UNSIGNED if lo < -1e-12 * hi and hi > -1e-12 * lo else SIGNED_ON_A_GRID
+        return UNSIGNED if any(is_unsigned(each, self.claim.domain) for each in sums) else 1
 
 
 def _weights(form: Expr) -> dict[str, float]:
@@ -127,7 +108,7 @@ def _shape(function: Expr, lo: float, hi: float) -> _Shape | None:
 
 
 def _has_pole(function: Expr, x: Floats, size: float) -> bool:
-    for divisor in filter(None, map(_margin, walk([function]))):
+    for divisor in filter(None, map(margin_of, walk([function]))):
         g = function_of(divisor.args[0] if divisor.op in ("pow", "abs") else divisor)
         for cell in np.flatnonzero(np.diff(np.sign(g(x))))[:2]:
             near = x[cell : cell + 2]

@@ -1,0 +1,76 @@
+"""Radicands and divisors that keep their sign, although intervals cannot show it."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from relucli.compiler.rewriting.table import complete_squares
+from relucli.compiler.rewriting.terms import MOST_TERMS, Algebra, TooLarge
+from relucli.core.arithmetic.ranges import box_range
+from relucli.core.claim.claim import Claim
+from relucli.core.claim.domain import Domain
+from relucli.core.expression.node import Expr, call, const, fold, rebuild
+from relucli.guess.floats import evaluate
+from relucli.kernel import range_within
+
+SAMPLES = 1024
+ROUNDING = 1e-12  # of a radicand's largest value: it may be seen this far below 0
+
+
+def margin_of(node: Expr) -> Expr | None:
+    """The argument that must not cross 0."""
+    if node.op == "pow" and node.args[1].op == "const":
+        return None if node.args[1].value in range(1000) else node.args[0]
+    return node.args[-1] if node.op in ("div", "sqrt", "log") else None
+
+
+@lru_cache(maxsize=256)
+def with_clear_sign(margin: Expr, domain: Domain) -> Expr:
+    """With its squares completed, if intervals then tell its sign. It serves only for the range."""
+    if margin.op == "sum" and len(margin.args) <= MOST_TERMS and not _has_sign(margin, domain):
+        with suppress(TooLarge, RecursionError):
+            squares = complete_squares(Algebra(()), margin)
+            return next((each for each in squares if _has_sign(each, domain)), margin)
+    return margin
+
+
+def _has_sign(expr: Expr, domain: Domain) -> bool:
+    [(low, high)] = box_range([expr], dict(zip(domain.names, domain.outer.T, strict=True)))
+    return not (low < -ROUNDING * high and high > -ROUNDING * low)
+
+
+@lru_cache(maxsize=256)
+def is_unsigned(margin: Expr, domain: Domain) -> bool:
+    """Whether intervals put it on both sides of 0, even on a grid."""
+    if _has_sign(with_clear_sign(margin, domain), domain):
+        return False
+    low, high = range_within(margin, domain)
+    return low < -ROUNDING * high and high > -ROUNDING * low
+
+
+def guard_roots(claim: Claim) -> tuple[Claim, list[Expr]]:
+    """The claim with max(..., 0) under each such root, and those roots as they were written.
+
+    That is another target, so it is only for advice.
+    """
+    domain, roots = claim.domain, []
+    columns = domain.columns(np.r_[domain.sample(SAMPLES), domain.inner])
+
+    def visit(node: Expr, args: list[Expr]) -> Expr:
+        if _is_root(node) and range_within(args[0], domain)[0] < 0:
+            [values] = evaluate([args[0]], columns)
+            if values.min() >= -ROUNDING * values.max():
+                roots.append(node)
+                args = [call("max", args[0], const(0)), *args[1:]]
+        return rebuild(node, args)
+
+    pairs = zip(claim.outputs, fold(claim.targets, visit), strict=True)
+    return replace(claim, outputs=tuple(replace(each, target=f) for each, f in pairs)), roots
+
+
+def _is_root(node: Expr) -> bool:
+    exponent = node.args[1].value if node.op == "pow" and node.args[1].op == "const" else 0
+    is_root = node.op == "sqrt" or (exponent > 0 and exponent.denominator > 1)
+    return is_root and node.args[0].op != "max"
