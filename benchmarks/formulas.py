@@ -224,9 +224,10 @@ def _combination(rng):
     positive = "abcdfgh"[: count - len(signed)]
 
     def part(choices):
-        names = dict(zip("XY", rng.sample(positive * 2, 2), strict=True))
-        names |= dict(zip("UV", rng.sample(signed * 2, 2), strict=True))
-        return "(" + re.sub("[XYUV]", lambda m: names[m[0]], rng.choice(choices.split())) + ")"
+        names = dict(zip("XY", rng.sample(positive, len(positive)), strict=False))
+        names |= dict(zip("UV", rng.sample(signed, len(signed)), strict=False))
+        possible = [each for each in choices.split() if {*each} & {*"XYUV"} <= names.keys()]
+        return "(" + re.sub("[XYUV]", lambda m: names[m[0]], rng.choice(possible)) + ")"
 
     parts = {letter: part(f"{POSITIVE_PARTS} {OTHER_PARTS}") for letter in "FGH"}
     parts |= {letter: part(POSITIVE_PARTS) for letter in "PQ"}

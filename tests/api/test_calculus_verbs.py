@@ -277,5 +277,7 @@ def test_a_controller_whose_range_intervals_overrate_composes_tightly():
     weights = np.random.default_rng(0).uniform(-1, 1, (12, 5)).round(1)
     law = "+".join(f"{c}*relu({p}*x+{q}*y+{r}*z+{s}*v)" for c, p, q, r, s in weights)
     inner = relucli.build("x", law, domain="-1:1", eps=1e-4, effort="quick")
-    plant = relucli.build("a+sin(u)", domain={"a": "-1:1", "u": "-2.5:5.2"}, eps=0.01, effort="quick")
+    plant = relucli.build(
+        "a+sin(u)", domain={"a": "-1:1", "u": "-2.5:5.2"}, eps=0.01, effort="quick"
+    )
     assert relucli.compose(inner.data, plant.data).report["error_bound"] <= 3 * (0.01 + 2e-4)
