@@ -172,8 +172,8 @@ class Recipes:
 def _polynomial_terms(polynomial: Expr, domain: Domain) -> list[list[PolynomialTerm]]:
     """In x/D, as the papers have it; and centred, which keeps the coefficients small."""
     ends = {n: [*map(Fraction, s.outer)] for n, s in zip(domain.names, domain.spans, strict=True)}
-    scaled = {n: (Fraction(0), max(hi, lo, key=abs)) for n, (lo, hi) in ends.items()}
-    centred = {n: ((lo + hi) / 2, (hi - lo) / 2) for n, (lo, hi) in ends.items()}
+    scaled = {n: (Fraction(0), max(hi, lo, key=abs) or Fraction(1)) for n, (lo, hi) in ends.items()}
+    centred = {n: ((lo + hi) / 2, (hi - lo) / 2 or Fraction(1)) for n, (lo, hi) in ends.items()}
 
     def terms_in(frames: Frames) -> list[PolynomialTerm]:
         moved = {var(n): centre + radius * var(n) for n, (centre, radius) in frames.items()}

@@ -62,7 +62,7 @@ def tolerance(value: Number, option: str = "--eps", *, may_be_zero: bool = False
 
 
 def make_interval(ends: Any, option: str = "--domain", declared: Collection[str] = ()) -> Interval:
-    """From "lo:hi" or a pair."""
+    """From "lo:hi" or a pair. Equal ends fix an input."""
     if isinstance(ends, Interval):
         return ends
     parts = ends.split(":") if isinstance(ends, str) else ends
@@ -71,9 +71,9 @@ def make_interval(ends: Any, option: str = "--domain", declared: Collection[str]
         raise BadInput(f"{option} {ends!r} is not a range; write LOW:HIGH, such as -1:1 or x=0:pi")
     span = Interval(exact(pair[0], option, declared), exact(pair[1], option, declared))
     lo, hi = span.inner
-    if not lo < hi:
-        raise BadInput(f"{option} {ends!r} is empty or a single point; write LOW:HIGH, lower first")
-    if not (hi - lo >= SMALLEST and max(-lo, hi) <= LARGEST):
+    if not (lo < hi or span.is_point):
+        raise BadInput(f"{option} {ends!r} is empty; write LOW:HIGH, lower first")
+    if not ((hi - lo >= SMALLEST or span.is_point) and max(-lo, hi) <= LARGEST):
         raise BadInput(
             f"{option} {ends!r} is too short or too far out; "
             f"keep its length above {SMALLEST} and its ends within {LARGEST}"
