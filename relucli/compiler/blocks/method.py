@@ -18,7 +18,7 @@ from relucli.compiler.blocks.styles import programs, require_equal
 from relucli.compiler.draft import Draft
 from relucli.compiler.method import Attempt, Method
 from relucli.compiler.request import Request
-from relucli.compiler.rewriting.signs import guard_roots
+from relucli.compiler.rewriting.roots import guard_roots
 from relucli.compiler.waviness import MOST_PERIODS, most_periods, wave_pieces
 from relucli.core.expression.text import to_text
 from relucli.core.network import Network
