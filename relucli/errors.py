@@ -48,7 +48,7 @@ class Shortfall(Unmet):
         self.shape = shape  # the width and depth of a network that is past the size limits
         self.too_wide = too_wide  # its layers could not be stored
         self.ways = ways  # changed options, to try in turn
-        self.aside = aside  # a remedy that is no option
+        self.aside = aside  # advice in words, for a remedy that no option gives
 
     @classmethod
     def of_rounding(cls, dtype: str, excess: float = 1.0) -> "Shortfall":

@@ -45,7 +45,7 @@ class Built:
     claim: Claim
     verdict: Verdict | None = None
     facts: dict[str, Any] = field(default_factory=dict)
-    draft: Draft | None = None  # that it was made from
+    draft: Draft | None = None  # the one that was finished to make this network
     derivation: Derivation | None = None
 
     @property

@@ -1,4 +1,4 @@
-"""The seam between the driver and the methods. docs/architecture.md shows how to add one."""
+"""What the driver and a method tell each other. docs/architecture.md shows how to add a method."""
 
 import math
 from abc import ABC, abstractmethod
@@ -70,5 +70,5 @@ class Method(ABC):
         return None
 
     def conclude(self, built: Built) -> Built:
-        """The last word on the method's accepted network, for what only the proof can tell."""
+        """The accepted network, with any facts that the method knows only after the proof."""
         return built

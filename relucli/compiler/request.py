@@ -68,7 +68,8 @@ class Sobolev(Periodic):
 class Combination(Kind):
     """Finished networks, composed, summed or stacked."""
 
-    lay_out: Callable[[int | None], list[Draft]]  # under a width limit; one network, spelled anew
+    # Takes --max-width. Its drafts are one network, with different spellings of its claim or hints.
+    lay_out: Callable[[int | None], list[Draft]]
     dtype: str
 
 

@@ -64,10 +64,14 @@ def _root_estimate(margin: Expr, lo: float, hi: float) -> float:
     return lo / 2 + hi / 2
 
 
-Part = tuple[Expr, float, float, Interval]  # a function without stairs, and where f may equal it
+StairlessPart = tuple[
+    Expr, float, float, Interval
+]  # a function without stairs, and where f may equal it
 
 
-def _parts_beside(f: Expr, anchor: Expr, lo: float, hi: float, span: Interval) -> Iterator[Part]:
+def _parts_beside(
+    f: Expr, anchor: Expr, lo: float, hi: float, span: Interval
+) -> Iterator[StairlessPart]:
     """On each side of an exact place, and at it. Stairs that jump there do so together."""
     (below, above), seen = float_bounds(anchor), set()
     sides = [(1, below, hi, Interval(anchor, span.hi)), (-1, lo, above, Interval(span.lo, anchor))]
@@ -83,7 +87,7 @@ def _parts_beside(f: Expr, anchor: Expr, lo: float, hi: float, span: Interval) -
 
 
 def _over_jump(
-    f: Expr, lo: float, hi: float, span: Interval, parts: Iterator[Part]
+    f: Expr, lo: float, hi: float, span: Interval, parts: Iterator[StairlessPart]
 ) -> PanelOutcome:
     listed = list(islice(parts, MOST_CASES + 1))
     if len(listed) > MOST_CASES:

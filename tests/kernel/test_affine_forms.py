@@ -1,4 +1,4 @@
-"""The engine's bounds against exact rational runs and float runs in shuffled orders."""
+"""Bounds by affine forms, against exact rational runs and float runs in shuffled orders."""
 
 from fractions import Fraction
 
