@@ -70,5 +70,5 @@ class Method(ABC):
         return None
 
     def conclude(self, built: Built) -> Built:
-        """The accepted network, with any facts that the method knows only after the proof."""
+        """The accepted network, with any change to its claim or facts that follows the proof."""
         return built
