@@ -9,10 +9,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from relucli.compiler.draft import Built
-from relucli.compiler.finish import behind_the_clamp, finish_and_prove, with_smallest_range
+from relucli.compiler.finish import finish_and_prove, options_after_clamp, with_smallest_range
 from relucli.compiler.method import Attempt, Method
 from relucli.compiler.request import Request
-from relucli.compiler.retry import failure_of, is_beyond_float32, tightened
+from relucli.compiler.retry import failure_of, is_beyond_float32, next_attempt
 from relucli.compiler.routes import methods_for
 from relucli.errors import Shortfall, Undecided
 from relucli.options import Options
@@ -28,7 +28,7 @@ def compile_request(request: Request) -> Built:
     """
     try:
         with threadpool_limits(1):  # the bytes must not depend on how BLAS divides its sums
-            *_, smallest = _ever_smaller(request)
+            *_, smallest = _improvements(request)
     except FAILURES as failure:
         from relucli.compiler.advice import with_advice
 
@@ -39,14 +39,14 @@ def compile_request(request: Request) -> Built:
 def _any_network(request: Request) -> Built | None:
     """A trial for the advice. Later methods and float32 could only make its network smaller."""
     with suppress(*FAILURES):
-        return next(_ever_smaller(request, may_narrow=False))
+        return next(_improvements(request, may_narrow=False))
     return None
 
 
-def _ever_smaller(request: Request, may_narrow: bool = True) -> Iterator[Built]:
+def _improvements(request: Request, may_narrow: bool = True) -> Iterator[Built]:
     """Each method's network, if it beats the earlier ones. With none, raises the first failure."""
     best, failures = None, []
-    for options in _searches(behind_the_clamp(request)):
+    for options in _options_to_try(options_after_clamp(request)):
         for method in _methods(replace(request, options=options)):
             try:
                 built = _in_best_dtype(method, request, best, may_narrow)
@@ -70,7 +70,7 @@ def _methods(request: Request) -> Iterator[Method]:
     yield from (method for method in methods_for(request) if method.gains_from_effort)
 
 
-def _searches(options: Options) -> Iterator[Options]:
+def _options_to_try(options: Options) -> Iterator[Options]:
     """A search for few neurons may use up --max-depth before --max-weight has added its layers."""
     yield options
     if options.max_weight and options.max_depth and options.minimize != "depth":
@@ -97,28 +97,28 @@ def _in_best_dtype(
     draft = rival.draft if rival else None
     to_beat = method.objective.of(draft.size) if draft else math.inf
 
-    def proved(dtype: str, ceiling: float = math.inf) -> Built | None:
+    def build_in(dtype: str, ceiling: float = math.inf) -> Built | None:
         share = np.ones(len(request.claim.outputs))
         first = Attempt(dtype, share, ceiling=min(ceiling, to_beat), rival=draft)
         return first_proved(method, request, first)
 
-    def narrowed(wide_size: float) -> Built | None:
+    def try_float32(wide_size: float) -> Built | None:
         with suppress(*FAILURES):
-            return proved("float32", method.float32_allowance * wide_size)
+            return build_in("float32", method.float32_allowance * wide_size)
         return None
 
     if request.options.dtype != "auto":
-        return proved(request.options.dtype)
+        return build_in(request.options.dtype)
     if len(method.dtypes) == 1 or not may_narrow or is_beyond_float32(request.claim):
-        return proved(method.dtypes[0])
+        return build_in(method.dtypes[0])
     narrow, forecast = None, method.forecast()
     if forecast is not None:
-        narrow = narrowed(forecast)
+        narrow = try_float32(forecast)
         if narrow and narrow.draft and method.objective.of(narrow.draft.size) <= forecast:
             return narrow
-    wide = proved("float64")
+    wide = build_in("float64")
     if wide and wide.draft and forecast is None:
-        narrow = narrowed(method.objective.of(wide.draft.size))
+        narrow = try_float32(method.objective.of(wide.draft.size))
     return narrow if narrow and (not wide or _is_small_enough(narrow, wide, method)) else wide
 
 
@@ -133,7 +133,7 @@ def first_proved(method: Method, request: Request, attempt: Attempt) -> Built | 
             if built.is_accepted:
                 return built
             unproved.append(built)
-            if retry := tightened(attempt, built, method.reads_suspects):
+            if retry := next_attempt(attempt, built, method.reads_suspects):
                 attempt = retry
                 break
         else:

@@ -28,7 +28,7 @@ NEAR = 1.02  # a tolerance within this factor of its bound is not tightened furt
 SAMPLES = 1024
 
 
-def behind_the_clamp(request: Request) -> Options:
+def options_after_clamp(request: Request) -> Options:
     """The options, with the depth that --clamp leaves for the rest of the network."""
     options = request.options
     if not request.claim.clamp or options.max_depth is None:

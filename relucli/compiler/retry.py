@@ -19,7 +19,7 @@ DEEPEST_CUT = 16  # by which one failure may divide the share
 SAMPLES = 64
 
 
-def tightened(attempt: Attempt, built: Built, reads_suspects: bool) -> Attempt | None:
+def next_attempt(attempt: Attempt, built: Built, reads_suspects: bool) -> Attempt | None:
     """An attempt whose proof should succeed, or None if no smaller share would mend this draft.
 
     What the proof found beyond the draft's own estimate is rounding, which stays, or else it is

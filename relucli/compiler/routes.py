@@ -105,7 +105,7 @@ def _several_inputs(request: Request) -> list[Method]:
         return [blocks]
     from relucli.compiler.whole.method import WholeMethod
 
-    methods: list[Method] = [blocks, WholeMethod(request, blocks.loosened)]
+    methods: list[Method] = [blocks, WholeMethod(request, blocks.coarser_network)]
     first = WholeMethod(request)
     if first.is_far_below(blocks.estimate):  # then its network will spare the blocks their search
         first.facts |= blocks.target_facts()

@@ -56,10 +56,10 @@ class Ridges:
     >>> from relucli.core.claim.hints import T
     >>> from relucli.core.expression.node import call
     >>> x, y, ridges = var("x"), var("y"), Ridges()
-    >>> wave = ridges.joined(call("sin", x + y), [x + y])
+    >>> wave = ridges.join_on_ridge(call("sin", x + y), [x + y])
     >>> ridges.over(wave + 2 * x + 2 * y, x + y) == call("sin", T) + 2 * T
     True
-    >>> ridges.joined(x * y, [x, y]) is None
+    >>> ridges.join_on_ridge(x * y, [x, y]) is None
     True
     """
 
@@ -112,7 +112,7 @@ class Ridges:
         ridge, scale = self.direction(form)
         return scale * T + offset_of(form), ridge
 
-    def joined(self, node: Expr, forms: Sequence[Expr]) -> Expr | None:
+    def join_on_ridge(self, node: Expr, forms: Sequence[Expr]) -> Expr | None:
         """The node's operation on these forms, if they are all functions of one ridge."""
         ridges = [self.split(form)[1] for form in forms if form.variables]
         if not ridges:
@@ -120,10 +120,10 @@ class Ridges:
         for ridge in dict.fromkeys(ridges):
             functions = [each for form in forms if (each := self.over(form, ridge)) is not None]
             if len(functions) == len(forms):
-                return self.applied(rebuild(node, functions), ridge)
+                return self.apply(rebuild(node, functions), ridge)
         return None
 
-    def applied(self, function: Expr, ridge: Expr, sealed: bool = False) -> Expr:
+    def apply(self, function: Expr, ridge: Expr, sealed: bool = False) -> Expr:
         """The form of function(T) at T = ridge: a piece for each of its terms."""
 
         def atom(part: Expr) -> Expr:

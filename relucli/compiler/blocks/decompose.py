@@ -117,7 +117,7 @@ class _Splitter:
             if reading != margin:
                 args = [Subterm(a.form, reading) if a.meaning == margin else a for a in args]
         if node.op in ("mul", "div") and _are_apart(*node.args):
-            return self._factored(node, args)
+            return self._join_factors(node, args)
         operands = [self.expand_products(arg) for arg in args]
         if node.op in PHASES and self._periods(operands[0]) > self.style.fold_above:
             return Subterm(
@@ -127,7 +127,7 @@ class _Splitter:
             return Subterm(mirror + operands[0], node)
         scaled = node.op in ("mul", "div") and not all(form.variables for form in operands)
         regroup = scaled and any(arg.factors for arg in args)
-        if not regroup and (whole := self.forms.joined(node, operands)) is not None:
+        if not regroup and (whole := self.forms.join_on_ridge(node, operands)) is not None:
             if node.op == "softplus":
                 self._softplus[operands[0]] = whole
             return Subterm(whole, node)
@@ -136,7 +136,7 @@ class _Splitter:
     def _split(self, node: Expr, args: list[Subterm], operands: list[Expr]) -> Subterm:
         """An operation on functions of different ridges."""
         if node.op in ("mul", "div"):
-            return self._factored(node, args)
+            return self._join_factors(node, args)
         if node.op not in ("pow", "max", "min"):
             raise BadInput(
                 f"{node.op} of several variables cannot be split into blocks; try --method riesz"
@@ -152,7 +152,7 @@ class _Splitter:
         known = dict(zip(node.args, args, strict=True))
         return Subterm(fold([spelling], self.visit, known)[0].form, node)
 
-    def _factored(self, node: Expr, args: list[Subterm]) -> Subterm:
+    def _join_factors(self, node: Expr, args: list[Subterm]) -> Subterm:
         left, right = (a.factors or (Factor(self.expand_products(a), a.meaning),) for a in args)
         sign = -1 if node.op == "div" else 1
         factors = (*left, *(Factor(f.form, f.meaning, sign * f.power) for f in right))
@@ -200,12 +200,12 @@ class _Splitter:
             meaning = meaning * factor.meaning if factor.power > 0 else meaning / factor.meaning
             operation = Expr("mul" if factor.power > 0 else "div", (T, T))
             if form is not None:
-                form = self.forms.joined(operation, [form, factor.form])
+                form = self.forms.join_on_ridge(operation, [form, factor.form])
         return None if form is None else Subterm(form, meaning)
 
     def _times(self, a: Subterm, b: Subterm) -> Subterm:
         meaning, sides = a.meaning * b.meaning, (self.expand_products(a), self.expand_products(b))
-        if (whole := self.forms.joined(Expr("mul", sides), sides)) is not None:
+        if (whole := self.forms.join_on_ridge(Expr("mul", sides), sides)) is not None:
             return Subterm(whole, meaning)
         atom = var("*" + Expr("mul", sides).digest.hex())
         self.products[atom] = sides
@@ -224,7 +224,7 @@ class _Splitter:
             or [part.op for _, part in outer] != [piece.function.op]
         ):
             return None
-        inner = self.forms.applied(piece.function.args[0], piece.ridge)
+        inner = self.forms.apply(piece.function.args[0], piece.ridge)
         same = outer[0][0] == terms[0][0] and self.forms.over(inner, piece.ridge) is not None
         return (
             (terms[0][0], piece.function.op, Subterm(inner, outer[0][1].args[0])) if same else None

@@ -24,7 +24,7 @@ _NEAR_AN_END = np.geomspace(1e-6, 0.02, 16)
 _GRID = np.sort(np.r_[np.linspace(0, 1, 49), _NEAR_AN_END, 1 - _NEAR_AN_END])
 
 
-class _Shape(NamedTuple):
+class _SampledFunction(NamedTuple):
     x: Floats
     y: Floats
     slopes: Floats  # of the cells
@@ -94,7 +94,7 @@ def _add_load(loads: dict[str, Floats], form: Expr, load: Floats) -> None:
 
 
 @lru_cache(maxsize=1024)
-def _shape(function: Expr, lo: float, hi: float) -> _Shape | None:
+def _shape(function: Expr, lo: float, hi: float) -> _SampledFunction | None:
     if not -1e150 < lo <= hi < 1e150:
         return None
     hi = max(hi, lo + 1e-6 * abs(lo) + 1e-100)
@@ -104,7 +104,9 @@ def _shape(function: Expr, lo: float, hi: float) -> _Shape | None:
         return None
     slopes, widths = np.diff(y) / np.diff(x), (x[2:] - x[:-2]) / 2
     # A line is within h²·|f″|/16 of f on a cell of width h.
-    return _Shape(x, y, np.abs(slopes), np.sqrt(np.abs(np.diff(slopes)) * widths / 16).sum())
+    return _SampledFunction(
+        x, y, np.abs(slopes), np.sqrt(np.abs(np.diff(slopes)) * widths / 16).sum()
+    )
 
 
 def _has_pole(function: Expr, x: Floats, size: float) -> bool:

@@ -38,9 +38,9 @@ def folded_cosine(forms: SampledRidges, angle: Expr, radix: int) -> Expr:
         ridge, scale = forms.direction(angle)
         zigzag, centres = nested_folds(scale * T + offset_of(angle), cells, cell * PI)
         turns += centres * cell
-        angle = forms.applied(zigzag, ridge, sealed=True)
+        angle = forms.apply(zigzag, ridge, sealed=True)
     function, ridge = forms.split(angle)
-    return (-1) ** (turns % 2) * forms.applied(call("cos", function), ridge)
+    return (-1) ** (turns % 2) * forms.apply(call("cos", function), ridge)
 
 
 def with_squares_folded(program: Program, spans: Sequence[Interval], pieces: Floats) -> Program:

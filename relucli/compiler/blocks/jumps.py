@@ -113,7 +113,7 @@ def _is_of_one_ridge(expr: Expr) -> bool:
             return None
         if node.op == "sum" or not args:
             return rebuild(node, operands)
-        joined = ridges.joined(node, operands)
+        joined = ridges.join_on_ridge(node, operands)
         return joined or (None if stairs_of([node]) else var("*" + node.digest.hex()))
 
     return fold([expr], form)[0] is not None

@@ -104,7 +104,7 @@ class BlocksMethod(Method):
         """For the report of another method's network."""
         return _facts(self.plans[0])
 
-    def loosened(self, share: float) -> Network | None:
+    def coarser_network(self, share: float) -> Network | None:
         """The latest draft's plan, laid out for this multiple of the tolerance."""
         if not self._latest:
             return None

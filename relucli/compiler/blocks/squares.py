@@ -64,7 +64,7 @@ class Squares:
             if piece and piece.function.op == "pow" and piece.function.args[1] == const(2):
                 base = piece.function.args[0]
                 if self.forms.of_inputs(piece.ridge) and [t for _, t in terms_of(base)[1]] == [T]:
-                    side = self.forms.applied(base, piece.ridge)
+                    side = self.forms.apply(base, piece.ridge)
                     yield Product(weight, side, side, atom)
 
     def _vector(self, form: Expr) -> Vector:
@@ -99,7 +99,7 @@ class Squares:
         self.forms.note(form, linear([(c, self.forms.reading(each)) for c, each in terms], -shift))
         function, ridge = self.forms.split(form)
         lead = next(iter(atoms_of(function).values()))  # so that equal squares are one piece
-        return lead**2 * self.forms.applied((function / lead) ** 2, ridge)
+        return lead**2 * self.forms.apply((function / lead) ** 2, ridge)
 
     def _pairs(self, products: list[Product]) -> Expr:
         return self._polarise(products, [(1, 1, Fraction(1, 4)), (1, -1, Fraction(-1, 4))])

@@ -80,7 +80,7 @@ class TextbookMethod(Method):
         """Without --degree, it is chosen to match the error of --steps."""
         if self.options.degree:
             return self._recipes.by_taylor(self.options.degree)
-        return self._recipes.balanced(min(self.options.steps or 1, MOST_STEPS))
+        return self._recipes.balanced_recipes(min(self.options.steps or 1, MOST_STEPS))
 
     def _as_given(self) -> Draft:
         """In the papers' variables x/D, unless only the centred ones fit the size limits."""

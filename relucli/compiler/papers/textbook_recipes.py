@@ -28,7 +28,13 @@ from relucli.compiler.papers.textbook_forms import (
     expand,
     split_off_waves,
 )
-from relucli.compiler.papers.textbook_terms import CosineTerm, Frames, PolynomialTerm, Term, size_of
+from relucli.compiler.papers.textbook_terms import (
+    CosineTerm,
+    Frames,
+    PolynomialTerm,
+    TextbookTerm,
+    size_of,
+)
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import LARGEST
 from relucli.core.expression.node import PI, Expr, const, substitute, var
@@ -49,7 +55,7 @@ CENTRING_COST = 3  # centring is not tried where it takes more than this many ti
 class Recipe:
     """Terms that are added by the sum rule. All their squarers have the same number of steps."""
 
-    terms: tuple[Term, ...]
+    terms: tuple[TextbookTerm, ...]
 
     @property
     def waves(self) -> list[CosineTerm]:
@@ -150,7 +156,7 @@ class Recipes:
             for recipe in self._with([replace(term, n=term.n + more) for term in least])
         ]
 
-    def balanced(self, steps: int) -> list[Recipe]:
+    def balanced_recipes(self, steps: int) -> list[Recipe]:
         """The least degrees that err no more than squarers of this many steps."""
         return self._with(
             [
@@ -180,7 +186,7 @@ def _polynomial_terms(polynomial: Expr, domain: Domain) -> list[list[PolynomialT
         chains = chains_of(expand(substitute([polynomial], moved)[0])) or [Chain((), (const(0),))]
         return [PolynomialTerm(domain, chain, frames) for chain in chains]
 
-    def products(terms: Sequence[Term]) -> int:
+    def products(terms: Sequence[TextbookTerm]) -> int:
         return sum(term.products for term in terms)
 
     found = [terms_in(scaled)]

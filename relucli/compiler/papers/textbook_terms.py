@@ -35,7 +35,7 @@ def products_error(sizes: Sequence[float], steps: int) -> float:
 
 
 @dataclass(frozen=True)
-class Term(ABC):
+class TextbookTerm(ABC):
     domain: Domain
 
     def build(self, steps: int) -> tuple[Network, Hints, Derivation]:
@@ -68,7 +68,7 @@ class Term(ABC):
 
 
 @dataclass(frozen=True)
-class PolynomialTerm(Term):
+class PolynomialTerm(TextbookTerm):
     """A chain in the variables (x − centre)/radius, which lie in [−1, 1]."""
 
     chain: Chain
@@ -143,7 +143,7 @@ class PolynomialTerm(Term):
 
 
 @dataclass(frozen=True)
-class CosineTerm(Term):
+class CosineTerm(TextbookTerm):
     """offset + a wave whose angle is within ±reach, by a polynomial of degree n in the square."""
 
     wave: Sinusoid

@@ -48,10 +48,10 @@ class Descent:
     """`work` counts the arithmetic so far, in units of about a microsecond on one core."""
 
     def __init__(
-        self, net: Trainable, points: SamplePoints, luck: np.random.Generator, damping: float = 0.03
+        self, net: Trainable, points: SamplePoints, rng: np.random.Generator, damping: float = 0.03
     ) -> None:
-        self.work, self._damping, self._luck = 0.0, damping, luck
-        self.to, self.source = _moved_weights(net, luck)
+        self.work, self._damping, self._luck = 0.0, damping, rng
+        self.to, self.source = _moved_weights(net, rng)
         self._same_node = np.nonzero(self.to[:, None] == self.to)
         self._rows = int(ROWS_PER_WEIGHT * len(self.to)) + 50
         self._normal: Singles | None = None
@@ -159,11 +159,11 @@ class Descent:
         return np.flatnonzero(is_drawn), weights[is_drawn] / np.nan_to_num(chances[is_drawn], nan=1)
 
 
-def _moved_weights(net: Trainable, luck: np.random.Generator) -> tuple[Ints, Ints]:
+def _moved_weights(net: Trainable, rng: np.random.Generator) -> tuple[Ints, Ints]:
     """If there are too many, those between two hidden layers are the first to rest."""
     to, source = np.nonzero(net.free)
     if len(to) <= MOST_MOVED:
         return to, source
     is_inner = (source >= net.hidden.start) & (to < net.hidden.stop)
-    moved = np.sort(np.argsort(luck.random(len(to)) * np.where(is_inner, 10, 1))[:MOST_MOVED])
+    moved = np.sort(np.argsort(rng.random(len(to)) * np.where(is_inner, 10, 1))[:MOST_MOVED])
     return to[moved], source[moved]

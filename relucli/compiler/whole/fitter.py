@@ -38,7 +38,7 @@ class Fitter:
         self, samples: Samples, objective: Objective, gentleness: float, seed: int
     ) -> None:
         self.samples, self._objective = samples, objective
-        self.luck = np.random.default_rng(seed)
+        self.rng = np.random.default_rng(seed)
         self.work = 0.0
         self._least_points = 1024 if len(samples.project.weight) < 3 else 2048
         self._pool = samples.spread(16 * self._least_points * (4 if samples.pieces > FINE else 1))
@@ -61,7 +61,7 @@ class Fitter:
         That costs far less than a proof that fails.
         """
         net, count = fit.net, 2 * len(self._even(fit.net))
-        cube = self.luck.uniform(-1.1, 1.1, (32 * count, len(self.few.cube)))
+        cube = self.rng.uniform(-1.1, 1.1, (32 * count, len(self.few.cube)))
         every = self.samples.at(cube.clip(-1, 1))
         peaks, _ = self._climb(net, _worst(every, every.errors(net), count), (0.7, 0.5, 0.4, 0.3))
         peaks = _worst(peaks, peaks.errors(net), count // 3)
@@ -76,7 +76,7 @@ class Fitter:
 
     def start(self, widths: Sequence[int], skips: bool) -> WholeFit:
         sizes = [len(self.few.inputs), *widths, len(self.few.gain)]
-        net = random_start(sizes, skips, self.few.inputs, self.luck)
+        net = random_start(sizes, skips, self.few.inputs, self.rng)
         return self._relax(net, START_STEPS, softness=1.0, damping=0.3)
 
     def relax(self, net: Trainable) -> WholeFit:
@@ -84,12 +84,12 @@ class Fitter:
 
     def grow(self, fit: WholeFit, count: int) -> WholeFit:
         """With up to `count` more neurons; or a further layer, if the others are full."""
-        net, limits = fit.net.normalised(self.few.inputs), self._objective
+        net, limits = fit.net.normalise(self.few.inputs), self._objective
         first = limits.max_width or np.inf
         most_widths = [first] + [min(first, self._most_later_width)] * len(net.widths)
-        wider = surgery.widened(net, count, most_widths, self.few, self.luck)
+        wider = surgery.widen(net, count, most_widths, self.few, self.rng)
         if wider.neurons == net.neurons and len(net.widths) != limits.max_depth:
-            wider = net.deepened()
+            wider = net.deepen()
         return self._relax(wider, _relax_steps(wider), 2 * self._softness)
 
     def shrink(self, fit: WholeFit, neurons: int) -> WholeFit:
@@ -97,14 +97,14 @@ class Fitter:
         net = fit.net
         for _ in range(net.neurons - neurons):
             if net.neurons > neurons:
-                net = surgery.pruned(net, net.neurons - neurons + 1, self.few, self.luck)
+                net = surgery.prune(net, net.neurons - neurons + 1, self.few, self.rng)
                 self.work += 150 * len(net.sizes) + 8 * net.neurons
         return self.relax(net)
 
     def thin(self, fit: WholeFit, count: int) -> WholeFit:
         """With `count` weights fewer."""
-        net = fit.net.normalised(self.few.inputs)
-        descent = Descent(net, self._even(net), self.luck, 0.01)
+        net = fit.net.normalise(self.few.inputs)
+        descent = Descent(net, self._even(net), self.rng, 0.01)
         net = surgery.remove_weights(net, count, descent)
         self.work += 2 * descent.work
         return self.relax(net)
@@ -113,7 +113,7 @@ class Fitter:
         self, net: Trainable, steps: int, softness: float, damping: float = 0.03
     ) -> WholeFit:
         """Steps on even points, while the ReLUs harden. Soft ones let kinks travel further."""
-        descent = Descent(net.normalised(self.few.inputs), self._even(net), self.luck, damping)
+        descent = Descent(net.normalise(self.few.inputs), self._even(net), self.rng, damping)
         for step in range(steps):
             descent.step(POWER, softness * max(1 - step / (0.8 * steps), 0) ** 2)
         self.work += descent.work + 300
@@ -126,10 +126,10 @@ class Fitter:
         are ever shorter, since a long one raises new peaks between the points. A network that
         has been polished before gets only the second half of the steps.
         """
-        net, even = fit.net.normalised(self.few.inputs), self._even(fit.net)
+        net, even = fit.net.normalise(self.few.inputs), self._even(fit.net)
         count, even = len(even), even[: len(even) // 2]
         peaks, _ = self._new_peaks(net, self._pool[:0], count // 4)
-        descent = Descent(net, even + peaks, self.luck)
+        descent = Descent(net, even + peaks, self.rng)
         first, last = POLISH_POWERS
         for step in range(1 if fit.error == np.inf else POLISH_STEPS // 2, POLISH_STEPS + 1):
             done = step / POLISH_STEPS
@@ -156,8 +156,8 @@ class Fitter:
     ) -> tuple[SamplePoints, float]:
         """Climb from the worst points in a part of the pool, and from some of the known peaks."""
         scan = min(32 * count, len(self._pool) // 2)
-        scanned = self._pool[self.luck.integers(len(self._pool) - scan) :][:scan]
-        known = peaks[self.luck.permutation(min(len(peaks), 2 * count))[:count]]
+        scanned = self._pool[self.rng.integers(len(self._pool) - scan) :][:scan]
+        known = peaks[self.rng.permutation(min(len(peaks), 2 * count))[:count]]
         self.work += scan * len(net.weights) / 2000
         return self._climb(net, _worst(scanned, scanned.errors(net), count) + known, (1, 0.5))
 
@@ -179,7 +179,7 @@ class Fitter:
             points + self._suspects,
         )
         for stride in strides:
-            points, errors = self.samples.climb_to_peaks(net, points, stride * piece, self.luck)
+            points, errors = self.samples.climb_to_peaks(net, points, stride * piece, self.rng)
             self.work += 200 + len(points) * (len(net.weights) + 100) / 400
         return points, float(np.nan_to_num(errors.max(), nan=1e30, posinf=1e30))
 

@@ -152,12 +152,12 @@ class Samples:
         return Trainable.of(Network((first, *inner, last)))
 
     def climb_to_peaks(
-        self, net: Trainable, points: SamplePoints, stride: float, luck: np.random.Generator
+        self, net: Trainable, points: SamplePoints, stride: float, rng: np.random.Generator
     ) -> tuple[SamplePoints, Singles]:
         """Each point moved to the worst of itself and a few random neighbours; and its error."""
         count, inputs = len(points), len(points.cube)
         lengths = stride * np.array([1, 0.4, 0.15])[:, None, None]
-        moved = points.cube.T + lengths * luck.standard_normal((3, count, inputs), np.float32)
+        moved = points.cube.T + lengths * rng.standard_normal((3, count, inputs), np.float32)
         every = points + self.at(moved.reshape(-1, inputs).clip(-1, 1))
         errors = every.errors(net)
         worst = errors.reshape(-1, count).argmax(0) * count + np.arange(count)

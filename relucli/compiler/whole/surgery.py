@@ -14,12 +14,12 @@ NEAR_KINK = 0.15  # of a neuron's sum, whose spread is 1
 
 
 def _linearise(
-    net: Trainable, points: SamplePoints, luck: np.random.Generator
+    net: Trainable, points: SamplePoints, rng: np.random.Generator
 ) -> tuple[Singles, ...]:
     """Each node's values, and the effect of its sum on the errors, added with random signs."""
     values = net.values(points.inputs)
     effects = np.zeros_like(values)
-    effects[net.outputs] = points.gain * luck.choice([-1, 1], points.gain.shape)
+    effects[net.outputs] = points.gain * rng.choice([-1, 1], points.gain.shape)
     net.pull_back(effects, values > 0)
     return values, effects
 
@@ -54,9 +54,9 @@ def _removals(net: Trainable, values: Singles, effects: Singles) -> Iterator[tup
             yield harm / width, np.arange(nodes.start, nodes.stop), basis[:earlier], mixtures
 
 
-def pruned(net: Trainable, most: int, points: SamplePoints, luck: np.random.Generator) -> Trainable:
+def prune(net: Trainable, most: int, points: SamplePoints, rng: np.random.Generator) -> Trainable:
     """Without the neuron, or the layer of at most `most` neurons, whose loss does least harm."""
-    every = _removals(net, *_linearise(net, points, luck))
+    every = _removals(net, *_linearise(net, points, rng))
     removals = [removal for removal in every if len(removal[1]) <= most]
     if not removals:
         return net
@@ -66,26 +66,26 @@ def pruned(net: Trainable, most: int, points: SamplePoints, luck: np.random.Gene
     return net.substitute(neurons, spread)
 
 
-def widened(
+def widen(
     net: Trainable,
     count: int,
     most_widths: Sequence[float],
     points: SamplePoints,
-    luck: np.random.Generator,
+    rng: np.random.Generator,
 ) -> Trainable:
     """With up to `count` neurons split in two. Those with sharp, long kinks are the likeliest."""
-    values, effects = _linearise(net, points, luck)
+    values, effects = _linearise(net, points, rng)
     hidden = net.hidden
     pull = net.weights[hidden.start :, hidden].T @ effects[hidden.start :]
     is_near = np.abs(net.weights[hidden] @ values) < NEAR_KINK
     strengths = np.sqrt(np.mean(np.square(pull) * is_near, axis=1)) + 1e-20
     widths, chosen = list(net.sizes), list[int]()
-    for neuron in hidden.start + np.argsort(luck.exponential(size=len(strengths)) / strengths):
+    for neuron in hidden.start + np.argsort(rng.exponential(size=len(strengths)) / strengths):
         layer = net.layer_of[neuron]
         if len(chosen) < count and widths[layer] < most_widths[layer - 1]:
             widths[layer] += 1
             chosen.append(neuron)
-    return net.split(np.array(chosen, int), luck)
+    return net.split(np.array(chosen, int), rng)
 
 
 def remove_weights(net: Trainable, count: int, descent: Descent) -> Trainable:

@@ -119,7 +119,7 @@ class Trainable:
             effects[nodes] *= slopes[nodes]
             readers = slice(nodes.start, None) if self.skips else nodes
 
-    def normalised(self, inputs: Singles) -> Trainable:
+    def normalise(self, inputs: Singles) -> Trainable:
         """The same function, with a standard deviation of 1 in the sum of each neuron."""
         scales = np.ones(len(self.weights), np.float32)
         spread = (self.weights[self.hidden] @ self.values(inputs)).std(1)
@@ -141,20 +141,20 @@ class Trainable:
         kept = np.delete(np.arange(len(weights)), neurons)
         return replace(self, weights=weights, free=free).select(kept)
 
-    def split(self, neurons: Ints, luck: np.random.Generator) -> Trainable:
+    def split(self, neurons: Ints, rng: np.random.Generator) -> Trainable:
         """Each of these neurons as two, whose kinks lie close on either side of the old one."""
         nodes = np.sort(np.r_[np.arange(len(self.weights)), neurons])
         net = self.select(nodes)
         net.weights[:] /= np.bincount(nodes)[nodes].astype(np.float32)
         for second in np.flatnonzero(np.diff(nodes) == 0) + 1:
             row = net.weights[second]
-            change = luck.normal(size=len(row)) * net.free[second] * (np.abs(row) + 0.1) / 2
+            change = rng.normal(size=len(row)) * net.free[second] * (np.abs(row) + 0.1) / 2
             change[0] = 1
             net.weights[second - 1] -= SPLIT * change
             net.weights[second] += SPLIT * change
         return net
 
-    def deepened(self) -> Trainable:
+    def deepen(self) -> Trainable:
         """The same function, with a further last layer that passes on the one before it."""
         width, stop = self.widths[-1], self.hidden.stop
         net = Trainable.fully_connected([*self.sizes[:-1], width, self.sizes[-1]])
@@ -176,19 +176,19 @@ class Trainable:
 
 
 def random_start(
-    sizes: Sequence[int], skips: bool, inputs: Singles, luck: np.random.Generator
+    sizes: Sequence[int], skips: bool, inputs: Singles, rng: np.random.Generator
 ) -> Trainable:
     """Each neuron has its kink among the points, and mostly follows one of the layer before."""
     net = Trainable.fully_connected(sizes, skips)
     for index, (nodes, sources) in enumerate(net.layers[:-1]):
-        weight = luck.normal(size=net.weights[nodes, sources].shape)
+        weight = rng.normal(size=net.weights[nodes, sources].shape)
         if index:
             follows = np.eye(len(weight), weight.shape[1], weight.shape[1] - sizes[index])
             weight = follows + weight * 0.5 / np.sqrt(weight.shape[1])
         sums = weight @ net.values(inputs)[sources]
         spread = sums.std(1) + 1e-9
         net.weights[nodes, sources] = weight / spread[:, None]
-        net.weights[nodes, 0] = luck.uniform(-0.8, 1.2, len(sums)) - sums.mean(1) / spread
+        net.weights[nodes, 0] = rng.uniform(-0.8, 1.2, len(sums)) - sums.mean(1) / spread
     nodes, sources = net.layers[-1]
-    net.weights[nodes, sources] = 0.05 * luck.normal(size=net.weights[nodes, sources].shape)
+    net.weights[nodes, sources] = 0.05 * rng.normal(size=net.weights[nodes, sources].shape)
     return net

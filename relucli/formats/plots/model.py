@@ -124,7 +124,7 @@ def _growing_rms(axes: Axes, shown: Shown, x: Floats) -> None:
     squares = ((shown.network(rows) - shown.target(rows)) ** 2).reshape(-1, 2) @ weights / 2
     so_far = np.sqrt(np.r_[0, np.cumsum(squares * np.diff(x))] / (x[-1] - x[0]))
     axes.axhline(shown.rms.size, color=GREEN, linestyle="--", label=shown.rms.label)
-    axes.plot(*_inked(x, so_far), color=BLUE)
+    axes.plot(*_points_to_draw(x, so_far), color=BLUE)
     axes.set_ylim(0, 1.08 * np.nanmax([shown.rms.size, so_far[-1]]) or 1)
 
 
@@ -161,22 +161,22 @@ def _section(panels: Any, shown: Shown, x: Floats, rows: Floats) -> None:
     values = shown.network(rows)
     if shown.target:
         truth = shown.target(rows)
-        panels[0].plot(*_inked(x, truth), color=GREY, linewidth=3.2, label="target")
+        panels[0].plot(*_points_to_draw(x, truth), color=GREY, linewidth=3.2, label="target")
         if band := shown.band:
-            at, size = _inked(x, band.eps + band.rel * np.abs(truth))
+            at, size = _points_to_draw(x, band.eps + band.rel * np.abs(truth))
             at, size = (at, size) if band.rel else (x[[0, -1]], np.full(2, band.eps))
             style = {"facecolor": GREEN, "alpha": 0.2, "linewidth": 0, "label": band.label}
             panels[1].fill_between(at, band.low * size, band.high * size, **style)
         if shown.rms:
             panels[1].axhline(0, color=GREY, linewidth=0.6)
-        panels[1].plot(*_inked(x, values - truth), color=BLUE, linewidth=0.5)
-    panels[0].plot(*_inked(x, values), color=BLUE, linewidth=1.0, label="network")
+        panels[1].plot(*_points_to_draw(x, values - truth), color=BLUE, linewidth=0.5)
+    panels[0].plot(*_points_to_draw(x, values), color=BLUE, linewidth=1.0, label="network")
     for axes in panels:
         axes.set_xlim(x[0], x[-1])
         axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
 
 
-def _inked(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+def _points_to_draw(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     """A curve with few enough points to draw, and with all of its peaks."""
     if len(x) <= 4 * CURVE_POINTS:
         return x, y

@@ -185,36 +185,36 @@ def test_the_forecast_follows_the_curvature():
 
 @pytest.mark.parametrize("skips", [False, True])
 def test_edits_and_the_export_keep_the_function(skips):
-    samples, luck = Samples(claim_for(TEXT, COSINE["domain"], 0.01)), np.random.default_rng(0)
+    samples, rng = Samples(claim_for(TEXT, COSINE["domain"], 0.01)), np.random.default_rng(0)
     rows = samples.claim.domain.sample(300)
     points = samples.at_inputs(rows)
-    net = random_start([2, 5, 4, 3, 1], skips, points.inputs, luck)
+    net = random_start([2, 5, 4, 3, 1], skips, points.inputs, rng)
     expected = samples.restore(net.values(points.inputs)[net.outputs].T.astype(float))
-    edited = [net.normalised(points.inputs), net.with_skips(points.inputs)]
-    for each in edited if skips else [*edited, net.deepened()]:
+    edited = [net.normalise(points.inputs), net.with_skips(points.inputs)]
+    for each in edited if skips else [*edited, net.deepen()]:
         assert np.allclose(as_network(each, samples, points.inputs)(rows), expected, atol=1e-5)
 
     # The half of a split neuron is what its layer misses least.
-    wider = surgery.widened(net, 1, [9, 9, 9], points, luck)
-    again = surgery.pruned(wider, 1, points, luck)
+    wider = surgery.widen(net, 1, [9, 9, 9], points, rng)
+    again = surgery.prune(wider, 1, points, rng)
     assert (wider.neurons, again.neurons) == (13, 12)
     assert np.abs(as_network(again, samples, points.inputs)(rows) - expected).max() < 2e-3
 
 
 def test_a_layer_that_only_passes_values_on_is_dropped():
-    samples, luck = Samples(claim_for(TEXT, COSINE["domain"], 0.01)), np.random.default_rng(0)
+    samples, rng = Samples(claim_for(TEXT, COSINE["domain"], 0.01)), np.random.default_rng(0)
     worker = fitter.Fitter(samples, Objective("neurons"), gentleness=1, seed=0)
     net = worker.start([5, 2], skips=False).net
-    assert surgery.pruned(net.deepened(), 2, worker.few, luck).widths == (5, 2)
+    assert surgery.prune(net.deepen(), 2, worker.few, rng).widths == (5, 2)
 
 
 def test_the_descent_recovers_a_network_from_nearby():
-    samples, luck = Samples(claim_for(TEXT, COSINE["domain"], 0.01)), np.random.default_rng(1)
+    samples, rng = Samples(claim_for(TEXT, COSINE["domain"], 0.01)), np.random.default_rng(1)
     points = samples.spread(1000)
-    net = random_start([2, 5, 3, 1], False, points.inputs, luck)
+    net = random_start([2, 5, 3, 1], False, points.inputs, rng)
     points.centre[:] = net.values(points.inputs)[net.outputs]
-    noise = 0.02 * luck.standard_normal(net.weights.shape, np.float32) * net.free
-    descent = Descent(net.with_weights(net.weights + noise), points, luck)
+    noise = 0.02 * rng.standard_normal(net.weights.shape, np.float32) * net.free
+    descent = Descent(net.with_weights(net.weights + noise), points, rng)
     before = descent.norm(2)
     for _ in range(25):
         descent.step(2, softness=0)
