@@ -17,6 +17,7 @@ Spelling = tuple[Expr, ...]  # one expression for each target
 
 MOST_ESTIMATES = 24
 WORK = 4000  # estimates times the length of the targets
+LONG = 400  # operands, past which only some rewrites are tried
 LONGEST_BY_PLACE = 150  # in longer targets, a rewrite is applied everywhere at once or not at all
 PROMISING = 1.4  # times the best estimate: a spelling that is forecast to be larger is left out
 WORST = 1e4  # neurons: stands for the estimate of a spelling that cannot be built
@@ -96,12 +97,12 @@ class _Neighbours:
         self._replacements = cache(self._apply)
 
     def of(self, spelling: Spelling) -> Iterator[Spelling]:
-        places = _places(spelling)
-        for rewrite in REWRITES:
+        places, operands = _places(spelling), length(spelling)
+        for rewrite in (each for each in REWRITES if each.suits_long_targets or operands <= LONG):
             found = {node: each for node in places if (each := self._replacements(rewrite, node))}
             if len(found) > 1:
                 yield self._everywhere(rewrite, spelling, found)
-            if len(found) == 1 or length(spelling) <= LONGEST_BY_PLACE:
+            if len(found) == 1 or operands <= LONGEST_BY_PLACE:
                 for node, replacements in found.items():
                     yield from (tuple(substitute(spelling, {node: new})) for new in replacements)
 

@@ -45,6 +45,7 @@ QUANTITY = var("@quantity")
 class Rewrite(NamedTuple):
     pattern: Callable[[Expr], bool]
     replacements: Callable[[Algebra, Expr], Iterator[Expr]]
+    suits_long_targets: bool = False  # such as converted models, where most rewrites only cost time
 
 
 def _is_sum(node: Expr) -> bool:
@@ -313,7 +314,7 @@ REWRITES = (
     Rewrite(_is_sum, take_out_a_factor),
     Rewrite(is_product, divide_through),
     Rewrite(is_product, divide_with_remainder),
-    Rewrite(lambda node: is_product(node) or node.op == "log", shift_exponentials),
+    Rewrite(lambda node: is_product(node) or node.op == "log", shift_exponentials, True),
     Rewrite(lambda node: node.op == "log", split_logarithm),
     Rewrite(_is_sum, join_logarithms),
     Rewrite(is_product, name_a_quantity),

@@ -66,7 +66,7 @@ def test_every_replacement_in_a_random_formula_keeps_its_value(seed):
     }
     for node in walk([parse(case.text)]):
         [(point, value), *_] = sampled_values(to_text(node), inside, 3, random.Random(seed), 40)
-        for pattern, replacements in table.REWRITES:
+        for pattern, replacements, _ in table.REWRITES:
             try:
                 found = list(replacements(algebra, node)) if pattern(node) else []
             except TooLarge:
