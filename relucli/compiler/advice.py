@@ -19,7 +19,7 @@ NEAR = 9  # a tolerance is at most this times one that fails
 MOST_TRIALS = 12  # in search of one tolerance, or one limit
 FEW_NEURONS = 2000  # the least width is looked for only among networks as quick to build as this
 LEAST_ROUNDINGS = 4  # of the output's own size, that nearly every network has
-ABSOLUTE_PARTS = (1e-10, 1e-7, 1e-5, 1e-3)  # of the largest |f|, to try as --eps beside --rel-eps
+ABSOLUTE_PARTS = (1e-6, 1e-4, 1e-2)  # of the largest |f|, to try as --eps beside --rel-eps
 GROUP_WIDTHS = (256, 1024)  # for a network that is too wide to store
 
 Changes = dict[str, Any]  # keywords of `build`

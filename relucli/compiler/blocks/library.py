@@ -38,6 +38,8 @@ FEW_PIECES = 6  # a search for fewer is nearly free, and the quick one finds the
 USUAL_PIECES = 50  # with more, a search takes about the root of their number times as long
 # A search lists its networks' pieces. These are for all searches of a request, and each library.
 MOST_PIECES, PIECES_PER_LIBRARY = 500_000, 5000
+# Times the root of its pieces: the cost of fitting arcs in a further search, and in one that fails.
+SEARCH_OVERHEAD, FAILURE_OVERHEAD = 200, 1600
 MOST_NARROWED_PIECES = 100  # with more, a second search for float32 is slow and seldom succeeds
 NEARLY_CENTRED = 0.97  # a square's range this close to symmetric is widened, to share a library
 
@@ -201,12 +203,16 @@ class Library:
         covered = self._covered.setdefault((options, dtype, quick), [])
         if any(least / near <= eps <= most * near for least, most in covered):
             return
-        self._work.require(pieces)
-        self._work.left -= pieces
+        cost = pieces + SEARCH_OVERHEAD * math.sqrt(pieces) * bool(self.fits)
+        if self.fits and cost > self._work.left:  # the fits that there are must do
+            return
+        self._work.require(cost)
+        self._work.left -= cost
         try:
             found = search(replace(self.goal, eps=eps), options, dtype, quick=quick, block=True)
         except Shortfall:
             covered.append((0, eps * SAME_TOLERANCE))
+            self._work.left -= FAILURE_OVERHEAD * math.sqrt(pieces)
         else:
             covered.append((min(found[0].share_in(dtype), 1) * eps, eps * SAME_TOLERANCE))
             self.fits += [BlockFit(each, self.ramps) for each in found]
