@@ -31,6 +31,7 @@ def box(lo, hi, names="xy"):
 
 
 SINC = [*times("x", "y"), "sin(t)/t @ (v0-v1)/4", *times("y", "v2")]
+SIGNED_BASE = {**box(2, 3, "yz"), "x": (-1, 1)}
 FROM_ZERO = {"x": (0, 1), "y": (1, 2)}
 POWERS = ["t^2 @ x", "1/t @ y", *times("v0", "v1"), *times("z", "(v2-v3)/4")]
 LOG_SUM = ["softplus(t) @ y-x", "softplus(t) @ z-x-v0"]
@@ -120,6 +121,8 @@ def test_equal_spellings_are_accepted(target, spelling, domain):
         ("exp(log(relu(x)))", "relu(x)", "-1:1"),
         # relu(x)^(b − 1) is no licence to divide by relu(x), which would make relu(−x) vanish.
         ("relu(-x)+relu(x)^(pi-1)*(y+1)*relu(x)", "relu(x)^(pi-1)*(y*relu(x)+relu(x))", "-1:1"),
+        ("relu(-x)+relu(x)^(y-1)*(x+abs(x)+1)", "2*relu(x)^y+relu(x)^(y-1)", SIGNED_BASE),
+        ("relu(-x)+relu(x)^(y-1)*x/2+relu(x)^(y-1)*abs(x)/2", "relu(x)^y", SIGNED_BASE),
     ],
 )  # fmt: skip
 def test_a_wrong_rewrite_is_not(target, spelling, domain):

@@ -192,12 +192,7 @@ class Translator:
             self._conditions.add(("power", self._key(a), self._key(b)))
             log = self._log(a)
             factor = self.ring.term(b) if self.ring.varies(log) and self.ring.varies(b) else b
-            product = self.ring.multiply_out(factor, log)
-            product = self.ring.canonical(product)
-            # a^(b − 1) becomes a^b·a^−1, although a may be 0 there.
-            if any(c < 0 and m in self._under_log for m, c in product.items()):
-                self.ring.inverses_exist &= self._is_positive(a)
-            return self._exp(product)
+            return self._exp(self.ring.canonical(self.ring.multiply_out(factor, log)), base=a)
         exponent = b.get((), Fraction(0))
         if exponent < 0:
             self._require_nonzero(a)
@@ -268,11 +263,17 @@ class Translator:
             self._positive.add(atom)
         return atom in self._positive
 
-    def _exp(self, a: Polynomial) -> Polynomial:
-        """exp(Σ c·m) = Π exp(m)^c, where that power just means exp(c·m)."""
+    def _exp(self, a: Polynomial, base: Polynomial = ONE) -> Polynomial:
+        """exp(Σ c·m) = Π exp(m)^c, where that power just means exp(c·m).
+
+        If this spells a power of `base`, the logarithm in it does not show that `base` is nonzero.
+        """
         powers: dict[int, Exponent] = {}
         if self._facts:  # so that exp(x·(y + z)) meets exp(x·y)·exp(x·z)
             a = self.ring.simplify(a)
+        # base^(b − 1) becomes base^b·base^−1, although the base may be 0 there.
+        if any(c < 0 and m in self._under_log for m, c in a.items()):
+            self.ring.inverses_exist &= self._is_positive(base)
         for monomial, coefficient in a.items():
             rule = (1, self._under_log[monomial]) if monomial in self._under_log else None
             [atom] = self.ring.atom(("exp", monomial), not self.ring.varies([monomial]), rule)
