@@ -57,9 +57,7 @@ class LocalWalk(Walk):
         return super()._prove_slice(k, entry)
 
     def _record(self, symbol: int, scale: float, total: Form, found: Slice) -> None:
-        if found.cells is None:  # a joint block: `values` gets its true value, which has no error
-            super()._record(symbol, scale, total, found)
-            return
+        assert found.cells is not None
         self.values[symbol] = combination([(scale, total)], found.offset)
         self.cells[symbol], self.roundings[symbol] = found.cells, found.error.rounding
 

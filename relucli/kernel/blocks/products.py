@@ -10,6 +10,7 @@ from relucli.core.expression.node import (
     const,
     fold,
     linear,
+    rational_factor,
     rebuild,
     substitute,
     terms_of,
@@ -32,13 +33,13 @@ class Products:
         for index, step in enumerate(steps):
             argument = self.factor(step.argument)
             self.arguments.append(argument)
-            scale, term = _as_multiple(step.function)
+            scale, term = rational_factor(step.function)
             if skip_readings and step.reading:
                 continue
             if term == call("abs", T):
                 sizes[block_value(index)] = scale * argument
             elif term.op == "pow" and term.args[1] == const(2) and _is_line(term.args[0]):
-                factor, base = _as_multiple(substitute([term.args[0]], {T: argument})[0])
+                factor, base = rational_factor(substitute([term.args[0]], {T: argument})[0])
                 self._squares[block_value(index)] = index, scale, factor * sizes.get(base, base)
 
     def factor(self, expr: Expr) -> Expr:
@@ -62,11 +63,6 @@ class Products:
             self.differences[product] = first / scale - second / second_scale
             terms += [(weight * scale, product), (-weight, first), (-other, second)]
         return linear(terms, constant)
-
-
-def _as_multiple(expr: Expr) -> tuple[Fraction, Expr]:
-    constant, terms = terms_of(expr)
-    return terms[0] if len(terms) == 1 and not constant else (Fraction(1), expr)
 
 
 def _is_line(expr: Expr) -> bool:
