@@ -10,6 +10,7 @@ from relucli.arrays import Floats
 from relucli.core.arithmetic.arb_tools import to_ball
 from relucli.core.arithmetic.balls import ball_at
 from relucli.core.claim.claim import Claim
+from relucli.core.expression.node import substitute
 from relucli.core.fused import Fused
 from relucli.core.network import Network
 from relucli.errors import RelucliError
@@ -32,7 +33,7 @@ def try_to_refute(network: Network, claim: Claim, verdict: Verdict) -> Verdict:
             target = _target_at(claim, index, row)
             allowed = to_ball(output.eps) + to_ball(claim.rel_eps) * abs(target)
             bottom, top = claim.band
-            for value in _runs(network, row, index):
+            for value in _runs(network, claim.domain.around(row), index):
                 if value - target > top * allowed or value - target < bottom * allowed:
                     reason = (
                         f"there {output.name} is {float(value):.10g}, "
@@ -50,7 +51,7 @@ def error_reached(network: Network, claim: Claim, row: Floats) -> float:
     errors = (
         (value - _target_at(claim, index, row)).abs_lower()
         for index in range(network.outputs)
-        for value in _runs(network, row, index)
+        for value in _runs(network, claim.domain.around(row), index)
     )
     return max((float(error) * (1 - 2.0**-50) for error in errors if error > 0), default=0.0)
 
@@ -63,7 +64,7 @@ def exceeds(claim: Claim, index: int, row: Floats, value: float, bound: float) -
 @np.errstate(all="ignore")
 def worst_rows(network: Network, claim: Claim, suspects: Floats) -> Floats:
     """A few inputs of the domain where the claim looks worst, from suspects and a seeded climb."""
-    lo, hi = claim.domain.inner
+    lo, hi = claim.domain.drawable
     affordable = max(WORK // max(network.dense_weights, 1), 256)
     rows = np.r_[suspects.reshape(-1, len(lo)), claim.domain.sample(min(RANDOM_ROWS, affordable))]
     rng, score = np.random.default_rng(0), partial(_excess, network, claim)
@@ -91,18 +92,21 @@ def _float_run(network: Network, rows: Floats) -> Floats:
     return sums
 
 
-def _runs(network: Network, row: Floats, index: int) -> list[arb]:
-    """Balls around what the exact network gives, and what one IEEE run does."""
-    exact = bound_boxes(network, row[None], row[None]).layers[-1]
+def _runs(network: Network, box: Floats, index: int) -> list[arb]:
+    """Balls around what the exact network gives, and one IEEE run, at any input of a box."""
+    lo, hi = box[:, None]
+    exact = bound_boxes(network, lo, hi).layers[-1]
     runs = [arb(float(exact.low[0, index])).union(arb(float(exact.high[0, index])))]
-    if not any(isinstance(layer, Fused) for layer in network.layers):
-        runs.append(arb(float(_float_run(network, row[None])[0, index])))
+    is_one_run = np.array_equal(*box.astype(network.dtype))
+    if is_one_run and not any(isinstance(layer, Fused) for layer in network.layers):
+        runs.append(arb(float(_float_run(network, lo)[0, index])))
     return runs
 
 
 def _target_at(claim: Claim, index: int, row: Floats) -> arb:
     point = dict(zip(claim.domain.names, row.tolist(), strict=True))
+    target, fixed = claim.outputs[index].target, claim.domain.fixed
     try:
-        return ball_at(claim.outputs[index].target, point)
+        return ball_at(substitute([target], fixed)[0] if fixed else target, point)
     except RelucliError:
         return arb("nan")  # no comparison with it is true

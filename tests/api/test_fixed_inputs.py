@@ -1,9 +1,17 @@
 """An input whose ends are equal keeps its column, and stands for that value in every command."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import relucli
+from relucli.core.claim.claim import Model
+from relucli.core.claim.hints import Hints
+from relucli.core.claim.parse import make_claim, make_domain
+from relucli.core.expression.parse import parse
+from relucli.core.network import Layer, Network
+from relucli.formats.onnx.write import serialize
 from tests.networks import onnx_run
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -47,6 +55,29 @@ def test_verify_tells_true_from_false(square):
         for text in ("y^2+0*x", "y^2+x")
     ]
     assert statuses == ["proved", "refuted"]
+
+
+def line(bias=0.0, claim=None):
+    """A file of y + bias."""
+    return serialize(Model(Network((Layer([[0, 1]], [bias]),)), claim))
+
+
+@pytest.mark.parametrize("text", ["y+1e20*(x-0.1)", "y+step(x-0.1)-1", "y+sqrt(x-0.1)"])
+def test_a_float_beside_the_value_is_no_witness(text, monkeypatch):
+    monkeypatch.setattr("relucli.kernel.boxes.prove.MOST_BOXES", 2**8)
+    assert relucli.verify(line(), against=text, domain=FIXED, eps=0.01)["status"] != "refuted"
+    wrong = relucli.verify(line(bias=0.02), against=text, domain=FIXED, eps=0.01)
+    assert wrong["status"] == "refuted" and wrong["witness"][0] == 0.1
+
+
+def test_a_divisor_that_is_zero_at_the_value_is_not_cancelled(monkeypatch):
+    monkeypatch.setattr("relucli.kernel.boxes.prove.MOST_BOXES", 2**8)
+    statuses = []
+    for text in ("y*(x-0.2)/(x-0.2)", "y*(x-0.1)/(x-0.1)"):
+        claim = make_claim([parse(text)], make_domain(FIXED, "xy"))
+        claim = replace(claim, hints=Hints((), (parse("y"),)))
+        statuses.append(relucli.verify(line(claim=claim))["status"])
+    assert statuses == ["proved", "undecided"]
 
 
 def test_the_other_commands_take_it(square, tmp_path):

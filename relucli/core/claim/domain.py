@@ -45,11 +45,20 @@ class Domain:
         pairs = zip(self.names, self.spans, strict=True)
         return {var(name): span.lo for name, span in pairs if span.is_point}
 
+    @property
+    def drawable(self) -> Floats:
+        """As `inner`, but a fixed input, which need not be a float, is the float nearest to it."""
+        return np.where([span.is_point for span in self.spans], self.nearest, self.inner)
+
+    def around(self, row: Floats) -> Floats:
+        """Rows (lo, hi) of a float box that holds the input for which a `drawable` row stands."""
+        return np.where([span.is_point for span in self.spans], self.outer, row)
+
     def columns(self, rows: Floats) -> dict[str, Floats]:
         return dict(zip(self.names, rows.T, strict=True))
 
     def sample(self, count: int, seed: int = 0) -> Floats:
         """Uniformly random points, one in each row."""
-        lo, hi = self.inner
+        lo, hi = self.drawable
         share = np.random.default_rng(seed).random((count, len(self.names)))
         return np.clip(lo + (hi - lo) * share, lo, hi)

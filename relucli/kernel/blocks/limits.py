@@ -132,9 +132,10 @@ def _has_value_somewhere(function: Expr, argument: Expr, domain: Domain) -> bool
             fold([function], _checked_constant, {T: argument})
             return True
         return False
-    for row in domain.sample(PROBES).tolist():
+    for row in domain.sample(PROBES):
         with suppress(Undefined):
-            point = {name: hull(arb(x)) for name, x in zip(domain.names, row, strict=True)}
+            ends = zip(domain.names, domain.around(row).T.tolist(), strict=True)
+            point = {name: hull(*map(arb, each)) for name, each in ends}
             bounds_over([function], {T.value: bounds_over([argument], point)[0]})
             return True
     return False

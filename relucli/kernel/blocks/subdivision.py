@@ -129,11 +129,13 @@ def no_value_refusal(targets: Sequence[Expr], domain: Domain) -> BadInput | None
 def _box_without_value(target: Expr, domain: Domain) -> str | None:
     """The term and the place, in words."""
     boxes = Boxes([target], domain)
+    fixed = [(x, value) for x, value in domain.fixed.items() if x.value in boxes.names]
     grid = boxes.undefined_middles()
     for middle in [*grid, *boxes.refine(by_lines=False).undefined_middles()] if grid else ():
         balls = map(arb, middle, (boxes.widths * 2.0**-80).tolist())
         box = dict(zip(boxes.names, map(hull, balls), strict=True))
         try:
+            box |= {x.value: bounds_over([value], {})[0] for x, value in fixed}
             bounds_over([target], box)
         except Undefined as trouble:
             if trouble.certain or (trouble.is_pole and _is_zero(trouble.margin, box)):
