@@ -29,8 +29,10 @@ MOST_BLOCKS = 96  # more blocks are mostly alike, and share their searches only 
 NODES = 256
 LEAST_GAIN = 1.2  # in the pieces of a sum's blocks; less does not pay for a looser proof
 LEAST_WIDENING = 2  # of a block's tolerance over its range, for the same reason
-# Squarers are so small that a search with a ramp beats them only when it saves many pieces.
+# Squarers are so small that a search with a ramp beats them only when it saves many pieces,
+# which takes a relative tolerance.
 SQUARE_WIDENING, SQUARE_GAIN = 30, 0.4
+RUN = 2.5  # in tolerances: about how far the first piece of a fit climbs from a cusp
 SLOPE_RATIO = 2**0.25  # between the slopes that are tried
 MOST_WIDENING = 2.0**60  # past the digits of any dtype
 
@@ -80,7 +82,7 @@ class Ramps:
         self.proved, count = proved, len(program.steps)
         self._may_slope = count <= MOST_BLOCKS
         self._curves = [
-            _BlockSamples(step.function, span)
+            _BlockSamples(step.function, span, bool(claim.rel_eps))
             for step, span in zip(program.steps, proved.spans, strict=True)
         ]
         self._limits = np.full((count, 2), np.inf)  # of each block's error, at its range's ends
@@ -111,8 +113,9 @@ class Ramps:
             return
         left, right = np.minimum([left, right], MOST_WIDENING * level)
         ramp = Ramp(low if left < right else high, (right - left) / level / (high - low))
-        if max(left, right) >= level * (SQUARE_WIDENING if curve.is_square else LEAST_WIDENING):
+        if max(left, right) >= level * curve.least_widening:
             self.values[k] = ramp
+        ramp = self.values[k]
         if self._blocks_of(line := self.proved.arguments[k]):
             limit, self.arguments[k] = self._fit(line, *curve.argument_limits(level, ramp))
             if self.values[k] != FLAT or self.arguments[k] != FLAT:
@@ -191,13 +194,17 @@ def _output_tolerances(
 class _BlockSamples:
     """Samples of a block's function."""
 
-    def __init__(self, function: Expr, span: Interval) -> None:
+    def __init__(self, function: Expr, span: Interval, is_relative: bool) -> None:
         self.function, self.span = function, span
+        self.least_widening: float = LEAST_WIDENING
+        self._worth = 1.0  # of a saving in its pieces
+        if self._is_square():
+            self.least_widening = SQUARE_WIDENING if is_relative else np.inf
+            self._worth = SQUARE_GAIN * is_relative
 
-    @cached_property
-    def is_square(self) -> bool:
+    def _is_square(self) -> bool:
         terms = terms_of(self.function)[1]
-        return len(terms) == 1 and terms[0][1].op == "pow" and _is_square(terms[0][1])
+        return len(terms) == 1 and terms[0][1].op == "pow" and _squares_a_line(terms[0][1])
 
     @cached_property
     def _samples(self) -> tuple[Floats, Floats]:
@@ -219,7 +226,7 @@ class _BlockSamples:
 
     def gains(self, widenings: Floats) -> Floats:
         """The logarithm of the factor by which each row of widenings lowers its pieces."""
-        return -np.log(widenings**-0.5 @ self._density) * (SQUARE_GAIN if self.is_square else 1)
+        return -np.log(widenings**-0.5 @ self._density) * self._worth
 
     def argument_limits(self, level: float, ramp: Ramp) -> tuple[Floats, Floats]:
         """Arguments, and how far each may be off before the value is off by level·ramp.
@@ -231,7 +238,7 @@ class _BlockSamples:
             return np.zeros(1), np.array([np.inf])
         rises = np.abs(np.diff(y)) / (level * ramp(y[1:] / 2 + y[:-1] / 2))
         climb = np.r_[0, np.cumsum(rises + 1e-9 * np.diff(t) / np.ptp(t))]
-        ahead, behind = (np.clip(climb + step, 0, climb[-1]) for step in (0.5, -0.5))
+        ahead, behind = (np.clip(climb + step, 0, climb[-1]) for step in (RUN, -RUN))
         over_run = (np.interp(ahead, climb, t) - np.interp(behind, climb, t)) / (ahead - behind)
         over_cell = 1 / np.gradient(climb, t)  # where the run is lost in the rounding of the climb
         return t, np.where(climb < 2.0**30, over_run, over_cell)
@@ -245,5 +252,5 @@ class _BlockSamples:
         return float(left), float(right)
 
 
-def _is_square(power: Expr) -> bool:
+def _squares_a_line(power: Expr) -> bool:
     return power.args[1] == const(2) and list(atoms_of(power.args[0])) == [T]
