@@ -110,6 +110,10 @@ def _several_inputs(request: Request) -> list[Method]:
     if first.is_far_below(blocks.estimate):  # then its network will spare the blocks their search
         first.facts |= blocks.target_facts()
         methods.insert(0, first)
+    if len(request.claim.domain.names) > 3:  # with fewer, its one part would be the whole
+        from relucli.compiler.joint.method import JointMethod
+
+        methods.append(JointMethod(request))
     return methods
 
 

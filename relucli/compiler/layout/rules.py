@@ -108,7 +108,7 @@ def _lengthen_short_terms(terms: list[NetworkTerm]) -> list[NetworkTerm]:
 
     def lengthen(network: Network) -> Network:
         size = network.hidden[-1].size
-        if size >= network.outputs:
+        if size >= np.count_nonzero(network.layers[-1].weight.any(1)):
             return network
         copies = [Layer(np.eye(size), np.zeros(size))] * (depth - network.depth)
         return Network((*network.hidden, *copies, network.layers[-1]))

@@ -9,18 +9,24 @@ from relucli.compiler.draft import Built
 from relucli.compiler.driver import FAILURES, first_proved
 from relucli.compiler.method import Attempt
 from relucli.compiler.request import Request
+from relucli.compiler.whole.contest import Budget
 from relucli.compiler.whole.method import WholeMethod
 from relucli.core.claim.claim import Claim
 from relucli.options import Options
 
 
 def fit_whole(
-    claim: Claim, options: Options | None = None, dtype: str = "float64", ceiling: float = math.inf
+    claim: Claim,
+    options: Options | None = None,
+    dtype: str = "float64",
+    ceiling: float = math.inf,
+    budget: Budget | None = None,
 ) -> Built | None:
     """A small network that is proved to meet a claim of a few inputs, or None.
 
     It is no larger than `ceiling`, by the options' measure. A low ceiling saves time, since a fit
-    is given up as soon as it is forecast to pass it. Quick effort fits nothing.
+    is given up as soon as it is forecast to pass it. Quick effort fits nothing, and a
+    `budget` replaces that of any other.
 
     >>> from relucli.core.claim.parse import make_claim, make_domain
     >>> from relucli.core.expression.parse import parse
@@ -31,5 +37,5 @@ def fit_whole(
     request = Request(claim, options or Options())
     attempt = Attempt(dtype, np.ones(len(claim.outputs)), ceiling=ceiling)
     with suppress(*FAILURES):
-        return first_proved(WholeMethod(request), request, attempt)
+        return first_proved(WholeMethod(request, budget=budget), request, attempt)
     return None

@@ -17,7 +17,11 @@ ROUNDING_BOUND = 10  # about how many times the proof's bound on rounding exceed
 
 def usual_neurons(samples: Samples) -> float:
     """What a fresh start reaches on an easy target. The formula is fitted to measured sizes."""
-    return float(samples.pieces * max(samples.pieces / 12, 1) ** 0.4)
+    return neurons_to_resolve(samples.pieces)
+
+
+def neurons_to_resolve(pieces: float) -> float:
+    return float(pieces * max(pieces / 12, 1) ** 0.4)
 
 
 def fewest_neurons(samples: Samples) -> float:
@@ -37,7 +41,11 @@ def provable_share(samples: Samples) -> float:
 
 def proof_boxes(samples: Samples) -> float:
     """About how many boxes the proof takes: they must resolve the pieces in every input."""
-    return float(2 * (5.4 + 1.35 * samples.pieces) ** samples.relevant_inputs)
+    return boxes_to_resolve(samples.pieces, samples.relevant_inputs)
+
+
+def boxes_to_resolve(pieces: float, inputs: int) -> float:
+    return float(2 * (5.4 + 1.35 * pieces) ** inputs)
 
 
 def proof_effort(samples: Samples, saving: float, is_thorough: bool) -> float:

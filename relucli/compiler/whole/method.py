@@ -12,7 +12,7 @@ from relucli.compiler.draft import Draft
 from relucli.compiler.method import Attempt, Method
 from relucli.compiler.request import Request
 from relucli.compiler.whole import forecast
-from relucli.compiler.whole.contest import BUDGETS, NAME, Contest, Entry, Loosened
+from relucli.compiler.whole.contest import BUDGETS, NAME, Budget, Contest, Entry, Loosened
 from relucli.compiler.whole.samples import Samples
 from relucli.options import Options
 
@@ -26,9 +26,15 @@ class WholeMethod(Method):
     reads_suspects = True
     gains_from_effort = True
 
-    def __init__(self, request: Request, loosened: Loosened = lambda share: None) -> None:
+    def __init__(
+        self,
+        request: Request,
+        loosened: Loosened = lambda share: None,
+        budget: Budget | None = None,
+    ) -> None:
+        """A `budget` replaces that of the effort."""
         super().__init__(request)
-        self._loosened = loosened
+        self._loosened, self._budget = loosened, budget
         self._contest: Contest | None = None
         self._offered: Entry | None = None
         self._has_run_out = False
@@ -76,7 +82,7 @@ class WholeMethod(Method):
         """The best fit, made finer if the rounding of this dtype needs some of the tolerance."""
         is_repeat, self._has_run_out = self._contest is not None, False
         if self._contest is None:
-            budget = BUDGETS[self.options.effort]
+            budget = self._budget or BUDGETS[self.options.effort]
             self._contest = Contest(self._samples, self.objective, budget, attempt.rival)
             self._contest.run(attempt.ceiling, self._loosened)
         if not self._contest.entries:
