@@ -100,7 +100,7 @@ def _in_best_dtype(
     def build_in(dtype: str, ceiling: float = math.inf) -> Built | None:
         share = np.ones(len(request.claim.outputs))
         first = Attempt(dtype, share, ceiling=min(ceiling, to_beat), rival=draft)
-        return first_proved(method, request, first)
+        return prove_drafts(method, request, first)
 
     def try_float32(wide_size: float) -> Built | None:
         with suppress(*FAILURES):
@@ -122,7 +122,7 @@ def _in_best_dtype(
     return narrow if narrow and (not wide or _is_small_enough(narrow, wide, method)) else wide
 
 
-def first_proved(method: Method, request: Request, attempt: Attempt) -> Built | None:
+def prove_drafts(method: Method, request: Request, attempt: Attempt) -> Built | None:
     """The method's first draft that is proved, or None if it has no draft that could win."""
     unproved: list[Built] = []
     for _ in range(MOST_ATTEMPTS):

@@ -8,7 +8,7 @@ from itertools import chain
 from relucli.core.arithmetic.balls import bounds_over, exact_form, float_bounds
 from relucli.core.arithmetic.bounds import Undefined
 from relucli.core.expression.interval import Interval
-from relucli.core.expression.node import PI, Expr, const, fold, linear, terms_of, var, walk
+from relucli.core.expression.node import PI, Expr, bottom_up, const, linear, terms_of, var, walk
 from relucli.errors import BadInput
 
 
@@ -26,7 +26,7 @@ def find_anchor(margin: Expr, lo: float, hi: float, span: Interval) -> Expr | No
 
 def _may_vanish(margin: Expr, place: Expr) -> bool:
     try:
-        value = fold([margin], exact_form, {var(name): place for name in margin.variables})
+        value = bottom_up([margin], exact_form, {var(name): place for name in margin.variables})
         return not bounds_over(value, {})[0].is_nonzero
     except Undefined:
         return False

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from relucli.core.claim.hints import T
-from relucli.core.expression.node import Expr, fold, linear, rebuild, terms_of, var
+from relucli.core.expression.node import Expr, bottom_up, linear, rebuild, terms_of, var
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def is_affine(expr: Expr) -> bool:
             return True
         return all(args) and (node.op == "sum" or as_multiple(node) is not None)
 
-    return fold([expr], affine)[0]
+    return bottom_up([expr], affine)[0]
 
 
 class Ridges:

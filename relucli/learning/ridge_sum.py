@@ -11,7 +11,16 @@ from fractions import Fraction
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.core.expression.node import PI, Expr, call, fold, linear, substitute, terms_of, var
+from relucli.core.expression.node import (
+    PI,
+    Expr,
+    bottom_up,
+    call,
+    linear,
+    substitute,
+    terms_of,
+    var,
+)
 from relucli.core.expression.text import to_text
 from relucli.errors import BadInput
 from relucli.guess.floats import evaluate
@@ -101,7 +110,7 @@ class _GradientFinder:
 
     def gradient(self, expr: Expr) -> Floats | None:
         """The gradient of an affine expression; None for any other."""
-        return fold([expr], self._gradient, self.known)[0]
+        return bottom_up([expr], self._gradient, self.known)[0]
 
     def _gradient(self, node: Expr, args: list[Floats | None]) -> Floats | None:
         result: Floats | None = None

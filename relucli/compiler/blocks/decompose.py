@@ -26,7 +26,17 @@ from relucli.compiler.blocks.squares import Product, Squares
 from relucli.compiler.rewriting.signs import margin_of, with_clear_sign
 from relucli.core.arithmetic.ranges import box_range
 from relucli.core.claim.domain import Domain
-from relucli.core.expression.node import PI, Expr, call, const, fold, linear, rebuild, terms_of, var
+from relucli.core.expression.node import (
+    PI,
+    Expr,
+    bottom_up,
+    call,
+    const,
+    linear,
+    rebuild,
+    terms_of,
+    var,
+)
 from relucli.core.expression.text import to_text
 from relucli.errors import BadInput
 from relucli.guess.ridges import T, atoms_of, is_affine
@@ -77,7 +87,7 @@ def decompose(targets: Sequence[Expr], domain: Domain, style: Style) -> Program:
     (1, 2, 4)
     """
     splitter = _Splitter(SampledRidges(domain), style)
-    outputs = [splitter.expand_products(value) for value in fold(targets, splitter.visit)]
+    outputs = [splitter.expand_products(value) for value in bottom_up(targets, splitter.visit)]
     return merge_pieces(splitter.forms, outputs, bool(splitter.products))
 
 
@@ -150,7 +160,7 @@ class _Splitter:
         gap = call("relu", a - b)
         spelling = {"pow": call("exp", b * call("log", a)), "max": b + gap, "min": a - gap}[node.op]
         known = dict(zip(node.args, args, strict=True))
-        return Subterm(fold([spelling], self.visit, known)[0].form, node)
+        return Subterm(bottom_up([spelling], self.visit, known)[0].form, node)
 
     def _join_factors(self, node: Expr, args: list[Subterm]) -> Subterm:
         left, right = (a.factors or (Factor(self.expand_products(a), a.meaning),) for a in args)

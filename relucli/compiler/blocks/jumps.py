@@ -20,8 +20,8 @@ from relucli.core.claim.claim import Claim
 from relucli.core.claim.domain import Domain
 from relucli.core.expression.node import (
     Expr,
+    bottom_up,
     call,
-    fold,
     linear,
     rebuild,
     substitute,
@@ -99,8 +99,8 @@ def _respell(target: Expr, domain: Domain) -> Expr:
             blocks.add(node)
         return node
 
-    [target] = fold([target], visit)
-    return fold([target], lambda node, args: _without_guard(rebuild(node, args), domain))[0]
+    [target] = bottom_up([target], visit)
+    return bottom_up([target], lambda node, args: _without_guard(rebuild(node, args), domain))[0]
 
 
 def _is_of_one_ridge(expr: Expr) -> bool:
@@ -116,7 +116,7 @@ def _is_of_one_ridge(expr: Expr) -> bool:
         joined = ridges.join_on_ridge(node, operands)
         return joined or (None if stairs_of([node]) else var("*" + node.digest.hex()))
 
-    return fold([expr], form)[0] is not None
+    return bottom_up([expr], form)[0] is not None
 
 
 def _without_guard(node: Expr, domain: Domain) -> Expr:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from relucli.core.expression.node import PI, Expr, const, fold, linear, substitute, walk
+from relucli.core.expression.node import PI, Expr, bottom_up, const, linear, substitute, walk
 from relucli.core.expression.text import to_text
 from relucli.errors import BadInput
 
@@ -33,7 +33,7 @@ def expand(expr: Expr, symbols: Mapping[Expr, str] | None = None) -> Polynomial:
     constants = [node for node in walk([expr], lambda n: not n.variables) if not node.variables]
     known: dict[Expr, Polynomial] = {node: {(): node} for node in constants}
     known |= {node: {(name,): const(1)} for node, name in (symbols or {}).items()}
-    return fold([expr], _expand_node, known)[0]
+    return bottom_up([expr], _expand_node, known)[0]
 
 
 def _expand_node(node: Expr, parts: list[Polynomial]) -> Polynomial:

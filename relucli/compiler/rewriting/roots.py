@@ -6,7 +6,7 @@ import numpy as np
 
 from relucli.compiler.rewriting.signs import ROUNDING
 from relucli.core.claim.claim import Claim
-from relucli.core.expression.node import Expr, call, const, fold, rebuild
+from relucli.core.expression.node import Expr, bottom_up, call, const, rebuild
 from relucli.guess.floats import evaluate
 from relucli.kernel import range_within
 
@@ -29,7 +29,7 @@ def guard_roots(claim: Claim) -> tuple[Claim, list[Expr]]:
                 args = [call("max", args[0], const(0)), *args[1:]]
         return rebuild(node, args)
 
-    pairs = zip(claim.outputs, fold(claim.targets, visit), strict=True)
+    pairs = zip(claim.outputs, bottom_up(claim.targets, visit), strict=True)
     return replace(claim, outputs=tuple(replace(each, target=f) for each, f in pairs)), roots
 
 

@@ -10,7 +10,7 @@ from itertools import count
 from relucli.compiler.rewriting.table import REWRITES, Rewrite
 from relucli.compiler.rewriting.terms import Algebra, TooLarge, is_product
 from relucli.core.claim.domain import Domain
-from relucli.core.expression.node import Expr, const, fold, rebuild, substitute, walk
+from relucli.core.expression.node import Expr, bottom_up, const, rebuild, substitute, walk
 from relucli.kernel import facts_of
 
 Spelling = tuple[Expr, ...]  # one expression for each target
@@ -40,7 +40,9 @@ def simplify(targets: Sequence[Expr], domain: Domain) -> Spelling:
         a, b = args if len(args) == 2 else (args[0], -args[0] if node.op == "abs" else const(0))
         return a if (sign > 0) != (node.op == "min") else b
 
-    return tuple(fold(targets, visit, domain.fixed) if domain.fixed or facts.signs else targets)
+    return tuple(
+        bottom_up(targets, visit, domain.fixed) if domain.fixed or facts.signs else targets
+    )
 
 
 def length(targets: Sequence[Expr]) -> int:
@@ -113,7 +115,7 @@ class _Neighbours:
             new = rebuild(node, args)
             return next(iter(self._replacements(rewrite, new)), new) if node in places else new
 
-        return tuple(fold(spelling, visit))
+        return tuple(bottom_up(spelling, visit))
 
     def _apply(self, rewrite: Rewrite, node: Expr) -> list[Expr]:
         found = []

@@ -27,9 +27,9 @@ from relucli.compiler.rewriting.terms import (
 )
 from relucli.core.expression.node import (
     Expr,
+    bottom_up,
     call,
     const,
-    fold,
     linear,
     rebuild,
     substitute,
@@ -244,7 +244,7 @@ def _collect(algebra: Algebra, expr: Expr) -> Expr:
         node = rebuild(node, args)
         return algebra.term(node).expr if is_product(node) else node
 
-    return fold([expr], visit)[0]
+    return bottom_up([expr], visit)[0]
 
 
 def _take_out_of_brackets(algebra: Algebra, term: Term) -> Term:

@@ -29,7 +29,9 @@ LOOSE = 0.8  # a network that uses less of the tolerance than this could have be
 REFIT_GAIN = 1.5  # by which a refit usually lowers the error of the blocks' network
 FOLD_GENTLENESS = 0.3
 
-Loosened = Callable[[float], Network | None]  # the blocks' network for a multiple of the tolerance
+CoarserNetwork = Callable[
+    [float], Network | None
+]  # the blocks' network for a multiple of the tolerance
 
 
 @dataclass(frozen=True)
@@ -55,13 +57,13 @@ BUDGETS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class Contender:
     fit: WholeFit
     fitter: Fitter
     draft: Draft
 
     @classmethod
-    def of(cls, fit: WholeFit, fitter: Fitter) -> Entry:
+    def of(cls, fit: WholeFit, fitter: Fitter) -> Contender:
         network = as_network(fit.net, fitter.samples, fitter.few.inputs)
         used = np.full(network.outputs, fit.error)
         draft = Draft(network, NAME, used=used, unstable=fit.net.neurons, is_in_band=True)
@@ -77,9 +79,9 @@ class Contest:
         self._samples, self._objective, self._budget = samples, objective, budget
         self._rival, self._to_beat = rival, rival.size if rival else None
         self._seed, self.aim = budget.seed, forecast.provable_share(samples)
-        self.entries: list[Entry] = []
+        self.entries: list[Contender] = []
 
-    def run(self, ceiling: float, loosened: Loosened) -> None:
+    def run(self, ceiling: float, coarser_network: CoarserNetwork) -> None:
         if not forecast.proof_boxes(self._samples) <= self._budget.boxes:
             return
         if not forecast.is_enclosed_by_boxes(self._samples.claim):
@@ -87,9 +89,9 @@ class Contest:
         for depths in self._depths():
             self._from_scratch(depths, ceiling)
         if self._rival and self._is_worth_refitting(self._rival):
-            self._from_rival(self._rival, loosened)
+            self._from_rival(self._rival, coarser_network)
 
-    def mend(self, entry: Entry, aim: float) -> Entry | None:
+    def mend(self, entry: Contender, aim: float) -> Contender | None:
         """A fit like this one that meets a smaller aim, or meets it at further points."""
         fitter, neurons = entry.fitter, entry.fit.net.neurons
         # The search has passed networks with a neuron or two more, which may need only a polish.
@@ -100,7 +102,7 @@ class Contest:
         search = FitSearch(fitter, self._objective, aim, keep=lambda fit: None)
         work = fitter.work + max(2 * self._budget.reduce_work, 300 * neurons**2)
         fit = search.mend([entry.fit, *larger[:2]], most, work)
-        mended = Entry.of(fit, fitter) if fit else None
+        mended = Contender.of(fit, fitter) if fit else None
         return mended if mended and self._beats(mended.draft.size, rival) else None
 
     def _depths(self) -> Iterator[tuple[int, ...]]:
@@ -151,7 +153,7 @@ class Contest:
         widths = [network.inputs, *(layer.size for layer in network.layers)]
         return weights_between(widths) <= self._budget.refitted_weights
 
-    def _from_rival(self, rival: Draft, loosened: Loosened) -> None:
+    def _from_rival(self, rival: Draft, coarser_network: CoarserNetwork) -> None:
         samples = Samples(self._samples.claim, in_span=False)
         if rival.method == NAME:
             search = self._new_search(samples, gentleness=1.0)
@@ -161,11 +163,13 @@ class Contest:
             error = search.error_of(rival.network)
             if error > LOOSE and self._budget.overshoot == 1:
                 return
-            fit = self._loosest_fit(search, error, loosened) or search.adopt(rival.network)
+            fit = self._loosest_fit(search, error, coarser_network) or search.adopt(rival.network)
         if fit.error <= 1.1 * self.aim:
             search.reduce(fit, self._budget.reduce_work, self._budget.misses)
 
-    def _loosest_fit(self, search: FitSearch, error: float, loosened: Loosened) -> WholeFit | None:
+    def _loosest_fit(
+        self, search: FitSearch, error: float, coarser_network: CoarserNetwork
+    ) -> WholeFit | None:
         """Blocks add up their errors at the worst, so a refit can do with looser blocks."""
         share, best, error = 1.0, None, error / REFIT_GAIN
         for _ in range(3):
@@ -174,7 +178,7 @@ class Contest:
             share *= min(0.96 * self.aim / error, 8)
             network = None
             with suppress(Shortfall):
-                network = loosened(share) if share > 1.2 else None
+                network = coarser_network(share) if share > 1.2 else None
             if not (network and network.neurons):
                 break
             fit = search.adopt(network)
@@ -188,7 +192,7 @@ class Contest:
         return FitSearch(fitter, self._objective, self.aim, partial(self._keep, fitter))
 
     def _keep(self, fitter: Fitter, fit: WholeFit) -> None:
-        entry = Entry.of(fit, fitter)
+        entry = Contender.of(fit, fitter)
         if self._beats(entry.draft.size, self._to_beat):
             self.entries.append(entry)
             self._to_beat = entry.draft.size

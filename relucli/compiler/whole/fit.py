@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from relucli.compiler.draft import Built
-from relucli.compiler.driver import FAILURES, first_proved
+from relucli.compiler.driver import FAILURES, prove_drafts
 from relucli.compiler.method import Attempt
 from relucli.compiler.request import Request
 from relucli.compiler.whole.contest import Budget
@@ -37,5 +37,5 @@ def fit_whole(
     request = Request(claim, options or Options())
     attempt = Attempt(dtype, np.ones(len(claim.outputs)), ceiling=ceiling)
     with suppress(*FAILURES):
-        return first_proved(WholeMethod(request, budget=budget), request, attempt)
+        return prove_drafts(WholeMethod(request, budget=budget), request, attempt)
     return None

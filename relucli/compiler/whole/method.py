@@ -12,7 +12,7 @@ from relucli.compiler.draft import Draft
 from relucli.compiler.method import Attempt, Method
 from relucli.compiler.request import Request
 from relucli.compiler.whole import forecast
-from relucli.compiler.whole.contest import BUDGETS, NAME, Budget, Contest, Entry, Loosened
+from relucli.compiler.whole.contest import BUDGETS, NAME, Budget, CoarserNetwork, Contender, Contest
 from relucli.compiler.whole.samples import Samples
 from relucli.options import Options
 
@@ -29,14 +29,14 @@ class WholeMethod(Method):
     def __init__(
         self,
         request: Request,
-        loosened: Loosened = lambda share: None,
+        coarser_network: CoarserNetwork = lambda share: None,
         budget: Budget | None = None,
     ) -> None:
         """A `budget` replaces that of the effort."""
         super().__init__(request)
-        self._loosened, self._budget = loosened, budget
+        self._coarser_network, self._budget = coarser_network, budget
         self._contest: Contest | None = None
-        self._offered: Entry | None = None
+        self._offered: Contender | None = None
         self._has_run_out = False
 
     def forecast(self) -> float:
@@ -78,13 +78,13 @@ class WholeMethod(Method):
     def _samples(self) -> Samples:
         return Samples(self.claim)
 
-    def _first(self, attempt: Attempt) -> Entry | None:
+    def _first(self, attempt: Attempt) -> Contender | None:
         """The best fit, made finer if the rounding of this dtype needs some of the tolerance."""
         is_repeat, self._has_run_out = self._contest is not None, False
         if self._contest is None:
             budget = self._budget or BUDGETS[self.options.effort]
             self._contest = Contest(self._samples, self.objective, budget, attempt.rival)
-            self._contest.run(attempt.ceiling, self._loosened)
+            self._contest.run(attempt.ceiling, self._coarser_network)
         if not self._contest.entries:
             return None
         best, aim = self._contest.entries[-1], self._contest.aim
@@ -95,7 +95,7 @@ class WholeMethod(Method):
             return None
         return self._meeting(best, aim - max(rounding - LITTLE_ROUNDING, 0))
 
-    def _after_failure(self, attempt: Attempt) -> Entry | None:
+    def _after_failure(self, attempt: Attempt) -> Contender | None:
         """The proof found a peak between the samples, or else it needs more of the tolerance."""
         if not (self._contest and (last := self._offered)) or attempt.failures > MOST_MENDS:
             return None
@@ -108,7 +108,7 @@ class WholeMethod(Method):
         self._has_run_out = True
         return self._meeting(last, min(attempt.share.min(), HELP_FOR_THE_PROOF * last.fit.error))
 
-    def _meeting(self, entry: Entry, aim: float) -> Entry | None:
+    def _meeting(self, entry: Contender, aim: float) -> Contender | None:
         """The entry, mended until a long search for its peaks finds none much above the aim."""
         assert self._contest
         for _ in range(MOST_MENDS):

@@ -10,7 +10,7 @@ from flint import arb, fmpq
 
 from relucli.core.arithmetic.arb_tools import PRECISION, precise, to_ball, to_fraction
 from relucli.core.arithmetic.bounds import Bounds, Undefined, hull, node_bounds
-from relucli.core.expression.node import PI, Expr, const, fold, rebuild, terms_of, var
+from relucli.core.expression.node import PI, Expr, bottom_up, const, rebuild, terms_of, var
 from relucli.core.expression.text import to_text
 from relucli.errors import BadInput
 
@@ -24,7 +24,7 @@ def bounds_over(
 ) -> list[Bounds]:
     """Interval evaluation at the current precision. Raises `Undefined`."""
     known = {var(name): bounds for name, bounds in box.items()}
-    return fold(roots, lambda node, args: node_bounds(node, args, sliver), known)
+    return bottom_up(roots, lambda node, args: node_bounds(node, args, sliver), known)
 
 
 def bounds_at(expr: Expr, point: Mapping[str, float | Fraction], sliver: float = 0) -> Bounds:
@@ -64,7 +64,7 @@ def float_bounds(constant: Expr) -> tuple[float, float]:
     if constant.variables:
         raise BadInput(f"{to_text(constant, 60)} must be a constant, such as 0.5 or 2*pi")
     try:
-        return bounds_at(fold([constant], exact_form)[0], {}).floats
+        return bounds_at(bottom_up([constant], exact_form)[0], {}).floats
     except Undefined as trouble:
         message = f"{to_text(trouble.term, 60)} has no real value{trouble.advice}"
         raise BadInput(message) from None
@@ -73,7 +73,7 @@ def float_bounds(constant: Expr) -> tuple[float, float]:
 @precise()
 def nearest_float(constant: Expr) -> float:
     lo, hi = float_bounds(constant)
-    return lo if lo == hi else float(bounds_at(fold([constant], exact_form)[0], {}).ball)
+    return lo if lo == hi else float(bounds_at(bottom_up([constant], exact_form)[0], {}).ball)
 
 
 def exact_form(node: Expr, args: Sequence[Expr]) -> Expr:

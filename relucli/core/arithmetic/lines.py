@@ -11,7 +11,7 @@ from relucli.core.arithmetic.directed import TINY, Span, U, rounded_weights
 from relucli.core.arithmetic.knots import table_of
 from relucli.core.arithmetic.ranges import Box, flatten_box, node_range
 from relucli.core.expression.functions import FUNCTIONS
-from relucli.core.expression.node import Expr, call, fold, rebuild, var
+from relucli.core.expression.node import Expr, bottom_up, call, rebuild, var
 from relucli.core.expression.piecewise import is_stair
 
 MOST_STAIRS = 4  # in one box, that are taken case by case
@@ -59,7 +59,7 @@ def box_lines(roots: Sequence[Expr], box: Box) -> list[Sloped]:
         for k, (node, span) in enumerate(spans.items())
     }
     rules = _Rules(radius)
-    lines = [line[:3] for line in fold(roots, rules.line, known)]
+    lines = [line[:3] for line in bottom_up(roots, rules.line, known)]
     if rules.stairs.any():
         lines = list(map(_tighter, lines, _by_cases(roots, known, radius)))
     return [
@@ -74,7 +74,7 @@ def _by_cases(roots: Sequence[Expr], known: Mapping[Expr, Line], radius: Floats)
     case, cases = 0, 1
     while case < cases:
         rules = _Rules(radius, case)
-        lines = fold(roots, rules.line, known)
+        lines = bottom_up(roots, rules.line, known)
         merged = merged or [line[:3] for line in lines]
         for k, ((value, gradient, remainder), line) in enumerate(zip(merged, lines, strict=True)):
             tilt = (np.abs(line.gradient - gradient) * radius).sum(axis=0)
@@ -139,7 +139,7 @@ class _Rules:
         if is_function_of_first(node):
             return self._chord(rebuild(node, [A, *node.args[1:]]), args)
         if node.op in SPELLED_OUT:
-            return fold([SPELLED_OUT[node.op]], self.line, {A: args[0], B: args[1]})[0][:3]
+            return bottom_up([SPELLED_OUT[node.op]], self.line, {A: args[0], B: args[1]})[0][:3]
         return None
 
     def _chord(self, g: Expr, args: Sequence[Line]) -> Sloped:

@@ -20,7 +20,7 @@ from relucli.core.arithmetic.bounds import (
 from relucli.core.arithmetic.directed import Span
 from relucli.core.arithmetic.knots import table_of
 from relucli.core.expression.functions import FUNCTIONS, Function
-from relucli.core.expression.node import Expr, call, fold, var
+from relucli.core.expression.node import Expr, bottom_up, call, var
 
 FEW_BOXES = 6  # up to this many, Arb takes less time than numpy's overhead
 FEW_POINTS = 256  # up to this many, Arb takes less time than filling a table
@@ -39,7 +39,7 @@ def box_range(roots: Sequence[Expr], box: Box) -> list[tuple[Floats, Floats]]:
     shape, spans = flatten_box(box)
     count = math.prod(shape)
     if count > FEW_BOXES:
-        results = fold(roots, lambda node, args: node_range(node, args, count), spans)
+        results = bottom_up(roots, lambda node, args: node_range(node, args, count), spans)
     else:
         boxes = np.reshape(
             [_one_box(roots, spans, k) for k in range(count)], (count, len(roots), 2)
@@ -61,7 +61,7 @@ def _one_box(
     roots: Sequence[Expr], spans: Mapping[Expr, Span], k: int
 ) -> list[tuple[float, float]]:
     known = {node: _exact(span, k) for node, span in spans.items()}
-    return [_floats(bounds) for bounds in fold(roots, _bounds_or_none, known)]
+    return [_floats(bounds) for bounds in bottom_up(roots, _bounds_or_none, known)]
 
 
 def _exact(span: Span, k: int) -> Bounds | None:
@@ -83,7 +83,7 @@ def _floats(bounds: Bounds | None) -> tuple[float, float]:
 def node_range(node: Expr, args: Sequence[Span], count: int) -> Span:
     """The range of any node but a variable, on each of `count` boxes."""
     if not node.variables:
-        lo, hi = _floats(fold([node], _bounds_or_none)[0])
+        lo, hi = _floats(bottom_up([node], _bounds_or_none)[0])
         return Span(np.full(count, lo), np.full(count, hi))
     function = FUNCTIONS.get(node.op)
     if node.op == "sum":

@@ -15,7 +15,7 @@ from relucli.core.arithmetic.bounds import Undefined, hull
 from relucli.core.claim.claim import Claim, Model, Output
 from relucli.core.claim.domain import Domain
 from relucli.core.expression.interval import Interval
-from relucli.core.expression.node import Expr, const, fold, rebuild, walk
+from relucli.core.expression.node import Expr, bottom_up, const, rebuild, walk
 from relucli.core.expression.parse import constant
 from relucli.core.expression.piecewise import lost_terms, requiring
 from relucli.core.expression.shorthand import CONSTANTS
@@ -256,7 +256,7 @@ def _without_zeroth_powers(target: Expr, domain: Domain) -> Expr:
         nodes.append(rebuild(node, args))
         return nodes[-1]
 
-    [plain] = fold([target], visit, dict.fromkeys(powers, const(1)))
+    [plain] = bottom_up([target], visit, dict.fromkeys(powers, const(1)))
     return requiring(plain, lost_terms(plain, nodes))  # more may cancel without them
 
 

@@ -224,7 +224,7 @@ def walk(roots: Iterable[Expr], stop: Callable[[Expr], bool] | None = None) -> l
     return order
 
 
-def fold(
+def bottom_up(
     roots: Sequence[Expr],
     visit: Callable[[Expr, list[Value]], Value],
     known: Mapping[Expr, Value] | None = None,
@@ -239,4 +239,4 @@ def fold(
 
 def substitute(roots: Sequence[Expr], replacements: Mapping[Expr, Expr]) -> list[Expr]:
     """The roots with nodes (usually variables) replaced, all at once."""
-    return fold(roots, rebuild, replacements)
+    return bottom_up(roots, rebuild, replacements)

@@ -30,7 +30,15 @@ from relucli.core.expression.names import (
     intended_function,
     is_function,
 )
-from relucli.core.expression.node import Expr, const, fold, linear, rational_factor, terms_of, var
+from relucli.core.expression.node import (
+    Expr,
+    bottom_up,
+    const,
+    linear,
+    rational_factor,
+    terms_of,
+    var,
+)
 from relucli.core.expression.piecewise import all_of, any_of, lost_terms, requiring, where
 from relucli.core.expression.shorthand import CONSTANTS, power
 from relucli.core.expression.text import to_text
@@ -74,7 +82,7 @@ def parse(
     """
     expr = _Parser(text, values or {}, models or {}).whole()
     with precise():
-        fold([expr], _check_constant)
+        bottom_up([expr], _check_constant)
     return expr
 
 
@@ -141,7 +149,7 @@ def _with_lost_terms(expr: Expr, operands: Sequence[Expr]) -> Expr:
     """Terms that have cancelled must still have values: 0*log(x) is not 0 where x < 0."""
     lost = lost_terms(expr, operands)
     with precise():
-        fold(lost, _check_constant)
+        bottom_up(lost, _check_constant)
     return requiring(expr, (term for term in lost if term.variables))
 
 

@@ -10,7 +10,7 @@ from fractions import Fraction
 
 from relucli.core.arithmetic.balls import ball_at
 from relucli.core.expression.functions import FUNCTIONS
-from relucli.core.expression.node import Expr, call, const, fold, linear, rebuild, walk
+from relucli.core.expression.node import Expr, bottom_up, call, const, linear, rebuild, walk
 
 HALF = Fraction(1, 2)
 
@@ -84,7 +84,7 @@ def _only_if(test: Expr, branch: Expr) -> Expr:
             return call("sqrt", call("relu", args[0]))
         return rebuild(node, [*args[:k], guard_argument(node, test, args[k]), *args[k + 1 :]])
 
-    return test * fold([branch], guard)[0]
+    return test * bottom_up([branch], guard)[0]
 
 
 def guard_argument(node: Expr, test: Expr, argument: Expr) -> Expr:
@@ -145,6 +145,6 @@ def with_levels(
             restricted.append(node)
         return node
 
-    [result] = fold([f], visit, equals)
+    [result] = bottom_up([f], visit, equals)
     lost = [n for n in lost_terms(result, restricted) if n.variables or ball_at(n, {}).is_nan()]
     return linear([(1, result), *((1, Expr("mul", (const(0), node))) for node in lost)])

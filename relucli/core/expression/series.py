@@ -16,7 +16,7 @@ from relucli.core.arithmetic.arb_tools import (
 )
 from relucli.core.arithmetic.bounds import INFINITY, ZERO, Bounds, hull, image
 from relucli.core.expression.functions import FUNCTIONS, Function, switch
-from relucli.core.expression.node import Expr, fold, var
+from relucli.core.expression.node import Expr, bottom_up, var
 from relucli.core.expression.polyline import Polyline
 
 
@@ -43,7 +43,7 @@ def taylor_series(f: Expr, x: arb, length: int) -> list[arb]:
         return piece.series(*args) if inside else not_smooth(length)
 
     known = {var(name): arb_series([x, 1], prec=length) for name in f.variables}
-    [series] = fold([f], visit, known)
+    [series] = bottom_up([f], visit, known)
     return [series[k] for k in range(length)]
 
 

@@ -11,7 +11,7 @@ from fractions import Fraction
 
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.hints import Step, T, block_value
-from relucli.core.expression.node import Expr, fold, walk
+from relucli.core.expression.node import Expr, bottom_up, walk
 from relucli.core.expression.piecewise import restricted_argument, stairs_of, with_levels
 from relucli.errors import BadInput
 from relucli.kernel.blocks.cases import cases_of, on_domain
@@ -126,7 +126,7 @@ def _compare(
     needed, shown = translator.take_conditions(), set()
     for index, (step, argument) in enumerate(zip(steps, products.arguments, strict=True)):
         translator.offer(step.reading)
-        [value] = fold([step.function], translator.visit, {T: translator.value(argument)})
+        [value] = bottom_up([step.function], translator.visit, {T: translator.value(argument)})
         translator.known[block_value(index)] = value
         conditions = translator.take_conditions()
         if index in checked and not conditions <= needed:

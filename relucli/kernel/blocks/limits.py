@@ -21,7 +21,7 @@ from relucli.core.arithmetic.bounds import Undefined, hull
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.hints import T
 from relucli.core.expression.functions import FUNCTIONS
-from relucli.core.expression.node import Expr, fold, substitute, terms_of, walk
+from relucli.core.expression.node import Expr, bottom_up, substitute, terms_of, walk
 from relucli.errors import BadInput
 from relucli.kernel.blocks.rationals import is_whole_power
 from relucli.kernel.blocks.subdivision import range_within
@@ -129,7 +129,7 @@ def _is_affine(expr: Expr) -> bool:
 def _has_value_somewhere(function: Expr, argument: Expr, domain: Domain) -> bool:
     if not argument.variables:  # exactly, since balls cannot tell that sqrt(t − 0.1) is real at 0.1
         with suppress(BadInput):
-            fold([function], _checked_constant, {T: argument})
+            bottom_up([function], _checked_constant, {T: argument})
             return True
         return False
     for row in domain.sample(PROBES):

@@ -6,9 +6,9 @@ from fractions import Fraction
 from relucli.core.claim.hints import Step, T, block_value
 from relucli.core.expression.node import (
     Expr,
+    bottom_up,
     call,
     const,
-    fold,
     linear,
     rational_factor,
     rebuild,
@@ -45,7 +45,7 @@ class Products:
     def factor(self, expr: Expr) -> Expr:
         if not self._squares:
             return expr
-        return fold([expr], lambda node, args: self._pair_squares(rebuild(node, args)))[0]
+        return bottom_up([expr], lambda node, args: self._pair_squares(rebuild(node, args)))[0]
 
     def _pair_squares(self, node: Expr) -> Expr:
         constant, terms = terms_of(node)

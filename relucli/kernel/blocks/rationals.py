@@ -6,7 +6,7 @@ from fractions import Fraction
 from relucli.core.arithmetic.arb_tools import precise, to_ball, to_fraction
 from relucli.core.arithmetic.balls import LARGEST_EXACT
 from relucli.core.arithmetic.bounds import Undefined, hull, node_bounds
-from relucli.core.expression.node import Expr, fold, var
+from relucli.core.expression.node import Expr, bottom_up, var
 
 MOST_BITS = 4096  # of a fraction; a longer one is rounded outward
 Ends = tuple[Fraction, Fraction]
@@ -21,7 +21,7 @@ def rational_ranges(roots: Sequence[Expr], box: dict[str, Ends]) -> list[Ends | 
     [(Fraction(0, 1), Fraction(1, 10))]
     """
     known: dict[Expr, Ends | None] = {var(name): ends for name, ends in box.items()}
-    return fold(roots, _range_or_none, known)
+    return bottom_up(roots, _range_or_none, known)
 
 
 def is_whole_power(node: Expr) -> bool:

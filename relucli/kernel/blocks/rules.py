@@ -27,7 +27,7 @@ from flint import fmpz
 from relucli.core.arithmetic.balls import float_bounds
 from relucli.core.claim.hints import T
 from relucli.core.expression.functions import FUNCTIONS
-from relucli.core.expression.node import Expr, call, fold, terms_of, walk
+from relucli.core.expression.node import Expr, bottom_up, call, terms_of, walk
 from relucli.kernel.blocks.facts import DomainFacts
 from relucli.kernel.blocks.polynomials import (
     ONE,
@@ -159,7 +159,7 @@ class Translator:
             case "step", [a] if self._key(a) in self._levels:
                 return _number(self._levels[self._key(a)])
             case name, [a] if self._facts and name in BY_EXPONENTIALS:
-                return fold([BY_EXPONENTIALS[name]], self._translate, {T: a})[0]
+                return bottom_up([BY_EXPONENTIALS[name]], self._translate, {T: a})[0]
         key = (node.op, node.value and node.value.digest, *map(self._key, args))
         function = FUNCTIONS.get(node.op)  # the rest are curves, which are defined everywhere
         if function and (function.poles or function.domain != (-math.inf, math.inf)):

@@ -20,7 +20,7 @@ from relucli.core.claim.domain import Domain
 from relucli.core.claim.hints import MOST_JOINT_VALUES, Step, T, block_value
 from relucli.core.expression.functions import FUNCTIONS
 from relucli.core.expression.interval import Interval
-from relucli.core.expression.node import Expr, const, fold, substitute, var, walk
+from relucli.core.expression.node import Expr, bottom_up, const, substitute, var, walk
 from relucli.core.expression.text import to_text
 from relucli.errors import BadInput
 from relucli.guess.slack import slack_for_range
@@ -297,7 +297,7 @@ def _enclose(expr: Expr, factored: Expr, products: Products, known: dict[Expr, B
                 bounds = EVERYTHING
             difference = products.differences.get(node)
             if difference and all(var(name) in known for name in difference.variables):
-                bounds = bounds.meet(fold([difference], node_bounds, known)[0])
+                bounds = bounds.meet(bottom_up([difference], node_bounds, known)[0])
             known[node] = bounds
     return known[expr].meet(known[factored])
 
@@ -315,7 +315,7 @@ def _image(function: Expr, span: Interval) -> tuple[Bounds, bool]:
         [bounds], by_limit = bounds_over([function], {T.value: bounds_of(span)}), False
     except Undefined:
         bounds, by_limit = EVERYTHING, True
-    uses = fold([function], lambda node, args: 1 if node == T else min(sum(args), 2))[0]
+    uses = bottom_up([function], lambda node, args: 1 if node == T else min(sum(args), 2))[0]
     if by_limit or uses > 1:  # intervals are exact only if T is used once
         enclosure = enclose(function, span, slack_for_range(function, *span.inner))
         bounds = bounds.meet(hull(*map(arb, enclosure.range)))

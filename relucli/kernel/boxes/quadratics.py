@@ -25,7 +25,7 @@ from relucli.core.arithmetic.lines import (
     middle_and_half,
 )
 from relucli.core.arithmetic.ranges import node_range
-from relucli.core.expression.node import Expr, call, fold, rebuild, var
+from relucli.core.expression.node import Expr, bottom_up, call, rebuild, var
 from relucli.kernel.boxes.zonotopes import middle_and_radius
 from relucli.kernel.rounding import up
 
@@ -73,7 +73,7 @@ def enclose_targets(
     remainder = np.full(terms.shape[1:], np.inf)
     if inputs <= MOST_INPUTS:
         known = {var(n): rules.line(middle[:, i], i, radius[:, i]) for i, n in enumerate(names)}
-        for k, model in enumerate(fold(targets, rules.model, known)):
+        for k, model in enumerate(bottom_up(targets, rules.model, known)):
             terms[:, :, k], remainder[:, k] = model.terms, model.remainder
     is_good = remainder <= np.maximum(np.abs(terms[1:]).sum(0), negligible)
     if (poor := np.flatnonzero(~is_good.all(1))).size:
@@ -140,7 +140,7 @@ class _QuadraticRules:
         if is_function_of_first(node):
             return self._smooth(rebuild(node, [A, *node.args[1:]]), a)
         if node.op in SPELLED_OUT:
-            return fold([SPELLED_OUT[node.op]], self.model, {A: a, B: args[1]})[0]
+            return bottom_up([SPELLED_OUT[node.op]], self.model, {A: a, B: args[1]})[0]
         return self._model(a.terms, np.full(self.count, np.nan))
 
     def _sum(self, exact: Sequence[Fraction], args: Sequence[_TaylorModel]) -> _TaylorModel:

@@ -27,7 +27,7 @@ from relucli.core.arithmetic.bounds import (
     weighted_sum,
 )
 from relucli.core.expression.functions import FUNCTIONS, Function
-from relucli.core.expression.node import Expr, call, const, fold, var
+from relucli.core.expression.node import Expr, bottom_up, call, const, var
 from relucli.kernel.limits.laurent import Laurent, laurent_series
 from relucli.kernel.one_input.jets import PRODUCT, Frame, Jet, rough
 
@@ -63,7 +63,7 @@ class Approach:
         known = {var(name): Germ(NO_ORDER, x, x.bounds, self.anchor) for name in f.variables}
         is_rational = self.anchor.op == "const"
         exact = laurent_series(f, self.anchor.value, self.direction) if is_rational else {}
-        return fold([f], lambda node, args: self._visit(node, args, exact.get(node)), known)[0]
+        return bottom_up([f], lambda node, args: self._visit(node, args, exact.get(node)), known)[0]
 
     def flat(self, germ: Germ) -> Jet:
         """The jet of the whole function."""

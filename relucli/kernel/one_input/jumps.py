@@ -16,7 +16,7 @@ from flint import arb
 from relucli.core.arithmetic.balls import bounds_over, exact_form, float_bounds
 from relucli.core.arithmetic.bounds import EVERYTHING, Bounds, Undefined, hull, node_bounds
 from relucli.core.expression.interval import Interval
-from relucli.core.expression.node import Expr, fold, var
+from relucli.core.expression.node import Expr, bottom_up, var
 from relucli.core.expression.piecewise import stairs_of, with_levels
 from relucli.guess.anchors import find_anchor
 from relucli.kernel.limits.models import Approach
@@ -163,6 +163,6 @@ def _levels_beside(approach: Approach, stair: Expr) -> Bounds:
 
 def _levels_at(anchor: Expr, stair: Expr) -> Bounds:
     with suppress(Undefined):
-        value = fold([stair], exact_form, {var(name): anchor for name in stair.variables})
+        value = bottom_up([stair], exact_form, {var(name): anchor for name in stair.variables})
         return bounds_over(value, {})[0]
     return EVERYTHING

@@ -11,7 +11,7 @@ from relucli.core.arithmetic.arb_tools import round_up
 from relucli.core.arithmetic.balls import bounds_over, float_bounds
 from relucli.core.arithmetic.bounds import Bounds, Undefined, hull
 from relucli.core.expression.interval import Interval
-from relucli.core.expression.node import Expr, fold, var
+from relucli.core.expression.node import Expr, bottom_up, var
 from relucli.core.expression.text import to_text
 from relucli.errors import BadInput
 from relucli.guess.anchors import find_anchor
@@ -95,7 +95,7 @@ def jet_on(f: Expr, lo: float, hi: float, frame: Frame | None = None) -> tuple[J
     """The jet about the middle of a cell. Raises `Undefined`."""
     centre, frame = middle_of(lo, hi), frame or _frame(lo, hi)
     x = frame.line(arb(centre), 1, Bounds(arb(lo), arb(hi)))
-    [jet] = fold([f], frame.apply, {var(name): x for name in f.variables})
+    [jet] = bottom_up([f], frame.apply, {var(name): x for name in f.variables})
     return jet, tuple((float(centre + t), float(noise)) for t, noise in frame.corners)
 
 
