@@ -18,11 +18,12 @@ from relucli.compiler.derivation.formulas import brief_text
 from relucli.compiler.derivation.hinted import derivation_or_default
 from relucli.compiler.derivation.node import Derivation, leaf_for, shorten
 from relucli.compiler.draft import Draft
-from relucli.compiler.joint.parts import Part
+from relucli.compiler.joint.parts import MOST_ARGUMENTS, Part
 from relucli.compiler.joint.split import FITTED_DEPTH, Split, splits
 from relucli.compiler.layout.rules import compose
 from relucli.compiler.method import Attempt, Method
 from relucli.compiler.request import Combination, Request
+from relucli.compiler.rewriting.search import simplify
 from relucli.compiler.whole.contest import BUDGETS
 from relucli.compiler.whole.fit import fit_whole
 from relucli.compiler.whole.forecast import MOST_INPUTS
@@ -56,6 +57,12 @@ class JointMethod(Method):
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
+        # Under --max-width the parts run in groups, beside wires for all inputs and outputs.
+        width, carried = (
+            self.options.max_width,
+            len(self.claim.domain.names) + len(self.claim.outputs),
+        )
+        self._width = width and width - carried
         self._has_searched = False
         self._split: Split | None = None
         self._fits: dict[Part, Network] = {}
@@ -73,7 +80,8 @@ class JointMethod(Method):
         self._has_searched = True
         if not (split := self._split):
             return
-        self._blocks = self._blocks or BlocksMethod(Request(split.rest, self.options))
+        options = replace(self.options, max_width=self._width)
+        self._blocks = self._blocks or BlocksMethod(Request(split.rest, options))
         # The fits stay as they are, so a smaller share comes out of the rest's tolerance.
         whole, own = (
             np.array([float(each.eps) for each in claim.outputs])
@@ -91,15 +99,19 @@ class JointMethod(Method):
         steps = [block.step for block in rival.hints.blocks] if rival.hints else []
         is_flat = steps and all(s.argument.variables <= {*self.claim.domain.names} for s in steps)
         is_absolute = all(output.eps for output in self.claim.outputs)
-        return is_absolute and not is_flat and self.objective.measure in ("neurons", "unstable")
+        is_counted = self.objective.measure in ("neurons", "unstable")
+        has_width = self._width is None or self._width > MOST_ARGUMENTS
+        return is_absolute and is_counted and has_width and not is_flat
 
     def _fit_parts(self, rival: Draft) -> Split | None:
         """The most promising split, less the parts whose fits fail, while it may still win."""
         effort, claim = EFFORTS[self.options.effort], self.claim
-        centred = Claim(claim.domain, claim.outputs).with_eps(
-            [output.eps * Fraction(claim.reach) for output in claim.outputs]
+        targets = simplify(tuple(claim.targets), claim.domain)
+        outputs = (
+            replace(output, target=target, eps=output.eps * Fraction(claim.reach))
+            for output, target in zip(claim.outputs, targets, strict=True)
         )
-        found = splits(centred, effort.boxes, effort.fits)
+        found = splits(Claim(claim.domain, tuple(outputs)), effort.boxes, effort.fits)
         if not found:
             return None
         scale, most = _scale_of_blocks(found[0], rival), effort.promising * rival.network.neurons
@@ -126,7 +138,7 @@ class JointMethod(Method):
         if split.blocks.stages <= 1 and split.wires > 4:  # a further layer costs every wire
             most = FITTED_DEPTH if options.max_depth is None else options.max_depth
             options = replace(options, max_depth=min(most, FITTED_DEPTH))
-        options = replace(options, dtype="float64", max_weight=None)
+        options = replace(options, dtype="float64", max_weight=None, max_width=self._width)
         size, budget = part.fitted_neurons(tolerances), BUDGETS[options.effort]
         budget = replace(budget, boxes=2 * EFFORTS[options.effort].boxes)
         if size > LARGE_FIT:
