@@ -17,7 +17,7 @@ from relucli.compiler.calculus.operands import Operand, relabel_hints
 from relucli.compiler.derivation.formulas import brief_text
 from relucli.compiler.derivation.hinted import derivation_or_default
 from relucli.compiler.derivation.node import Derivation, leaf_for, shorten
-from relucli.compiler.draft import Draft
+from relucli.compiler.draft import Built, Draft
 from relucli.compiler.joint.parts import MOST_ARGUMENTS, Part
 from relucli.compiler.joint.split import FITTED_DEPTH, Split, splits
 from relucli.compiler.layout.rules import compose
@@ -65,7 +65,7 @@ class JointMethod(Method):
         self._width = width and width - carried
         self._has_searched = False
         self._split: Split | None = None
-        self._fits: dict[Part, Network] = {}
+        self._fits: dict[Part, Built] = {}
         self._blocks: BlocksMethod | None = None
         self._fit = cache(fit_whole)  # the parts of a plant often repeat
 
@@ -123,8 +123,8 @@ class JointMethod(Method):
             if not split.neurons(sizes, scale) < most:
                 return None
             announce(f"fitting part {len(sizes) + 1} of {len(split.fitted)}")
-            if network := self._fit_part(part, split):
-                self._fits[part], sizes[part] = network, network.neurons
+            if built := self._fit_part(part, split):
+                self._fits[part], sizes[part] = built, self.objective.of(built.size)
             else:
                 split = split.without(part)
         return split if split.fitted and split.neurons(sizes, scale) < 1.1 * most else None
@@ -133,7 +133,7 @@ class JointMethod(Method):
         """Whether the fit of the whole network has tried the same."""
         return len(split.parts) == 1 and len(self.claim.domain.names) <= MOST_INPUTS
 
-    def _fit_part(self, part: Part, split: Split) -> Network | None:
+    def _fit_part(self, part: Part, split: Split) -> Built | None:
         tolerances, options = split.fitted[part], self.options
         if split.blocks.stages <= 1 and split.wires > 4:  # a further layer costs every wire
             most = FITTED_DEPTH if options.max_depth is None else options.max_depth
@@ -147,19 +147,20 @@ class JointMethod(Method):
         for seed in range(budget.seed, budget.seed + 10 * STARTS, 10):
             ceiling, seeded = OVERSHOOT * size + 8, replace(budget, seed=seed)
             if built := self._fit(part.claim(tolerances), options, "float64", ceiling, seeded):
-                return built.network if built.network.depth else None
+                return built if built.network.depth else None
         return None
 
     def _sum(self, split: Split, rest: Draft) -> Draft:
         operands = [Operand("the blocks", rest.network, replace(split.rest, hints=rest.hints))]
         derivations = [derivation_or_default(rest.derivation, rest.network, rest.hints)]
         for part, tolerances in split.fitted.items():
-            operands.append(_operand(part, self._fits[part], part.claim(tolerances), split.claim))
+            fit = self._fits[part].network
+            operands.append(_operand(part, fit, part.claim(tolerances), split.claim))
             derivations.append(_derivation(part, operands[-1].network))
         total = sum_request(operands, derivations, [const(1)] * len(operands), "stacked").kind
         assert isinstance(total, Combination)
         [draft] = total.lay_out(self.options.max_width)
-        fitted = sum(self._fits[part].neurons for part in split.fitted)
+        fitted = sum(int(self._fits[part].size.unstable) for part in split.fitted)
         facts = {"blocks": rest.facts["blocks"] + len(split.fitted)}
         return replace(draft, method=NAME, facts=facts, unstable=fitted + int(rest.size.unstable))
 
