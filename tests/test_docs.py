@@ -70,4 +70,5 @@ def test_shell_completion():
 
 
 def test_the_samples_script_builds_every_kind(scratch):
-    assert shell("sh samples/build_all.sh").count("status") == len(list(Path().glob("*.onnx"))) == 9
+    statuses = shell("sh samples/build_all.sh").count("status")
+    assert statuses == len(list(Path().glob("*.onnx"))) == 10

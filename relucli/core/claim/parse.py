@@ -53,7 +53,9 @@ def tolerance(value: Number, option: str = "--eps", *, may_be_zero: bool = False
     """A tolerance as typed; an irrational one is rounded down."""
     number = exact(value, option)
     size = number.value if number.op == "const" else Fraction(float_bounds(number)[0])
-    if not (SMALLEST <= size <= LARGEST or (may_be_zero and size == 0)):
+    # The limits as they are typed: the float 1e-100 is a little above that decimal.
+    least, most = Fraction(str(SMALLEST)), Fraction(str(LARGEST))
+    if not (least <= size <= most or (may_be_zero and size == 0)):
         raise BadInput(
             f"{option} must be positive, from {SMALLEST} to {LARGEST}, not {value}; "
             f"try {option} 1e-3"

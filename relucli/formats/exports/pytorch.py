@@ -1,12 +1,14 @@
 """A network as a PyTorch module. relucli does not depend on torch: the caller has it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-import torch
 
 
-def to_sequential(layers: Sequence[tuple[np.ndarray, np.ndarray]]) -> torch.nn.Sequential:
+def to_sequential(layers: Sequence[tuple[np.ndarray, np.ndarray]]) -> Any:
+    import torch
+
     modules: list[torch.nn.Module] = []
     for weight, bias in layers:
         # On "meta" no random weights are drawn, so the caller's seed is left as it was.

@@ -60,3 +60,8 @@ def test_a_models_inputs_are_matched_by_name_or_renamed_in_order():
 def test_corridors_do_not_go_with_l2(option):
     with pytest.raises(BadInput, match="--norm max"):
         make_claim([parse("x")], make_domain(None, ["x"]), norm="l2", **option)
+
+
+@pytest.mark.parametrize("limit", ["1e-100", "1e100"])
+def test_a_tolerance_may_be_at_its_limit(limit):
+    assert tolerance(limit) == Fraction(limit)
