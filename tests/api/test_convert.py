@@ -28,7 +28,8 @@ def distance(original, result):
 def test_each_neuron_is_one_block(name):
     g, active = Builder(), ACTIVATIONS[name]
     original = g.file(g.dense(active(g, g.dense(active(g, g.dense(g.x, 2, 2)), 2, 2)), 2, 1))
-    result = relucli.convert(original, domain="-1:1", eps=0.05)
+    # On a smaller domain one clipped neuron never bends, and needs no block.
+    result = relucli.convert(original, domain="-2:2", eps=0.05)
     assert result.report["blocks"] == 4
     assert distance(original, result) <= result.report["error_bound"] + 1e-5
     assert relucli.verify(result.data)["status"] == "proved"

@@ -21,6 +21,8 @@ from relucli.compiler.curve.goal import Goal
 from relucli.compiler.curve.jumps import LARGEST_JUMP
 from relucli.compiler.curve.search import search, shallow_pieces
 from relucli.compiler.curve.targets import goal_for
+from relucli.compiler.curve.tuning import LEAST_CASCADE_SIZE
+from relucli.compiler.size import Objective
 from relucli.core.arithmetic.balls import float_bounds
 from relucli.core.expression.functions import FUNCTIONS
 from relucli.core.expression.interval import Interval
@@ -208,8 +210,14 @@ class Library:
             return
         self._work.require(cost)
         self._work.left -= cost
+        goal, ceiling = replace(self.goal, eps=eps), math.inf
+        # A far larger block would lose to float64, and a cascade is slow to find that out.
+        if dtype == "float32" and is_optional and self.fits:
+            measure = Objective.from_options(options).of
+            least = min(measure(fit.candidate.size(block=True)) for fit in self.fits)
+            ceiling = max(2 * least, LEAST_CASCADE_SIZE.get(options.minimize, 0), FEW_HINGES)
         try:
-            found = search(replace(self.goal, eps=eps), options, dtype, quick=quick, block=True)
+            found = search(goal, options, dtype, quick=quick, block=True, ceiling=ceiling)
         except Shortfall:
             covered.append((0, eps * SAME_TOLERANCE))
             self._work.left -= FAILURE_OVERHEAD * math.sqrt(pieces)
