@@ -9,11 +9,11 @@ import time
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 import relucli
 from benchmarks.harness import Table, cli, geometric_mean, import_seconds
 from relucli.errors import Unmet
+from relucli.formats.onnx.runtime import onnxruntime  # with its telemetry off
 
 MEASURES = ("neurons", "unstable", "params")
 BATCH = 4096

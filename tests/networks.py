@@ -4,9 +4,9 @@ from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
-import onnxruntime
 
 from relucli.core.network import Layer, Network
+from relucli.formats.onnx.runtime import onnxruntime  # with its telemetry off
 
 
 def random_network(rng, sizes, dtype="float64", scale=1.0):
