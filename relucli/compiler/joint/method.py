@@ -18,7 +18,7 @@ from relucli.compiler.derivation.formulas import brief_text
 from relucli.compiler.derivation.hinted import derivation_or_default
 from relucli.compiler.derivation.node import Derivation, leaf_for, shorten
 from relucli.compiler.draft import Built, Draft
-from relucli.compiler.joint.parts import MOST_ARGUMENTS, Part
+from relucli.compiler.joint.parts import MOST_ARGUMENTS, JointPart
 from relucli.compiler.joint.split import FITTED_DEPTH, Split, splits
 from relucli.compiler.layout.rules import compose
 from relucli.compiler.method import Attempt, Method
@@ -41,13 +41,13 @@ LARGE_FIT = 20  # neurons; a fit that is forecast to be larger gets more work in
 LARGE_DEPTHS = (3, 3, 3, 3)  # of its starts. Two layers look better at first, and then stall.
 
 
-class Effort(NamedTuple):
+class JointEffort(NamedTuple):
     fits: int
     boxes: float  # the most that a fit's proof may be forecast to take
     promising: float  # of the size to beat; a split that is forecast to be larger is dropped
 
 
-EFFORTS = {"normal": Effort(12, 6e5, 0.9), "thorough": Effort(48, 2e6, 1.05)}
+EFFORTS = {"normal": JointEffort(12, 6e5, 0.9), "thorough": JointEffort(48, 2e6, 1.05)}
 
 
 class JointMethod(Method):
@@ -65,7 +65,7 @@ class JointMethod(Method):
         self._width = width and width - carried
         self._has_searched = False
         self._split: Split | None = None
-        self._fits: dict[Part, Built] = {}
+        self._fits: dict[JointPart, Built] = {}
         self._blocks: BlocksMethod | None = None
         self._fit = cache(fit_whole)  # the parts of a plant often repeat
 
@@ -115,7 +115,10 @@ class JointMethod(Method):
         if not found:
             return None
         scale, most = _scale_of_blocks(found[0], rival), effort.promising * rival.network.neurons
-        split, sizes = min(found, key=lambda each: each.neurons({}, scale)), dict[Part, float]()
+        split, sizes = (
+            min(found, key=lambda each: each.neurons({}, scale)),
+            dict[JointPart, float](),
+        )
         if self._is_the_whole(split):
             return None
         given = split.fitted
@@ -133,7 +136,7 @@ class JointMethod(Method):
         """Whether the fit of the whole network has tried the same."""
         return len(split.parts) == 1 and len(self.claim.domain.names) <= MOST_INPUTS
 
-    def _fit_part(self, part: Part, split: Split) -> Built | None:
+    def _fit_part(self, part: JointPart, split: Split) -> Built | None:
         tolerances, options = split.fitted[part], self.options
         if split.blocks.stages <= 1 and split.wires > 4:  # a further layer costs every wire
             most = FITTED_DEPTH if options.max_depth is None else options.max_depth
@@ -174,7 +177,7 @@ def _scale_of_blocks(split: Split, rival: Draft) -> float:
     return float(np.clip((rival.network.neurons - wires) / plain.blocks.neurons, 0.4, 1.25))
 
 
-def _operand(part: Part, fit: Network, own: Claim, whole: Claim) -> Operand:
+def _operand(part: JointPart, fit: Network, own: Claim, whole: Claim) -> Operand:
     """A part's fit as a network of all inputs and outputs, with the hints of a joint block."""
     names, count = whole.domain.names, len(whole.outputs)
     weights = [{x.value: float(c) for c, x in terms_of(form)[1]} for form in part.basis]
@@ -193,7 +196,7 @@ def _operand(part: Part, fit: Network, own: Claim, whole: Claim) -> Operand:
     return Operand("a part", network, Claim(whole.domain, tuple(outputs), hints=hints))
 
 
-def _derivation(part: Part, network: Network) -> Derivation:
+def _derivation(part: JointPart, network: Network) -> Derivation:
     function = shorten("; ".join(brief_text(part.sums[row]) for row in part.rows))
     detail = f"fitted in {', '.join(map(brief_text, part.basis))}"
     return replace(leaf_for(network), function=function, detail=shorten(detail))

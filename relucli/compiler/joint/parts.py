@@ -27,7 +27,7 @@ DEEP_ELASTICITY = 0.4  # blocks grow this much slower with their accuracy than a
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class JointPart:
     """Terms of the targets that read the inputs only through `basis`."""
 
     sums: Mapping[int, Expr]  # by the output to which each is added
@@ -87,18 +87,20 @@ def _hardness(expr: Expr, domain: Domain) -> float:
     return 1.0
 
 
-def parts_by_span(terms: Iterable[tuple[int, Expr]], domain: Domain) -> list[Part]:
+def parts_by_span(terms: Iterable[tuple[int, Expr]], domain: Domain) -> list[JointPart]:
     """From (output, term): a part for each span that occurs."""
     found: dict[Directions, dict[int, list[Expr]]] = defaultdict(lambda: defaultdict(list))
     for row, term in terms:
         found[directions_of(term)][row].append(term)
     return [
-        Part({row: linear((1, each) for each in own) for row, own in rows.items()}, basis, domain)
+        JointPart(
+            {row: linear((1, each) for each in own) for row, own in rows.items()}, basis, domain
+        )
         for basis, rows in found.items()
     ]
 
 
-def shares(parts: Sequence[Part], allowed: Floats, is_fitted: Sequence[bool]) -> list[Floats]:
+def shares(parts: Sequence[JointPart], allowed: Floats, is_fitted: Sequence[bool]) -> list[Floats]:
     """Each part's tolerances. Sizes are least where they go with −d size / d log tolerance."""
     weights = np.zeros((len(parts), len(allowed)))
     for own, part in zip(weights, parts, strict=True):
@@ -112,12 +114,12 @@ def shares(parts: Sequence[Part], allowed: Floats, is_fitted: Sequence[bool]) ->
     return list(allowed * weights / np.maximum(weights.sum(0), 1e-300))
 
 
-def merge_parts(parts: Sequence[Part], allowed: Floats, most_boxes: float) -> list[Part]:
+def merge_parts(parts: Sequence[JointPart], allowed: Floats, most_boxes: float) -> list[JointPart]:
     """Join two parts at a time, while one fit is forecast to be smaller than two."""
     given = dict(zip(parts, shares(parts, allowed, [True] * len(parts)), strict=True))
-    gains: dict[tuple[Part, Part], tuple[float, Part]] = {}
+    gains: dict[tuple[JointPart, JointPart], tuple[float, JointPart]] = {}
 
-    def consider(a: Part, b: Part) -> None:
+    def consider(a: JointPart, b: JointPart) -> None:
         if not _inputs(a) & _inputs(b) or max(len(a.basis), len(b.basis)) > MOST_ARGUMENTS:
             return
         basis = basis_of([*a.basis, *b.basis])
@@ -125,7 +127,7 @@ def merge_parts(parts: Sequence[Part], allowed: Floats, most_boxes: float) -> li
             return
         rows = sorted(a.sums.keys() | b.sums.keys())
         sums = {row: linear((1, p.sums[row]) for p in (a, b) if row in p.sums) for row in rows}
-        both, tolerances = Part(sums, basis, a.domain), given[a] + given[b]
+        both, tolerances = JointPart(sums, basis, a.domain), given[a] + given[b]
         apart = a.fitted_neurons(given[a]) + b.fitted_neurons(given[b])
         gain = apart - both.fitted_neurons(tolerances)
         is_wider = len(basis) > max(len(a.basis), len(b.basis))
@@ -143,5 +145,5 @@ def merge_parts(parts: Sequence[Part], allowed: Floats, most_boxes: float) -> li
     return list(given)
 
 
-def _inputs(part: Part) -> frozenset[str]:
+def _inputs(part: JointPart) -> frozenset[str]:
     return frozenset().union(*(form.variables for form in part.basis))

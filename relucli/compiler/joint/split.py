@@ -12,7 +12,13 @@ from relucli.arrays import Floats
 from relucli.compiler.blocks.decompose import Style, decompose
 from relucli.compiler.blocks.estimate import Estimator
 from relucli.compiler.blocks.program import Program
-from relucli.compiler.joint.parts import MOST_ARGUMENTS, Part, merge_parts, parts_by_span, shares
+from relucli.compiler.joint.parts import (
+    MOST_ARGUMENTS,
+    JointPart,
+    merge_parts,
+    parts_by_span,
+    shares,
+)
 from relucli.compiler.joint.terms import terms_in
 from relucli.core.claim.claim import Claim
 from relucli.core.claim.hints import block_value
@@ -57,10 +63,10 @@ class Split:
 
     claim: Claim
     affine: Sequence[Expr]  # each output's affine terms
-    parts: Sequence[Part]
-    fitted: dict[Part, Floats]  # with the tolerances of each
+    parts: Sequence[JointPart]
+    fitted: dict[JointPart, Floats]  # with the tolerances of each
 
-    def without(self, part: Part) -> "Split":
+    def without(self, part: JointPart) -> "Split":
         return replace(self, fitted={p: own for p, own in self.fitted.items() if p is not part})
 
     @cached_property
@@ -83,7 +89,7 @@ class Split:
         """About how many each layer has."""
         return sum(bool(each.variables) for each in self.affine)
 
-    def neurons(self, known: dict[Part, float], scale: float) -> float:
+    def neurons(self, known: dict[JointPart, float], scale: float) -> float:
         """A forecast, in which some fits have known sizes and that of the blocks is scaled."""
         fits = (known.get(part) or part.fitted_neurons(own) for part, own in self.fitted.items())
         depth = max(FITTED_DEPTH * bool(self.fitted), STAGE_DEPTH * self.blocks.stages)
@@ -122,7 +128,7 @@ def _splits_of_terms(
     if len(parts) > MOST_PARTS or not any(1 < len(p.basis) <= MOST_ARGUMENTS for p in parts):
         return [], set(range(len(terms)))
     parts = merge_parts(parts, allowed, most_boxes)
-    gains, staged, hard = dict[Part, float](), set[Part](), set[int]()
+    gains, staged, hard = dict[JointPart, float](), set[JointPart](), set[int]()
     for part, own in zip(parts, shares(parts, allowed, [True] * len(parts)), strict=True):
         if len(part.basis) > MOST_ARGUMENTS or not part.proof_boxes(own) <= most_boxes:
             hard.update(part.rows)
@@ -131,7 +137,7 @@ def _splits_of_terms(
             gains[part] = blocks.neurons - part.fitted_neurons(own)
             staged |= {part} if blocks.stages > 1 else set()
 
-    def split(chosen: Sequence[Part]) -> Split:
+    def split(chosen: Sequence[JointPart]) -> Split:
         given = zip(parts, shares(parts, allowed, [p in chosen for p in parts]), strict=True)
         return Split(claim, affine, parts, {part: own for part, own in given if part in chosen})
 
