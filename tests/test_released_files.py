@@ -1,7 +1,10 @@
 """Files that a release stored open whole in every later one. Never regenerate them."""
 
+import io
+import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import relucli
@@ -68,3 +71,21 @@ def test_a_spec_that_names_a_kind_still_means_the_same_function():
     assert target.value.cos.tolist() == pytest.approx(
         [-0.242405, 0.067241, 0.12767, -0.242405, -0.12767, 0.067241], abs=1e-6
     )
+
+
+def test_a_json_export_keeps_the_keys_and_weights_of_version_1():
+    then = json.loads((RELEASED / "0.1.0" / "cosine.json").read_text("utf-8"))
+    now = json.loads(relucli.export(RELEASED / "0.1.0" / "cosine.onnx", format="json"))
+    assert then.keys() <= now.keys() and now["version"] == then["version"] == 1
+    for old, new in zip(then["layers"], now["layers"], strict=True):
+        assert old.keys() <= new.keys()
+        assert (old["weight"], old["bias"]) == (new["weight"], new["bias"])
+
+
+def test_an_npz_export_keeps_the_arrays_of_version_1():
+    then = np.load(RELEASED / "0.2.0" / "cosine.npz")
+    now = np.load(io.BytesIO(relucli.export(RELEASED / "0.1.0" / "cosine.onnx", format="npz")))
+    assert set(then) <= set(now)
+    for name in then:
+        if not name.startswith(("low", "high", "about")):  # bounds may tighten, and words change
+            assert np.array_equal(then[name], now[name]), name
