@@ -11,7 +11,7 @@ from relucli.core.claim.parse import Number, tolerance
 from relucli.core.expression.interval import Interval
 from relucli.core.network import Network
 from relucli.errors import BadInput, Undecided
-from relucli.formats.milp.term import Allowance, Term
+from relucli.formats.milp.term import Allowance, MilpTerm
 from relucli.formats.onnx.read import ModelFile
 from relucli.kernel import Certificate, Ranges, neuron_ranges, prove
 from relucli.progress import announce
@@ -65,10 +65,10 @@ def prove_band(file: ModelFile) -> Certificate:
     )
 
 
-def term_of(file: ModelFile, box: Domain, eps: Number | None, band: Certificate | None) -> Term:
+def term_of(file: ModelFile, box: Domain, eps: Number | None, band: Certificate | None) -> MilpTerm:
     model = file.exact_model()
     ranges, allowed = ranges_on(model, box), _allowance(file, model.network, box, eps)
-    return Term(model.network, box, ranges, output_names_of(file), allowed, band)
+    return MilpTerm(model.network, box, ranges, output_names_of(file), allowed, band)
 
 
 def _allowance(file: ModelFile, network: Network, box: Domain, eps: Number | None) -> Allowance:

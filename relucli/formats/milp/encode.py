@@ -19,20 +19,20 @@ from relucli.formats.milp.program import (
     TOLERANCE,
     Inner,
     Milp,
-    Objective,
+    ObjectiveScale,
     Writer,
-    recentred,
+    recentre,
     unit_for,
 )
 from relucli.formats.milp.sensitivity import sensitivity
-from relucli.formats.milp.term import Allowance, Term
+from relucli.formats.milp.term import Allowance, MilpTerm
 
 SIZES = (1e-17, 1e17)  # of an input or output; beyond, no row can join it to a scaled column
 WIDEST_WITH_HULL = 2.0**20  # a wider column makes slopes so small that HiGHS cuts off optima
 PLAIN_GAINS = (2.0**-20, 2.0**19)  # a solver resolves an objective whose tolerance is 1e6 to 2e-6
 
 
-def encode(term: Term, option: str) -> Milp:
+def encode(term: MilpTerm, option: str) -> Milp:
     """Raises Unmet if no solver can resolve what is allowed, with a value of `option` that can."""
     if (writer := _write(term)).is_steady:
         return writer.milp
@@ -56,7 +56,7 @@ def encode(term: Term, option: str) -> Milp:
 
 
 @np.errstate(divide="ignore", over="ignore", invalid="ignore")
-def _write(term: Term) -> Writer:
+def _write(term: MilpTerm) -> Writer:
     count, band = term.network.inputs, term.band
     gains = sensitivity(term.network, term.box.nearest, term.allowed)
     names = [*_names("in", term.box.names), *_names("out", term.outputs)]
@@ -95,7 +95,7 @@ def _write(term: Term) -> Writer:
 
 def _write_hull(writer: Writer, weights: Floats, bounds: Floats, ends: Sequence[Inner]) -> None:
     columns, origins = [each.column for each in ends], [each.origin for each in ends]
-    for index, bound in enumerate(recentred(-weights, bounds, origins)):
+    for index, bound in enumerate(recentre(-weights, bounds, origins)):
         writer.row(f"hull{index + 1}", columns, weights[index], "<=", bound, np.inf)
 
 
@@ -112,8 +112,8 @@ def _origin(lo: float, hi: float) -> float:
     return nearer if abs(nearer) > (hi - lo) * ORDINARY[1] else 0.0
 
 
-def _objective(ends: Sequence[float], gain: float) -> Objective:
+def _objective(ends: Sequence[float], gain: float) -> ObjectiveScale:
     """The output itself, unless the solver's gaps would hide it, or its costs would be huge."""
     (lo, hi), is_plain = ends, PLAIN_GAINS[0] <= gain <= PLAIN_GAINS[1]
     origin = _origin(lo, hi) if (hi - lo) * gain > 1 else 0.0
-    return Objective(1.0 if is_plain else 1 / unit_for(hi - lo, SHARE / gain), origin)
+    return ObjectiveScale(1.0 if is_plain else 1 / unit_for(hi - lo, SHARE / gain), origin)

@@ -14,9 +14,9 @@ import numpy as np
 
 from relucli.arrays import Floats, Ints
 from relucli.core.network import Layer
-from relucli.formats.milp.program import LEAK, SHARE, TOLERANCE, Inner, Writer, parts_for, recentred
+from relucli.formats.milp.program import LEAK, SHARE, TOLERANCE, Inner, Writer, parts_for, recentre
 from relucli.formats.milp.sensitivity import Sensitivity
-from relucli.formats.milp.term import Term
+from relucli.formats.milp.term import MilpTerm
 
 SMALLEST_BIG_M = 2.0**-20  # of a neuron's range; a larger M is still valid
 CANCELLED = 2.0**-30  # of its terms: a neuron's range below this is mostly rounding
@@ -25,13 +25,13 @@ ABSENT = -1  # the column of a neuron that is always off
 
 def write_neurons(
     writer: Writer,
-    term: Term,
+    term: MilpTerm,
     gains: Sensitivity,
     inputs: Sequence[Inner],
     outputs: Sequence[Inner],
 ) -> None:
     first, *later = term.network.layers
-    bias = recentred(first.weight, first.bias, [each.origin for each in inputs])
+    bias = recentre(first.weight, first.bias, [each.origin for each in inputs])
     *hidden, last = Layer(first.weight, bias), *later
     ends = list(zip(term.ranges.low, term.ranges.high, gains.neurons, strict=False))
     cap, reads = _largest_leak(ends), np.array([each.column for each in inputs])

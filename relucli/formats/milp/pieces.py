@@ -12,7 +12,7 @@ import numpy as np
 from relucli.arrays import Floats
 from relucli.formats.milp.program import LEAK, SHARE, TOLERANCE, Inner, Writer, parts_for
 from relucli.formats.milp.sensitivity import Sensitivity
-from relucli.formats.milp.term import Term
+from relucli.formats.milp.term import MilpTerm
 from relucli.guess.break_points import is_listable
 from relucli.kernel import trace
 
@@ -22,7 +22,7 @@ MOST_LEAK = 64.0  # through the outputs, in tolerances
 MOST_STEEPNESS = 32.0  # the largest slope over the mean one, if the input can leak a tolerance
 
 
-def better_by_pieces(term: Term, gains: Sensitivity) -> Floats | None:
+def better_by_pieces(term: MilpTerm, gains: Sensitivity) -> Floats | None:
     """The points (input, outputs) of the network's polyline, if that is the better form."""
     network, unstable = term.network, term.ranges.unstable
     if network.inputs > 1 or unstable <= LEAST_UNSTABLE:

@@ -48,7 +48,7 @@ class Row(NamedTuple):
     bound: float
 
 
-class Objective(NamedTuple):
+class ObjectiveScale(NamedTuple):
     """A solver's default gaps resolve weight·(first output − origin) to the tolerance."""
 
     weight: float
@@ -70,7 +70,7 @@ class Milp:
 
     inputs: int
     outputs: int
-    objective: Objective
+    objective: ObjectiveScale
     columns: list[Column] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
 
@@ -78,7 +78,7 @@ class Milp:
 class Writer:
     """Takes columns and rows in the network's units, and stores them in the solver's."""
 
-    def __init__(self, inputs: int, outputs: int, objective: Objective) -> None:
+    def __init__(self, inputs: int, outputs: int, objective: ObjectiveScale) -> None:
         self.milp = Milp(inputs, outputs, objective)
         self.is_steady = True  # a solver in float64 can resolve all that was written
         self._units: list[float] = []
@@ -177,7 +177,7 @@ def parts_for(ratio: float) -> int:
     return 2 ** math.ceil(math.log2(max(ratio, 1))) if ratio <= MOST_PARTS else 2 * MOST_PARTS
 
 
-def recentred(weights: Floats, constants: Floats, origins: Sequence[float]) -> Floats:
+def recentre(weights: Floats, constants: Floats, origins: Sequence[float]) -> Floats:
     """constants + weights·origins, each rounded once."""
     moved = [(index, Fraction(origin)) for index, origin in enumerate(origins) if origin]
     shifts = (sum(Fraction(row[index]) * origin for index, origin in moved) for row in weights)

@@ -23,7 +23,7 @@ class Allowance:
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class MilpTerm:
     """A network on a box, as a term of somebody's program."""
 
     network: Network
