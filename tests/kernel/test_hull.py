@@ -9,7 +9,7 @@ import relucli
 from relucli.core.claim.parse import make_domain
 from relucli.core.network import Layer, Network
 from relucli.formats.milp.hull import hull_faces
-from relucli.formats.milp.program import Objective, Writer
+from relucli.formats.milp.program import ObjectiveScale, Writer
 from relucli.kernel import largest_sums
 
 
@@ -50,9 +50,16 @@ def test_the_faces_of_a_product_are_mccormicks():
 
 @pytest.mark.parametrize(("relation", "sign"), [("<=", 1), (">=", -1)])
 def test_a_row_still_holds_when_a_small_term_is_left_out(relation, sign):
-    writer = Writer(1, 1, Objective(1, 0))
+    writer = Writer(1, 1, ObjectiveScale(1, 0))
     columns = [writer.column(name, 0, 1, 1) for name in "zy"]
     writer.row("face", columns, [sign, -sign * 3e-10], relation, 0, np.inf)  # z <= 3e-10·y
     [row] = writer.milp.rows
     assert row.columns.tolist() == [0]
     assert sign * row.weights[0] * 3e-10 <= sign * row.bound < 1e-9
+
+
+def test_an_equality_keeps_its_largest_term_and_not_a_negligible_one():
+    writer = Writer(1, 1, ObjectiveScale(1, 0))
+    columns = [writer.column(name, 0, 1, 1) for name in "zab"]
+    writer.row("wire", columns, [1, -1e-18, -1], "=", 0, 1)
+    assert writer.milp.rows[0].columns.tolist() == [0, 2] and writer.is_steady

@@ -123,7 +123,9 @@ class Writer:
         terms = np.abs(scaled) * [self._sizes[i] for i in listed]
         unit = unit_for(terms.max(), harmless)
         kept = terms > NEGLIGIBLE * TOLERANCE * unit / len(terms)
-        kept[: 2 if relation == "=" else 1] = True  # else the row would bind what it only defines
+        kept[0] = True
+        if relation == "=" and len(kept) > 1:  # else the row would bind what it only defines
+            kept[1 + np.argmax(terms[1:])] = True
         kept &= scaled != 0
         bound += {"<=": 1, "=": 0, ">=": -1}[relation] * terms[~kept].sum()  # cuts off no point
         sizes = np.abs(scaled[kept])
