@@ -107,7 +107,8 @@ def _encode(
                 f"input {name} has the bounds [{lo}, {hi}]; give its variable finite ones, "
                 "within the network's domain"
             )
-    box = Domain(names, tuple(Interval.between(Fraction(lo), Fraction(hi)) for lo, hi in bounds))
+    ends = _with_some_length(bounds, file)
+    box = Domain(names, tuple(Interval.between(Fraction(lo), Fraction(hi)) for lo, hi in ends))
     require_inside(file, box, "narrow the variable's bounds, or build on a wider domain")
     file.check_on(box)
     milp = encode(term_of(file, box, eps, _band(file) if band else None), "eps=")
@@ -118,3 +119,18 @@ def _encode(
                 "measure it in a smaller unit, in the model and in the target"
             )
     return milp
+
+
+def _with_some_length(
+    bounds: tuple[tuple[float, float], ...], file: ModelFile
+) -> list[tuple[float, float]]:
+    """A domain is never a single point, so one input gets a few floats on the inner side."""
+    ends = list(bounds)
+    if all(lo == hi for lo, hi in ends):
+        stored = file.claim.domain if file.claim else None
+        index = next(k for k in range(len(ends)) if not (stored and stored.spans[k].is_point))
+        value = ends[index][0]
+        step = abs(value) * 2.0**-50 + 2.0**-300
+        is_at_top = stored and value + step > stored.spans[index].inner[1]
+        ends[index] = (value - step, value) if is_at_top else (value, value + step)
+    return ends

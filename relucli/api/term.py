@@ -1,14 +1,11 @@
 """What `export` and `embed` share: a file's network on a box, with proved bounds."""
 
-from fractions import Fraction
-
 import numpy as np
 
 from relucli.api.subject import output_names_of
 from relucli.core.claim.claim import Model
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import Number, tolerance
-from relucli.core.expression.interval import Interval
 from relucli.core.network import Network
 from relucli.errors import BadInput, Undecided
 from relucli.formats.milp.term import Allowance, MilpTerm
@@ -35,10 +32,6 @@ def require_inside(file: ModelFile, box: Domain, advice: str) -> None:
 
 def ranges_on(model: Model, box: Domain) -> Ranges:
     announce("bounding the neurons")
-    lo, hi = box.spans[0].outer
-    if len(box.spans) == 1 and lo == hi:  # one input is proved by its pieces, which need a length
-        wider = Interval.between(Fraction(lo), Fraction(hi + abs(hi) * 2.0**-50 + 2.0**-300))
-        box = Domain(box.names, (wider,))
     ranges = neuron_ranges(model, box)
     if not np.isfinite(np.concatenate([*ranges.low, *ranges.high])).all():
         raise Undecided("the neurons' bounds are too large to use; narrow the inputs' bounds")
