@@ -28,6 +28,7 @@ CLEAR_WIN = 0.6  # after a fresh start this much smaller, the blocks' network is
 LOOSE = 0.8  # a network that uses less of the tolerance than this could have been built smaller
 REFIT_GAIN = 1.5  # by which a refit usually lowers the error of the blocks' network
 FOLD_GENTLENESS = 0.3
+ALL_MENDS = 20  # times the work of one reduction; mending a large fit could take minutes
 
 CoarserNetwork = Callable[
     [float], Network | None
@@ -80,6 +81,7 @@ class Contest:
         self._rival, self._to_beat = rival, rival.size if rival else None
         self._seed, self.aim = budget.seed, forecast.provable_share(samples)
         self.entries: list[Contender] = []
+        self._mend_work = ALL_MENDS * budget.reduce_work
 
     def run(self, ceiling: float, coarser_network: CoarserNetwork) -> None:
         if not forecast.proof_boxes(self._samples) <= self._budget.boxes:
@@ -100,8 +102,11 @@ class Contest:
         rival = self._rival.size if self._rival else None
         most = min(2 * neurons + 2, self._most_neurons(rival, len(entry.fit.net.widths)))
         search = FitSearch(fitter, self._objective, aim, keep=lambda fit: None)
-        work = fitter.work + max(2 * self._budget.reduce_work, 300 * neurons**2)
-        fit = search.mend([entry.fit, *larger[:2]], most, work)
+        if self._mend_work <= 0:
+            return None
+        start, work = fitter.work, max(2 * self._budget.reduce_work, 300 * neurons**2)
+        fit = search.mend([entry.fit, *larger[:2]], most, start + min(work, self._mend_work))
+        self._mend_work -= fitter.work - start
         mended = Contender.of(fit, fitter) if fit else None
         return mended if mended and self._beats(mended.draft.size, rival) else None
 
