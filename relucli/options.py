@@ -160,7 +160,7 @@ class ClaimOptions(_Declared):
     eps: Number | Mapping[str, Number] | None = _option(  # noqa: RUF009 - it is a field
         None,
         Setting(
-            "The tolerance.  [default: 1e-3, or 1% of the output's range if that is less]",
+            "The error allowed.  [default: 1e-3, or 1% of the output's range if that is less]",
             metavar="E",
         ),
     )
@@ -169,7 +169,10 @@ class ClaimOptions(_Declared):
     )
     side: str = _option("both", Choice("Keep the network on one side of the target.", SIDES))
     clamp: bool = _option(False, Flag("Outside the domain, hold the value at its edge."))
-    norm: str = _option("max", Choice("l2 is RMS.  [default: max; l2 for sobolev, fourier]", NORMS))
+    norm: str = _option(
+        "max",
+        Choice("l2 bounds the root mean square.  [default: max; l2 for sobolev, fourier]", NORMS),
+    )
 
 
 @dataclass(frozen=True)
@@ -177,21 +180,24 @@ class Options(_Declared):
     """How to build: everything in a request that is not part of the claim."""
 
     method: str = _option("auto", Choice("How to build.  [default: auto]", METHODS))
-    minimize: str = _option("neurons", Choice("What to keep small.  [default: neurons]", MEASURES))
+    minimize: str = _option(
+        "neurons",
+        Choice(
+            "What to keep small; unstable neurons switch on and off.  [default: neurons]", MEASURES
+        ),
+    )
     effort: str = _option(
         "normal", Choice("How long to search; more is never larger.  [default: normal]", EFFORTS)
     )
     dtype: str = _option(
         "auto",
-        Choice(
-            "auto takes float32 if that is at most 1.25 times as large.  [default: auto]", DTYPES
-        ),
+        Choice("auto takes float32 if that costs at most 25% in size.  [default: auto]", DTYPES),
     )
     max_width: int | None = _option(None, Count("The most neurons in a layer.", 1, metavar="W"))
     max_depth: int | None = _option(None, Count("The most hidden layers.", 0, metavar="L"))
     max_weight: float | None = _option(None, Real("The largest weight or bias.", 1, metavar="B"))
     steps: int | None = _option(
-        None, Count("the steps of each squarer.", 1, metavar="M", only_for=_TEXTBOOK)
+        None, Count("the layers that compute each x^2.", 1, metavar="M", only_for=_TEXTBOOK)
     )
     degree: int | None = _option(
         None, Count("build cosines from this Taylor sum.", 2, metavar="N", only_for=_TEXTBOOK)

@@ -76,7 +76,7 @@ def _rows(node: Report, branch: str, indent: str, levels: int, is_whole: bool) -
             kinds = ", ".join(f"{count:,} × {rule}" for rule, count in counts)
             yield _row(f"{indent}{fork}...", run, kinds)
     if wires:
-        yield f"{indent}└ wires", "", f"{wires:,}", "", "", "", ""
+        yield f"{indent}└ wires", "", f"{wires:,}", "", "", "", "always on, to carry values"
 
 
 def _runs(parts: Sequence[Report]) -> list[Sequence[Report]]:

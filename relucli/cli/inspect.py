@@ -42,7 +42,9 @@ def _for_people(report: Report) -> Report:
         ]
     if "lipschitz_bound" in shown:
         bound, seen = upper(shown["lipschitz_bound"], 4), shown.pop("observed_slope")
-        shown["lipschitz_bound"] = f"{bound} (steepest slope seen: {seen:.4g})"
+        shown["lipschitz_bound"] = (
+            f"{bound}   (no slope is steeper; the steepest seen is {seen:.4g})"
+        )
     if shown.get("linear_pieces", 0) is None:
         shown["linear_pieces"] = "too many to list"
     for key in ("inputs", "outputs", "output_range", "activations"):

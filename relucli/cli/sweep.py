@@ -22,6 +22,7 @@ SHOWN = (
     "eps", "width", "depth", "neurons", "unstable", "floor", "params", "dtype", "error_bound",
 )  # fmt: skip
 SHOWN_IF_KNOWN = ("theorem_width", "theorem_depth", "theorem_error", "tail", "theorem_tail")
+HEADINGS = {"floor": "least unstable"}
 BOUNDS = ("error_bound", "theorem_error", "tail", "theorem_tail")
 
 
@@ -47,8 +48,8 @@ def command(target: tuple[str, ...], style: str | None, as_json: bool, **request
     """Tabulate size and error against one option.
 
     TARGET and the options are as for `build`. One of --eps, --a, --n, --d, --s, --radius, --steps,
-    --degree and --neurons may be a list, and so may --method. The floor is the fewest unstable
-    ReLUs that any network needs.
+    --degree and --neurons may be a list, and so may --method. "Least unstable" is the fewest
+    switching neurons that any network needs.
 
     \b
     Examples:
@@ -82,7 +83,7 @@ def _table(rows: Sequence[Report], swept: str) -> Iterator[str]:
         known.insert(0, "observed_error")
     keys = dict.fromkeys(("method", swept, *SHOWN, *known, "seconds", "status"))
     cells = [
-        [key.replace("_", " ") for key in keys],
+        [HEADINGS.get(key, key.replace("_", " ")) for key in keys],
         *([_cell(row, key) for key in keys] for row in rows),
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

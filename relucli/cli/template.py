@@ -4,6 +4,7 @@ import click
 
 from relucli.cli import common
 from relucli.cli.report import show
+from relucli.formats.report import aligned_lines
 
 
 @common.verb("template")
@@ -19,8 +20,10 @@ def command(name: str | None, as_json: bool) -> None:
     """
     from relucli.api.template import template, templates
 
-    if name is None:
-        show({"templates": templates()} if as_json else templates(), as_json)
+    if name is None and as_json:
+        show({"templates": templates()}, as_json)
+    elif name is None:
+        click.echo("\n".join(aligned_lines(templates().items())))
     elif as_json:
         show({"name": name, "text": template(name)}, as_json)
     else:

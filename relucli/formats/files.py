@@ -193,7 +193,7 @@ def require_ending(place: Place, formats: tuple[str, ...]) -> None:
         is_another = verb and verb != _WRITTEN_BY.get(own[0], verb)
         other = f"; `relucli {verb}` writes .{ending}" if is_another else ""
         raise BadInput(
-            f"will not write {' or '.join(formats).upper()} to {os.fspath(place)}; "
+            f"will not write {' or '.join(map(str.upper, formats))} to {os.fspath(place)}; "
             f"name it {Path(place).stem}.{own[0]}{other}"
         )
 

@@ -1,13 +1,55 @@
 """A report in words, for people."""
 
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from relucli.decimals import count_text, rounded_down, rounded_up
 
 Report = Mapping[str, Any]
 MOST_ITEMS = 8  # of a list, in a report for people
+
+# What a key means, where its name does not say.
+MEANINGS = {
+    "blocks": "parts that each compute one step of the formula",
+    "duality_gap": "how far the loss may be above the least",
+    "expected_error": "over all random draws",
+    "expected_error_limit": "the theorem's bound on that",
+    "fitted_norm": "the F1 norm, which `max norm` bounds",
+    "layers": "neurons in each hidden layer",
+    "observed_against_original": "the largest difference of the two files on samples",
+    "rademacher_bound": "of the complexity of networks within that norm",
+    "smallest_range": "of any neuron's values",
+    "terms": "basis functions",
+}
+# What a method does, for a report that has no construction to show.
+METHODS = {
+    "adaptive": "Yarotsky's network for Lipschitz functions",
+    "barron": "the largest terms in a basis of triangle waves",
+    "blocks": "the formula split into functions of one variable",
+    "cascade": "an even grid, halved again and again",
+    "conic": "arcs cut from a piecewise linear parabola",
+    "copy": "the model's own ReLUs",
+    "directions": "one part for each direction of the frequencies",
+    "folds": "straight pieces, folded at symmetries",
+    "joint": "terms of a few inputs fitted one by one, and added",
+    "riesz": "the low frequencies in a basis of triangle waves",
+    "sample": "neurons drawn at random",
+    "shallow": "straight pieces",
+    "textbook": "the construction of the papers",
+    "whole": "all weights fitted at once",
+}
+# Files and JSON reports hold a construction in short terms; people get these phrases for them.
+PHRASES = (
+    (r"\b1 fold\b", "folded at 1 symmetry"),
+    (r"(\d+) folds\b", r"folded at \1 symmetries"),
+    (r"(arcs?), squarer ([\d×]+)", r"\1 cut from a parabola of \2 pieces"),
+    (r"(arcs?), two squarers of ([\d×]+)", r"\1 cut from two parabolas of \2 pieces"),
+    (r"(\d+) line(s?)\b", r"\1 straight piece\2"),
+    (r"\bchained\b", "spread over several layers"),
+    (r"\brefitted\b", "weights fine-tuned"),
+)
 
 
 def printable(text: str) -> str:
@@ -37,20 +79,39 @@ def report_lines(report: Report) -> Iterator[str]:
     rest = {key: value for key, value in report.items() if value is not None}
     status = rest.pop("status", None)
     rows = [*_claim_rows(rest), *_error_rows(rest), *_tail_rows(rest), *_size_rows(rest)]
-    method = ": ".join(rest.pop(key) for key in ("method", "construction") if rest.get(key))
-    rows += [("method", method)] if method else []
-    rows += _theorem_rows(rest)
+    rows += [*_method_rows(rest), *_theorem_rows(rest)]
     written = [("wrote", rest.pop("output"))] if "output" in rest else []
-    rows += [(key.replace("_", " "), _plain(value)) for key, value in rest.items() if value != ""]
-    rows = [*([("status", status)] if status else []), *rows, *written]
+    rows += [
+        (key.replace("_", " "), _glossed(_plain(value), MEANINGS.get(key, "")))
+        for key, value in rest.items()
+        if value != ""
+    ]
+    return aligned_lines([*([("status", status)] if status else []), *rows, *written])
+
+
+def aligned_lines(rows: Collection[tuple[str, str]]) -> Iterator[str]:
+    """Labels in one column, and their texts in another."""
     width = max((len(label) for label, _ in rows), default=0)
     return (f"{label:<{width}}  {text}" for label, text in rows)
+
+
+def _glossed(figure: str, meaning: str) -> str:
+    return f"{figure}   ({meaning})" if meaning else figure
+
+
+def _shorten_decimals(expression: str) -> str:
+    """A model's weights are exact, and so have up to hundreds of digits.
+
+    >>> _shorten_decimals("0.0500000007450580596923828125*x + 0.123456789")
+    '0.050000000...*x + 0.123456789'
+    """
+    return re.sub(r"(\.0*[1-9]\d{7})\d{10,}", r"\1...", expression)
 
 
 def _claim_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
     targets = rest.pop("targets", [])
     for i, target in enumerate(targets[:MOST_ITEMS]):
-        text = f"{target['name']} = {target['expression']}"
+        text = f"{target['name']} = {_shorten_decimals(target['expression'])}"
         if len(targets) > 1 and target.get("error_bound") is not None:
             eps = f", eps {target['eps']:.6g}" if "eps" in target else ""
             text += f"   (error <= {upper(target['error_bound'])}{eps})"
@@ -79,18 +140,19 @@ def _error_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
         found.append(f"at least {lower(rest.pop('error_lower_bound'))}")
     if "error_bound" in rest:
         rounding = rest.pop("rounding_bound", None)
-        share = "" if rounding is None else f" (rounding {upper(rounding)})"
+        share = "" if rounding is None else f" ({upper(rounding)} of it is float rounding)"
         found.append(f"at most {upper(rest.pop('error_bound'))} proved{share}")
     if "claimed_error" in rest:
         found.append(f"{upper(rest.pop('claimed_error'))} claimed by the file, not checked here")
     if "observed_error" in rest:
-        found.append(f"{rest.pop('observed_error'):.3g} observed")
+        found.append(f"{rest.pop('observed_error'):.3g} observed on samples")
     if found:
         yield measure, ", ".join(found)
     if "error_ratio" in rest:
         yield "error ratio", f"at most {upper(rest.pop('error_ratio'), 4)} of the tolerance"
     if "witness" in rest:
-        yield "witness", ", ".join(map(repr, rest.pop("witness")))
+        witness = ", ".join(map(repr, rest.pop("witness")))
+        yield "witness", _glossed(witness, "an input at which the claim fails")
 
 
 def _tail_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -101,28 +163,40 @@ def _tail_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if not math.isfinite(tail):
         size = "it does not seem to be finite"
     if "tail_limit" in rest:
-        size += f" (the norm allows {upper(rest.pop('tail_limit'))})"
+        size += f" (any function of this norm has at most {upper(rest.pop('tail_limit'))})"
     radius, kept = rest.pop("truncation_radius"), rest.pop("frequencies")
     yield "series", f"cut at radius {radius:.6g}; frequencies kept: {kept:,}"
-    yield "RMS tail", size
+    yield "RMS tail", f"what was cut off: {size}"
 
 
 def _size_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if "width" in rest and "depth" in rest:
         width, depth = rest.pop("width"), rest.pop("depth")
         dtype = f", {rest.pop('dtype')}" if "dtype" in rest else ""
-        yield "class", f"Υ^{{{width},{depth}}} (width {width}, depth {depth}){dtype}"
+        shape = {0: "no hidden layer", 1: f"1 hidden layer of width {width}"}.get(
+            depth, f"{depth} hidden layers of width at most {width}"
+        )
+        yield "class", f"Υ^{{{width},{depth}}} ({shape}){dtype}"
     if "neurons" in rest:
-        text = f"{rest.pop('neurons'):,}"
-        if "shallow_neurons" in rest:
-            text += f"   (best shallow network: {rest.pop('shallow_neurons'):,})"
-        yield "neurons", text
+        shallow = rest.pop("shallow_neurons", None)
+        rival = shallow and f"the best shallow network, of one hidden layer, has {shallow:,}"
+        yield "neurons", _glossed(f"{rest.pop('neurons'):,}", rival or "")
     if "unstable" in rest:
-        floor = f"   (floor: {rest.pop('floor')})" if "floor" in rest else ""
-        yield "unstable", f"{rest.pop('unstable'):,}{floor}"
+        floor = f"; any network needs at least {rest.pop('floor')}" if "floor" in rest else ""
+        meaning = f"neurons that may switch on and off{floor}"
+        yield "unstable", _glossed(f"{rest.pop('unstable'):,}", meaning)
     if "params" in rest:
-        largest = f", largest {rest.pop('max_weight'):.4g}" if "max_weight" in rest else ""
-        yield "parameters", f"{rest.pop('params'):,}{largest}"
+        largest = f"; the largest is {rest.pop('max_weight'):.4g}" if "max_weight" in rest else ""
+        meaning = f"nonzero weights and biases{largest}" if largest else ""
+        yield "parameters", _glossed(f"{rest.pop('params'):,}", meaning)
+
+
+def _method_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    method, words = rest.pop("method", ""), rest.pop("construction", "")
+    for term, phrase in PHRASES:
+        words = re.sub(term, phrase, words)
+    if text := ": ".join(filter(None, (method, words or METHODS.get(method)))):
+        yield "method", text
 
 
 def _theorem_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
