@@ -1,6 +1,7 @@
 """The derivation of a network that a verb made, and of one in a file."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from relucli.compiler.derivation.formulas import target_text
 from relucli.compiler.derivation.hinted import derivation_or_default, with_clamp_named
@@ -8,7 +9,9 @@ from relucli.compiler.derivation.node import Derivation, shorten
 from relucli.core.claim.claim import Model
 from relucli.errors import BadInput
 from relucli.formats.derivation import StoredDerivation, decode_derivation, storable
-from relucli.formats.onnx.read import ModelFile
+
+if TYPE_CHECKING:  # a build does without the reader of other tools' graphs
+    from relucli.formats.onnx.read import ModelFile
 
 MOST_TARGETS_NAMED = 8
 
@@ -27,7 +30,7 @@ def root_for(model: Model, derivation: Derivation | None) -> Derivation:
     return storable(replace(root, function=function, error=claim.error_bound))
 
 
-def stored_derivation(file: ModelFile, notes: list[str]) -> StoredDerivation | None:
+def stored_derivation(file: "ModelFile", notes: list[str]) -> StoredDerivation | None:
     """None if there is none. One that cannot be used gives None too, and a note."""
     if file.stored_derivation is None:
         return None
@@ -40,7 +43,7 @@ def stored_derivation(file: ModelFile, notes: list[str]) -> StoredDerivation | N
         return None
 
 
-def derivation_of(file: ModelFile, model: Model) -> Derivation:
+def derivation_of(file: "ModelFile", model: Model) -> Derivation:
     """Of a file that is read as this model."""
     stored = stored_derivation(file, [])
     return stored.root if stored else root_for(model, None)

@@ -71,7 +71,7 @@ def command(target: tuple[str, ...], output: str | None, as_json: bool, **reques
       relucli build 'x*sin(y)' '-x' --domain x=-1:1 --domain y=0:pi
     """
     if output is None:
-        from relucli.formats.onnx.read import written_by_relucli
+        from relucli.formats.onnx.load import written_by_relucli
 
         output = DEFAULT_OUTPUT
         if os.path.lexists(output) and not written_by_relucli(output):

@@ -1,5 +1,7 @@
 """The `relucli` command."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -81,6 +83,9 @@ def relucli() -> None:
 def main() -> None:
     # Our matrices are small: threads only cost time, and make sums depend on the machine's load.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Most objects live to the end, so frequent collections, and the one at exit, find little.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # removes drafts
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -166,3 +166,18 @@ def test_help_imports_nothing_heavy():
         "assert not {'numpy', 'onnx', 'flint'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], env=ENV, capture_output=True, check=True)
+
+
+def test_a_build_of_one_input_imports_only_what_it_needs(tmp_path):
+    """Each of these is a noticeable share of such a build's time."""
+    heavy = {"onnx", "ml_dtypes", "scipy", "matplotlib", "sympy", "pandas", "relucli.learning"}
+    heavy |= {"relucli.formats.onnx.foreign", "relucli.compiler.blocks", "relucli.kernel.blocks"}
+    script = (
+        "import sys; from relucli.cli.main import relucli\n"
+        "for _ in 'new', 'replaced': relucli(['build', 'exp(x)'], standalone_mode=False)\n"
+        f"assert not (found := {heavy} & set(sys.modules)), found\n"
+        "import onnx; from relucli.formats.onnx.messages import messages\n"
+        "assert messages.ModelProto is onnx.ModelProto\n"
+        "onnx.checker.check_model('model.onnx', full_check=True)"
+    )
+    subprocess.run([sys.executable, "-c", script], env=ENV, cwd=tmp_path, check=True)

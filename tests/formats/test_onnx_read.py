@@ -14,7 +14,8 @@ from relucli.core.fused import Fused
 from relucli.errors import BadInput
 from relucli.formats.onnx import runtime
 from relucli.formats.onnx.foreign import operators as onnx_operators
-from relucli.formats.onnx.read import read_file, read_model, written_by_relucli
+from relucli.formats.onnx.load import written_by_relucli
+from relucli.formats.onnx.read import read_file, read_model
 from relucli.formats.onnx.write import serialize
 from relucli.guess.floats import evaluate
 from tests.formats.graphs import SAMPLES, Builder, public_model, reference

@@ -1,6 +1,5 @@
 """Reading ONNX files: any feed-forward graph as its exact function, and ReLU models as networks."""
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,15 +8,15 @@ from relucli.core.claim.codec import decode
 from relucli.core.claim.domain import Domain
 from relucli.core.network import Network
 from relucli.errors import BadInput
-from relucli.formats.files import Place, Source, about, name_of
+from relucli.formats.files import Source, about, name_of
 from relucli.formats.onnx.foreign.chain import other_activations, plain_network
 from relucli.formats.onnx.foreign.classifiers import keep_probabilities
 from relucli.formats.onnx.foreign.graph import Graph
 from relucli.formats.onnx.foreign.trace import trace
-from relucli.formats.onnx.load import load, parse, read_source
+from relucli.formats.onnx.load import load, read_source
 from relucli.formats.onnx.run import Runner, check_reading
 from relucli.formats.onnx.strict import read_chain, stored_claims
-from relucli.formats.onnx.write import DERIVATION_KEY, PRODUCER
+from relucli.formats.onnx.write import DERIVATION_KEY
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,10 +104,3 @@ def read_file(source: Source, name: str = "") -> ModelFile:
 def read_model(source: Source) -> Model:
     """A ReLU file's exact function as a network, and its claim."""
     return read_file(source).exact_model()
-
-
-def written_by_relucli(path: Place) -> bool:
-    try:
-        return os.path.isfile(path) and parse(read_source(path)).producer_name == PRODUCER
-    except BadInput:
-        return False

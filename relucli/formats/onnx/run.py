@@ -5,8 +5,6 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
-import onnx
-from onnx import helper
 
 from relucli.arrays import Floats
 from relucli.errors import BadInput
@@ -14,6 +12,7 @@ from relucli.formats.onnx.foreign.chain import other_activations
 from relucli.formats.onnx.foreign.graph import Graph
 from relucli.formats.onnx.foreign.tensors import Symbolic
 from relucli.formats.onnx.foreign.trace import TracedFile
+from relucli.formats.onnx.messages import messages
 from relucli.formats.onnx.runtime import MissingKernel, Session, batches
 
 CHECKED_ROWS = 24
@@ -28,7 +27,7 @@ class Runner:
     onnx's reference evaluator checks that reading. (Its own erf is accurate only to float32.)
     """
 
-    def __init__(self, proto: onnx.ModelProto, traced: TracedFile) -> None:
+    def __init__(self, proto: messages.ModelProto, traced: TracedFile) -> None:
         self._traced = traced
         proto = _with_flattening(proto, traced.need_flattening)
         self._session: Callable[[dict[str, Floats]], list[Floats]]
@@ -78,7 +77,7 @@ def as_rows(tensor: Floats, port: Symbolic, count: int) -> Floats:
 
 
 def _reference_session(
-    proto: onnx.ModelProto, traced: TracedFile
+    proto: messages.ModelProto, traced: TracedFile
 ) -> Callable[[dict[str, Floats]], list[Floats]]:
     from onnx.reference import ReferenceEvaluator  # slow to import, and seldom needed
 
@@ -93,17 +92,19 @@ def _reference_session(
     return run
 
 
-def _with_flattening(proto: onnx.ModelProto, gemms: list[int]) -> onnx.ModelProto:
+def _with_flattening(proto: messages.ModelProto, gemms: list[int]) -> messages.ModelProto:
     """The model with a Flatten before each Gemm that is fed more than two axes."""
     if not gemms:
         return proto
-    mended = onnx.ModelProto()
+    mended = messages.ModelProto()
     mended.CopyFrom(proto)
     graph = mended.graph
     for index in reversed(gemms):
         gemm, flat = graph.node[index], f"relucli/flattened{index}"
         source, gemm.input[0] = gemm.input[0], flat
-        graph.node.insert(index, helper.make_node("Flatten", [source], [flat]))
+        graph.node.insert(
+            index, messages.NodeProto(op_type="Flatten", input=[source], output=[flat])
+        )
     del graph.value_info[:]
     for output in graph.output:
         output.type.tensor_type.ClearField("shape")

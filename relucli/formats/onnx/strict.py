@@ -8,21 +8,25 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import onnx
 
 from relucli.core.claim.codec import decode
 from relucli.core.network import Layer, Network
 from relucli.errors import Undecided
+from relucli.formats.onnx.messages import messages
 from relucli.kernel import Certificate
 
 CLAIM_KEY = "relucli.claim"
 OPSET = 13
-_DTYPES = {int(onnx.TensorProto.FLOAT): "float32", int(onnx.TensorProto.DOUBLE): "float64"}
+_DTYPES = {int(messages.TensorProto.FLOAT): "float32", int(messages.TensorProto.DOUBLE): "float64"}
 # With these attributes, and no others, a Gemm computes a·weightᵀ + bias.
-_GEMM = list(onnx.helper.make_node("Gemm", [], [], alpha=1.0, beta=1.0, transB=1).attribute)
+GEMM_ATTRIBUTES = [
+    messages.AttributeProto(name="alpha", f=1.0, type=messages.AttributeProto.FLOAT),
+    messages.AttributeProto(name="beta", f=1.0, type=messages.AttributeProto.FLOAT),
+    messages.AttributeProto(name="transB", i=1, type=messages.AttributeProto.INT),
+]
 
 
-def read_chain(proto: onnx.ModelProto) -> Network | None:
+def read_chain(proto: messages.ModelProto) -> Network | None:
     """The network with exactly the file's function and arithmetic; None for any other layout."""
     graph, opsets = proto.graph, [(each.domain, each.version) for each in proto.opset_import]
     if opsets != [("", OPSET)] or proto.functions or graph.sparse_initializer:
@@ -34,11 +38,11 @@ def read_chain(proto: onnx.ModelProto) -> Network | None:
     names += [name for node in graph.node for name in node.output]
     if port.elem_type not in _DTYPES or len(port.shape.dim) != 2 or len({*names}) < len(names):
         return None
-    tensors = {each.name: _numbers(each, port.elem_type) for each in graph.initializer}
+    tensors = {each.name: raw_floats(each, port.elem_type) for each in graph.initializer}
     layers, width = [], port.shape.dim[1].dim_value
     for index, node in enumerate(graph.node):
         form = node.op_type, len(node.input), list(node.attribute)
-        expected = ("Relu", 1, []) if index % 2 else ("Gemm", 3, _GEMM)
+        expected = ("Relu", 1, []) if index % 2 else ("Gemm", 3, GEMM_ATTRIBUTES)
         if form != expected or node.domain or node.input[0] != value or len(node.output) != 1:
             return None
         if node.op_type == "Gemm":
@@ -54,7 +58,7 @@ def read_chain(proto: onnx.ModelProto) -> Network | None:
     return Network(tuple(layers), _DTYPES[port.elem_type]) if is_last else None
 
 
-def _numbers(tensor: onnx.TensorProto, element: int) -> np.ndarray | None:
+def raw_floats(tensor: messages.TensorProto, element: int) -> np.ndarray | None:
     """An array of the graph's own type, stored as raw bytes and in no other way."""
     dtype, data = np.dtype(_DTYPES[element]).newbyteorder("<"), tensor.raw_data
     elsewhere = tensor.data_location or tensor.float_data or tensor.double_data
@@ -64,13 +68,13 @@ def _numbers(tensor: onnx.TensorProto, element: int) -> np.ndarray | None:
     return np.frombuffer(data, dtype).reshape(tensor.dims) if fits else None
 
 
-def stored_claims(proto: onnx.ModelProto) -> list[str]:
+def stored_claims(proto: messages.ModelProto) -> list[str]:
     return [each.value for each in proto.metadata_props if each.key == CLAIM_KEY]
 
 
 def require_certified(data: bytes, certificate: Certificate) -> None:
     """Read a file back, and raise unless it holds the certificate's network and claim."""
-    proto, proved = onnx.ModelProto.FromString(data), certificate.network
+    proto, proved = messages.ModelProto.FromString(data), certificate.network
     network, claims = read_chain(proto), [decode(text) for text in stored_claims(proto)]
     same_network = (
         network is not None

@@ -1,12 +1,11 @@
 """A classifier as scikit-learn exports it, cut down to the graph of its probabilities."""
 
-import onnx
-from onnx import TensorProto, helper
+from relucli.formats.onnx.messages import messages
 
-_FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE)
+_FLOATS = (messages.TensorProto.FLOAT, messages.TensorProto.DOUBLE)
 
 
-def keep_probabilities(graph: onnx.GraphProto) -> None:
+def keep_probabilities(graph: messages.GraphProto) -> None:
     """Drop the label that ArgMax picks, which jumps, and the ZipMap that names the columns."""
     if not any(node.op_type == "ArgMax" for node in graph.node):
         return
@@ -16,7 +15,7 @@ def keep_probabilities(graph: onnx.GraphProto) -> None:
         if (node.domain, node.op_type) == ("ai.onnx.ml", "ZipMap") and node.input and node.output
     }
     outputs = [
-        helper.make_empty_tensor_value_info(unzipped[each.name]) if each.name in unzipped else each
+        messages.ValueInfoProto(name=unzipped[each.name]) if each.name in unzipped else each
         for each in graph.output
         if each.name in unzipped or each.type.tensor_type.elem_type in _FLOATS
     ]

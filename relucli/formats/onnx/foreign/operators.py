@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto, helper
 
 from relucli.core.expression.node import Expr, call, const, terms_of
 from relucli.formats.onnx.foreign.graph import STANDARDIZE, A, B
@@ -37,7 +36,9 @@ from relucli.formats.onnx.foreign.tensors import (
     transpose_matrices,
     with_subnormals_flushed,
 )
+from relucli.formats.onnx.messages import messages
 
+TensorProto = messages.TensorProto
 FLOAT_TYPES: dict[int, str] = {TensorProto.FLOAT: "float32", TensorProto.DOUBLE: "float64"}
 
 
@@ -237,7 +238,9 @@ def _cast(node: Node) -> Tensor:
             raise UsesBatchSize
         return value
     if not isinstance(value, Symbolic):
-        return node.on_constants(lambda x: x.astype(helper.tensor_dtype_to_np_dtype(to)), value)
+        from onnx.helper import tensor_dtype_to_np_dtype  # slow to import, and seldom needed
+
+        return node.on_constants(lambda x: x.astype(tensor_dtype_to_np_dtype(to)), value)
     if to not in FLOAT_TYPES:
         raise Unreadable(f"casts to {type_name(to)}; only float32 and float64 are read")
     return _to_dtype(node, value, FLOAT_TYPES[to])

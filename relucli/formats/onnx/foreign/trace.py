@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
 
 from relucli.errors import BadInput
 from relucli.formats.onnx.foreign.graph import Graph
@@ -21,6 +19,8 @@ from relucli.formats.onnx.foreign.tensors import (
 )
 from relucli.formats.onnx.foreign.tracer import Tracer
 from relucli.formats.onnx.load import STANDARD_DOMAINS
+from relucli.formats.onnx.messages import messages
+from relucli.formats.onnx.strict import raw_floats
 
 NODES_NAMED = 5
 
@@ -34,7 +34,7 @@ class TracedFile:
     need_flattening: list[int]  # Gemm nodes whose input has too many axes for onnxruntime
 
 
-def trace(proto: onnx.ModelProto) -> TracedFile:
+def trace(proto: messages.ModelProto) -> TracedFile:
     _require_known_operators(proto.graph)
     constants = _initializers(proto.graph)
     # Old files list their weights as inputs too.
@@ -57,9 +57,9 @@ def trace(proto: onnx.ModelProto) -> TracedFile:
 
 
 def _follow(
-    proto: onnx.ModelProto,
+    proto: messages.ModelProto,
     constants: dict[str, Any],
-    inputs: list[onnx.ValueInfoProto],
+    inputs: list[messages.ValueInfoProto],
     batch_axes: list[Any],
     batch: int | None,
 ) -> TracedFile:
@@ -93,7 +93,7 @@ def _follow(
     return TracedFile(graph, named, outputs, batch, need_flattening)
 
 
-def _apply(proto: onnx.NodeProto, opset: int, tracer: Tracer, tensors: dict[str, Any]) -> Node:
+def _apply(proto: messages.NodeProto, opset: int, tracer: Tracer, tensors: dict[str, Any]) -> Node:
     operands = [_lookup(tensors, name) if name else None for name in proto.input]
     if proto.op_type != "Where" and any(isinstance(each, Comparison) for each in operands):
         raise Unreadable("reads a comparison, which makes the function jump")
@@ -101,9 +101,7 @@ def _apply(proto: onnx.NodeProto, opset: int, tracer: Tracer, tensors: dict[str,
         raise UsesBatchSize
     attributes: dict[str, Any] = {}
     for attribute in proto.attribute:
-        value = helper.get_attribute_value(attribute)
-        is_tensor = isinstance(value, onnx.TensorProto)
-        _define(attributes, attribute.name, numpy_helper.to_array(value) if is_tensor else value)
+        _define(attributes, attribute.name, _value(attribute))
     node = Node(tracer, proto.op_type, opset, operands, attributes, len(proto.output))
     with np.errstate(all="ignore"):
         result = OPERATORS[_full_name(proto)](node)
@@ -127,15 +125,15 @@ def _lookup(tensors: dict[str, Any], name: str) -> Any:
     return tensors[name]
 
 
-def _full_name(node: onnx.NodeProto) -> str:
+def _full_name(node: messages.NodeProto) -> str:
     return node.op_type if node.domain in STANDARD_DOMAINS else f"{node.domain}.{node.op_type}"
 
 
-def _describe(node: onnx.NodeProto, index: int) -> str:
+def _describe(node: messages.NodeProto, index: int) -> str:
     return f"{repr(_full_name(node))[1:-1]} (node {node.name or index!r})"
 
 
-def _require_known_operators(proto: onnx.GraphProto) -> None:
+def _require_known_operators(proto: messages.GraphProto) -> None:
     unknown: dict[tuple[str, str], str] = {}
     for index, node in enumerate(proto.node):
         if _full_name(node) not in OPERATORS:
@@ -148,19 +146,39 @@ def _require_known_operators(proto: onnx.GraphProto) -> None:
         )
 
 
-def _initializers(proto: onnx.GraphProto) -> dict[str, Any]:
+def _initializers(proto: messages.GraphProto) -> dict[str, Any]:
     constants = {}
     for tensor in proto.initializer:
         if tensor.name in constants:
             raise BadInput(f"it has two weights named {tensor.name!r}")
         try:
-            constants[tensor.name] = numpy_helper.to_array(tensor)
+            constants[tensor.name] = _array(tensor)
         except (ValueError, TypeError, KeyError) as error:
             raise BadInput(f"the weight {tensor.name!r} is damaged: {error}") from None
     return constants
 
 
-def _declared_shape(value: onnx.ValueInfoProto) -> tuple[int | None, ...]:
+def _value(attribute: messages.AttributeProto) -> Any:
+    """Most files have only plain numbers here, and are read without the slow import of onnx."""
+    if attribute.type in (attribute.FLOAT, attribute.INT) and not attribute.ref_attr_name:
+        return attribute.f if attribute.type == attribute.FLOAT else attribute.i
+    from onnx.helper import get_attribute_value
+
+    value = get_attribute_value(attribute)
+    return _array(value) if isinstance(value, messages.TensorProto) else value
+
+
+def _array(tensor: messages.TensorProto) -> np.ndarray:
+    """Likewise, most weights are raw floats."""
+    is_float = tensor.data_type in FLOAT_TYPES and not tensor.HasField("segment")
+    if is_float and (numbers := raw_floats(tensor, tensor.data_type)) is not None:
+        return numbers
+    from onnx.numpy_helper import to_array
+
+    return to_array(tensor)
+
+
+def _declared_shape(value: messages.ValueInfoProto) -> tuple[int | None, ...]:
     """The sizes of an input's axes; None for the batch axis, if that may have any length."""
     tensor = value.type.tensor_type
     if tensor.elem_type not in FLOAT_TYPES:
