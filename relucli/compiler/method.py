@@ -14,6 +14,8 @@ from relucli.compiler.request import Request
 from relucli.compiler.size import Objective
 from relucli.errors import Shortfall
 
+SAMPLED_SHARE = 0.995  # of the tolerance, to aim at where an error is known from samples only
+
 
 @dataclass(frozen=True, eq=False)
 class Attempt:

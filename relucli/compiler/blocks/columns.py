@@ -12,11 +12,9 @@ from relucli.compiler.curve.search import MOST_HINGES, search
 from relucli.compiler.curve.targets import goals_of
 from relucli.compiler.derivation.hinted import block_node, from_hints
 from relucli.compiler.draft import Draft
-from relucli.compiler.method import Attempt, Method
+from relucli.compiler.method import SAMPLED_SHARE, Attempt, Method
 from relucli.core.claim.hints import Step, T, block_value
 from relucli.core.expression.node import substitute, var
-
-SAMPLED_SHARE = 0.995  # of the tolerance, since the knots are placed by samples
 
 
 class _ColumnsMethod(Method):

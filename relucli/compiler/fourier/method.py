@@ -23,7 +23,7 @@ from relucli.compiler.fourier.riesz_selection import (
 )
 from relucli.compiler.fourier.riesz_theorem import RieszTheorem
 from relucli.compiler.fourier.terms import ball_program, least_rounding, terms_program
-from relucli.compiler.method import Attempt, Method
+from relucli.compiler.method import SAMPLED_SHARE, Attempt, Method
 from relucli.compiler.request import Request
 from relucli.compiler.size import MOST_STACKED_WEIGHTS
 from relucli.compiler.theorem import Theorem
@@ -31,8 +31,7 @@ from relucli.decimals import count_text, rounded_up
 from relucli.errors import Shortfall
 from relucli.kernel import UNIT
 
-SAMPLED_AIM = 0.995  # of the tolerance, where an error is known from samples only
-EXACT_AIM = 1 - 1e-7
+EXACT_SHARE = 1 - 1e-7
 MOST_STACKED_TERMS = math.isqrt(MOST_STACKED_WEIGHTS) // 2  # of two neurons a layer
 QUICK_TERMS = 256
 BASIS_WEIGHT = 8.0  # the last map of a basis function is 1 − 4h₁ + 8h₂
@@ -89,7 +88,7 @@ class DirectionsMethod(_SeriesMethod):
         return Directions(self.problem.series.f, self.claim.domain, self.claim.norm, self.options)
 
     def drafts(self, attempt: Attempt) -> Iterator[Draft]:
-        budget = SAMPLED_AIM * attempt.share[0] * self.problem.budget
+        budget = SAMPLED_SHARE * attempt.share[0] * self.problem.budget
         program = self._directions.program(budget, attempt.dtype)
         yield self._draft(program, "directions", {"blocks": len(program.terms)})
 
@@ -107,7 +106,7 @@ class TermsMethod(_SeriesMethod):
         problem, is_asked_for = self.problem, self.options.method == self.name
         if not (is_asked_for or attempt.rival):  # on its own it could take thousands of terms
             return
-        aim = EXACT_AIM if problem.series.distance is None else SAMPLED_AIM
+        aim = EXACT_SHARE if problem.series.distance is None else SAMPLED_SHARE
         budget = aim * attempt.share[0] * problem.budget
         theorem = problem.theorem if self.options.theorem else None
         if self.name == "riesz" and theorem:
@@ -166,7 +165,7 @@ class TermsMethod(_SeriesMethod):
         problem, theorem, figures = self.problem, self.problem.theorem, self.problem.figures
         assert theorem
         if self.name == "barron":
-            error = fewest_terms(problem.spectrum, 0, most=QUICK_TERMS).error / SAMPLED_AIM
+            error = fewest_terms(problem.spectrum, 0, most=QUICK_TERMS).error / SAMPLED_SHARE
         else:
             error = theorem.sobolev_error(first_radius_past(QUICK_TERMS // 2, theorem.inputs))
         eps = rounded_up(1.001 * error / (theorem.norm * self.claim.reach), 2)

@@ -9,7 +9,7 @@ from relucli.arrays import Floats
 from relucli.compiler.curve.targets import goal_for
 from relucli.compiler.draft import Draft
 from relucli.compiler.layout.rules import compose
-from relucli.compiler.method import Attempt, Method
+from relucli.compiler.method import SAMPLED_SHARE, Attempt, Method
 from relucli.compiler.papers.adaptive_network import DEPTH, ERROR_TIMES_NODES, Cache, best_cache
 from relucli.compiler.request import Request
 from relucli.compiler.size import MOST_TRACED_WEIGHTS
@@ -20,7 +20,6 @@ from relucli.guess.floats import function_of
 from relucli.kernel import UNIT_ROUNDOFF
 
 MOST_NODES = 200_000  # T·m = 1.5·slope·length/eps
-SAMPLED_SHARE = 0.995  # of the tolerance, since the slope is measured on samples
 SLOPE_MARGIN = 1 + 1e-6
 
 
