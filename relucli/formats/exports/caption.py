@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from relucli.core.claim.claim import Claim
 from relucli.core.expression.text import to_text
+from relucli.formats.report import printable
 
 TARGET_CHARACTERS = 400
 
@@ -21,7 +22,7 @@ class Caption:
             lines += _claim_lines(self.claim)
         if self.is_fused:
             lines.append("The file's affine steps are multiplied out, in float64.")
-        return ["".join(c if c.isprintable() else "?" for c in line) for line in lines]
+        return [printable(line) for line in lines]
 
 
 def _claim_lines(claim: Claim) -> list[str]:

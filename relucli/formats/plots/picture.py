@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from relucli.errors import BadInput
 from relucli.formats.files import STANDARD, Place, require_writable
+from relucli.formats.report import printable
 
 PAGE_INCHES = 7.0  # the text width of a two-column paper
 
@@ -80,4 +81,4 @@ def literal(text: str, limit: int = 24) -> str:
     cost in \$ or \$
     """
     short = text if len(text) <= limit else text[: limit - 1] + "…"
-    return "".join(c if c.isprintable() else "\ufffd" for c in short).replace("$", r"\$")
+    return printable(short).replace("$", r"\$")
