@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from relucli.api.eval import evaluate
+from relucli.api.eval import outputs_of_file
 from relucli.api.subject import input_names_of
 from relucli.arrays import Floats
 from relucli.core.claim.parse import name_list
@@ -22,7 +22,7 @@ def call_model(data: bytes, inputs: Sequence[Any], extrapolate: bool) -> Floats:
     file = _open(data)
     count, outputs = file.graph.inputs, file.graph.outputs
     if len(inputs) == 1 and hasattr(inputs[0], "columns"):  # a data frame, matched by name
-        return evaluate(file, inputs[0], None, extrapolate)
+        return outputs_of_file(file, inputs[0], None, extrapolate)
     try:
         arrays = np.broadcast_arrays(*inputs, subok=True)
     except ValueError as error:
@@ -39,4 +39,4 @@ def call_model(data: bytes, inputs: Sequence[Any], extrapolate: bool) -> Floats:
             f"the network has {count} input(s) ({name_list(input_names_of(file))}); give an array "
             f"for each, or rows of shape [N, {count}]"
         )
-    return evaluate(file, rows, None, extrapolate).reshape(shape)[()]
+    return outputs_of_file(file, rows, None, extrapolate).reshape(shape)[()]

@@ -68,14 +68,14 @@ def require_within(error: float, eps: Fraction, network: Network) -> None:
         )
 
 
-def require_moderate(rows: Floats) -> None:
+def require_moderate_data(rows: Floats) -> None:
     if not np.abs(rows).max() <= LARGEST / 2:
         raise BadInput(f"the data have numbers beyond {LARGEST / 2:g}; rescale them")
 
 
 def box_around(rows: Floats, names: Sequence[str]) -> Domain:
     """A domain that holds the rows, with a margin for fresh rows from the same source."""
-    require_moderate(rows)
+    require_moderate_data(rows)
     lo, hi = rows.min(axis=0), rows.max(axis=0)
     margin = MARGIN * np.where(hi - lo < SMALLEST, np.maximum(np.abs(lo), 1), hi - lo)
     spans = map(Interval.between, (lo - margin).tolist(), (hi + margin).tolist())

@@ -34,10 +34,10 @@ def eval(
     unless `extrapolate` is set. `x` picks the inputs' columns, by name or by number from 1.
     """
     require_flag("--extrapolate", extrapolate)
-    return evaluate(read_file(model), rows, x, extrapolate)
+    return outputs_of_file(read_file(model), rows, x, extrapolate)
 
 
-def evaluate(file: ModelFile, rows: TableSource, x: Columns, extrapolate: bool) -> Floats:
+def outputs_of_file(file: ModelFile, rows: TableSource, x: Columns, extrapolate: bool) -> Floats:
     parts = _results(file, rows, x, extrapolate)
     return np.concatenate([np.empty((0, file.graph.outputs)), *parts])
 

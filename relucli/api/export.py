@@ -18,7 +18,7 @@ from relucli.formats.exports.c import DEFAULT_NAME, to_c
 from relucli.formats.exports.caption import Caption
 from relucli.formats.exports.json import to_json
 from relucli.formats.exports.lp import to_lp
-from relucli.formats.exports.matrices import to_latex, to_text
+from relucli.formats.exports.matrices import to_latex, to_plain_text
 from relucli.formats.exports.npz import to_npz
 from relucli.formats.files import Place, Source, write_atomic, writes
 from relucli.formats.milp.encode import encode
@@ -77,7 +77,7 @@ def _json(asked: Export) -> str:
 
 
 def _text(asked: Export) -> str:
-    return to_text(_writable(asked.file, "text").network, _caption(asked.file))
+    return to_plain_text(_writable(asked.file, "text").network, _caption(asked.file))
 
 
 def _latex(asked: Export) -> str:

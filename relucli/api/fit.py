@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from relucli.api.columns import Column, Columns, find_columns
-from relucli.api.estimate import box_around, in_dtype, require_moderate, run_network
+from relucli.api.estimate import box_around, in_dtype, require_moderate_data, run_network
 from relucli.api.result import Result, store
 from relucli.arrays import Floats
 from relucli.compiler.draft import Built
@@ -110,7 +110,7 @@ def _read(
         return [*others, last]
 
     table = read_table(data, pick)
-    require_moderate(table.rows)
+    require_moderate_data(table.rows)
     return table.rows[:, :-1], table.rows[:, -1], table.names
 
 

@@ -34,7 +34,7 @@ from relucli.learning.norms import (
 )
 from relucli.options import BUILD_SETTINGS, given_keywords
 
-DEFAULT_EPS = "0.01"
+DEFAULT_RMS_ERROR = "0.01"
 
 
 def norm(
@@ -52,7 +52,7 @@ def norm(
     >>> norm("x^2", radius=3)["f1_norm"]
     12.0
     """
-    error = float(tolerance(DEFAULT_EPS if eps is None else eps))
+    error = float(tolerance(DEFAULT_RMS_ERROR if eps is None else eps))
     if radius is not None and domain is not None:
         raise BadInput("--radius and --domain both set the ball; give one")
     given = given_keywords(parameters, kind_parameters())

@@ -20,8 +20,8 @@ from relucli.formats.plots.colouring import by_part, by_stability
 from relucli.formats.plots.layers import Layers
 from relucli.formats.plots.model import Band, RmsBound, Shown, plot_model
 from relucli.formats.plots.picture import picture_format
-from relucli.formats.plots.typeset import equation, network_class, title_of, tolerance
-from relucli.formats.tables.layout import Header
+from relucli.formats.plots.typeset import equation, network_class, title_of, tolerance_text
+from relucli.formats.tables.types import Header
 from relucli.guess.break_points import break_points
 from relucli.guess.floats import evaluate
 from relucli.guess.slopes import affordable_pieces
@@ -70,7 +70,7 @@ def plot(
     title, claim = "".join(sizes), file.claim
     if claim and claim.outputs and len(chosen) == 1:
         only, outputs = claim.outputs[chosen[0]], [replace(outputs[0], title="")]
-        title = title_of(equation(only), *sizes, tolerance(claim, only))
+        title = title_of(equation(only), *sizes, tolerance_text(claim, only))
     peaks = _points_of_peak_error(relu_model, box)
     with np.errstate(all="ignore"):
         picture = plot_model(outputs, box, layers, title, peaks, format)
@@ -114,7 +114,7 @@ def _output_to_show(file: ModelFile, index: int, box: Domain, verdict: Verdict |
     def target(rows: Floats) -> Floats:
         return evaluate([output.target], box.columns(rows))[0]
 
-    title = title_of(equation(output), tolerance(claim, output))
+    title = title_of(equation(output), tolerance_text(claim, output))
     shown = Shown(name, title, network, target)
     if verdict and claim.norm == "max":
         return replace(shown, band=_band(claim, index, verdict))

@@ -13,12 +13,13 @@ from relucli.core.claim.claim import Claim
 from relucli.core.claim.parse import LARGEST, SMALLEST
 from relucli.decimals import rounded_down
 from relucli.errors import BadInput, RelucliError, Shortfall, Undecided, Unmet
+from relucli.options import option_name
 from relucli.progress import announce
 
 NEAR = 9  # a tolerance is at most this times one that fails
 MOST_TRIALS = 12  # in search of one tolerance, or one limit
 FEW_NEURONS = 2000  # the least width is looked for only among networks as quick to build as this
-LEAST_ROUNDINGS = 4  # of the output's own size, that nearly every network has
+OUTPUT_ROUNDINGS = 4  # of the output's own size, that nearly every network has
 ABSOLUTE_PARTS = (1e-6, 1e-4, 1e-2)  # of the largest |f|, to try as --eps beside --rel-eps
 GROUP_WIDTHS = (256, 1024)  # for a network that is too wide to store
 
@@ -61,7 +62,7 @@ def _message(cause: str, ways: list[Changes], aside: str) -> str:
 
 def _words(changes: Changes) -> str:
     values = (f"{v:g}" if isinstance(v, float) else v for v in changes.values())
-    return " ".join(f"--{k.replace('_', '-')} {v}" for k, v in zip(changes, values, strict=True))
+    return " ".join(f"{option_name(k)} {v}" for k, v in zip(changes, values, strict=True))
 
 
 def _suggested_tolerances(ways: list[Changes]) -> dict[str, float]:
@@ -175,7 +176,7 @@ class _Adviser:
         """
         claim, dtype = self.request.claim, other.get("dtype", self.request.options.dtype)
         rounding = least_rounding(claim, "float32" if dtype == "float32" else "float64")
-        failed = max(excess if excess < math.inf else 1, LEAST_ROUNDINGS * rounding, 1)
+        failed = max(excess if excess < math.inf else 1, OUTPUT_ROUNDINGS * rounding, 1)
         useless = max(largest_size(claim), NEAR * failed)
         works, stride = math.inf, NEAR
         for trials in range(MOST_TRIALS):

@@ -11,7 +11,7 @@ import numpy as np
 from relucli.arrays import Floats
 from relucli.compiler.calculus.operands import output_range
 from relucli.compiler.layout.carry import CLEARANCE
-from relucli.compiler.layout.clamp import CLAMP_DEPTH, float_below
+from relucli.compiler.layout.clamp import CLAMP_DEPTH
 from relucli.compiler.layout.rules import compose
 from relucli.compiler.layout.weights import (
     amplifiers,
@@ -23,6 +23,7 @@ from relucli.core.claim.claim import Claim
 from relucli.core.claim.hints import Block, Hints
 from relucli.core.network import Layer, Network
 from relucli.errors import Shortfall, Undecided
+from relucli.kernel import float_below
 from relucli.options import Options
 
 THEOREM_WIDTH = 3  # of the theorem's amplifier

@@ -22,7 +22,7 @@ from relucli.compiler.fourier.riesz_selection import (
     whole_ball,
 )
 from relucli.compiler.fourier.riesz_theorem import RieszTheorem
-from relucli.compiler.fourier.terms import ball_program, least_rounding, terms_program
+from relucli.compiler.fourier.terms import ball_program, rounding_of_terms, terms_program
 from relucli.compiler.method import SAMPLED_SHARE, Attempt, Method
 from relucli.compiler.request import Request
 from relucli.compiler.size import MOST_STACKED_WEIGHTS
@@ -126,7 +126,7 @@ class TermsMethod(_SeriesMethod):
                 f"{reached:.3g}",
                 excess=reached / problem.eps,
             )
-        rounding = least_rounding(selection.terms, attempt.dtype)
+        rounding = rounding_of_terms(selection.terms, attempt.dtype)
         if rounding > budget - attempt.is_optional * selection.error:  # spare the proof
             raise Shortfall.of_rounding(attempt.dtype, rounding / budget)
         program = terms_program(selection.terms, self.claim.domain)

@@ -37,7 +37,7 @@ def ball_program(g: RieszSum, domain: Domain, radius: float) -> WaveSumBuilder:
     return _program(terms, domain, max(half_periods(k, Fraction(1, 4)) for k, _, _ in terms))
 
 
-def least_rounding(g: RieszSum, dtype: str) -> float:
+def rounding_of_terms(g: RieszSum, dtype: str) -> float:
     """A low guess at the proof's rounding bound: that of the folds, and that of the last sum."""
     sizes = (np.abs(g.c) + np.abs(g.s)) * g.k.any(axis=1)
     return UNIT_ROUNDOFF[dtype] * float(sizes @ (8 * np.abs(g.k).sum(axis=1) + len(sizes) / 4))

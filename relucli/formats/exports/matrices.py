@@ -29,7 +29,7 @@ _PREAMBLE = r"""\documentclass{article}
 \begin{document}"""
 
 
-def to_text(network: Network, caption: Caption) -> str:
+def to_plain_text(network: Network, caption: Caption) -> str:
     """Every number is exactly the stored one, and the whole is valid Python."""
     lines = [f"# {line}" for line in caption.lines()]
     lines.append(f"# width {network.width}, depth {network.depth}, {network.dtype}")

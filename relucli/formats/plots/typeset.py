@@ -69,7 +69,7 @@ def network_class(network: Network) -> str:
     return rf"$\Upsilon^{{{network.width},{network.depth}}}$, {neurons}"
 
 
-def tolerance(claim: Claim, output: Output) -> str:
+def tolerance_text(claim: Claim, output: Output) -> str:
     terms = [number(output.eps)] if output.eps or not claim.rel_eps else []
     terms += [rf"{number(claim.rel_eps)}\,|\mathrm{{target}}|"] if claim.rel_eps else []
     norm = " in $L^2$" if claim.norm == "l2" else ""
