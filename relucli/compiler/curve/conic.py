@@ -8,7 +8,7 @@ import numpy as np
 from relucli.arrays import Flags, Floats
 from relucli.compiler.curve.arcs import Spline
 from relucli.compiler.curve.corridor import Corridor
-from relucli.compiler.derivation.roles import Role, count_text, gate_role
+from relucli.compiler.derivation.roles import Role, gate_role, number_of
 from relucli.compiler.layout.circuit import Builder, Circuit, Hinges, tidy_sum
 from relucli.compiler.layout.folds import squarer
 
@@ -51,7 +51,7 @@ def conic(
     table = _with_side(np.array(rows), np.ones(1) if twin else signs * signs[0])
     table, base = _with_tail(table, corridor)
     builder = Builder(table.shape[1] + 2 * sum(radices))
-    role = Role("hinges", "polylines that pick the arc", count_text(len(signs), "arc"))
+    role = Role("hinges", "polylines that pick the arc", number_of(len(signs), "arc"))
     hinges = Hinges(builder, builder.t, table[0], base, builder.one, role)
     unit, chord, *forms, side = hinges.polyline(table[1:])
     terms = [chord]

@@ -70,7 +70,7 @@ def from_roles(roles: Roles, neurons: Neurons | None = None, first: int = 0) -> 
 
 
 def polyline_role(lines: int) -> Role:
-    return Role("hinges", "a polyline of u", count_text(lines, "line"))
+    return Role("hinges", "a polyline of u", number_of(lines, "line"))
 
 
 def gate_role() -> Role:
@@ -81,5 +81,5 @@ def radices_text(radices: Sequence[int]) -> str:
     return f"{'radix' if len(radices) == 1 else 'radices'} {', '.join(map(str, radices))}"
 
 
-def count_text(count: int, noun: str) -> str:
+def number_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -22,7 +22,7 @@ import numpy as np
 
 from relucli.arrays import Floats, Ints
 from relucli.compiler.derivation.node import Derivation
-from relucli.compiler.derivation.roles import Role, count_text, from_roles
+from relucli.compiler.derivation.roles import Role, from_roles, number_of
 from relucli.compiler.layout.carry import carrier
 from relucli.compiler.layout.folds import HAT_SLOPE_CHANGES
 from relucli.core.network import Layer, Network
@@ -101,7 +101,7 @@ class Cache:
 
     def derivation(self) -> Derivation:
         count = len(self.shapes)
-        cells, shapes = count_text(self.cells, "cell"), count_text(count, "shape")
+        cells, shapes = number_of(self.cells, "cell"), number_of(count, "shape")
         hinges = Role("hinges", "relu(T*x - j/2)", f"T = {cells}")
         wave, coarse = Role("fold", "u, a triangle wave", cells), Role("hinges", "f1", cells)
         gates = Role("gate", "G, a hat on each cell that has the shape", shapes)

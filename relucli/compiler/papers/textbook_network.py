@@ -13,7 +13,7 @@ from fractions import Fraction
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from relucli.compiler.derivation.roles import Role, count_text
+from relucli.compiler.derivation.roles import Role, number_of
 from relucli.compiler.layout.carry import CLEARANCE
 from relucli.compiler.layout.folds import HAT_KNOTS, HAT_SLOPE_CHANGES, hat
 from relucli.compiler.papers.tape import OpenBlock, Tape, Value
@@ -29,7 +29,7 @@ def _squarer_role(function: str, steps: int, gain: float) -> Role:
     """The whole network's error is `gain` times this part's."""
     error = squaring_error(steps)
     return Role(
-        "squarer", function, count_text(steps, "step"), error=error, contribution=gain * error
+        "squarer", function, number_of(steps, "step"), error=error, contribution=gain * error
     )
 
 

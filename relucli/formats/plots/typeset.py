@@ -5,6 +5,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 from relucli.compiler.derivation.formulas import hat_iterate
+from relucli.compiler.derivation.roles import number_of
 from relucli.core.claim.claim import Claim, Output
 from relucli.core.expression.functions import FUNCTIONS
 from relucli.core.expression.node import Expr, terms_of, walk
@@ -65,7 +66,7 @@ def name_text(name: str) -> str:
 
 
 def network_class(network: Network) -> str:
-    neurons = f"{network.neurons:,} neuron{'s' * (network.neurons != 1)}"
+    neurons = number_of(network.neurons, "neuron")
     return rf"$\Upsilon^{{{network.width},{network.depth}}}$, {neurons}"
 
 
