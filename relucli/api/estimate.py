@@ -37,7 +37,7 @@ def read_shallow(source: Source, verb: str) -> Model:
 
 def run_network(network: Network, rows: Floats) -> Floats:
     """The outputs as onnxruntime computes them, in the network's dtype."""
-    return run(serialize(Model(network)), rows).astype(float)
+    return run(serialize(Model(network)), rows)
 
 
 def worst_rms(misses: Floats) -> float:

@@ -17,7 +17,7 @@ from relucli.core.expression.names import (
     is_function,
     takes_one_argument,
 )
-from relucli.core.expression.node import Expr, call, const, linear, substitute, var
+from relucli.core.expression.node import Expr, call, const, linear, var
 from relucli.core.expression.parse import parse, typed_variables
 from relucli.core.expression.shorthand import CONSTANTS
 from relucli.core.expression.tokens import tokens
@@ -168,7 +168,7 @@ def read_polynomial(coeffs: str | Sequence[Number] = (), inputs: Sequence[str] =
 def read_sawtooth(n: int = 1, inputs: Sequence[str] = ()) -> Target:
     from relucli.compiler.papers.sawtooth import sawtooth_target
 
-    (teeth,) = substitute([sawtooth_target(n)], {var("x"): _sole_input(inputs)})
+    teeth = sawtooth_target(n, _sole_input(inputs).value)
     return Target((teeth,), default_range="0:1", kind=Sawtooth(n))
 
 

@@ -25,7 +25,7 @@ class Kind:
 
     def with_parameters(self, request: "Request", **parameters: Any) -> "Request":
         """The request with other values for this kind's own options, for the advice to try."""
-        return replace(request, kind=replace(self, **parameters))
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from relucli.compiler.derivation.node import neurons_of
 from relucli.core.claim.claim import Claim
 from relucli.core.claim.hints import MOST_JOINT_VALUES, Block, Hints, Step, T, block_value
 from relucli.core.expression.node import substitute, var
@@ -23,7 +24,7 @@ def one_joint_block(network: Network, claim: Claim, tolerances: Sequence[float])
     inputs = [var(name) for name in claim.domain.names]
     blocks = [Block(Step(T, x), 0, (), (), 0.0, slope=1.0) for x in inputs]
     targets = substitute(claim.targets, {x: block_value(k) for k, x in enumerate(inputs)})
-    neurons, last = tuple(tuple(range(each.size)) for each in network.hidden), network.layers[-1]
+    neurons, last = neurons_of(network), network.layers[-1]
     unread = [(0.0,) * len(each) for each in neurons[:-1]]
     for target, taps, offset, tolerance in zip(
         targets, last.weight.tolist(), last.bias.tolist(), tolerances, strict=True

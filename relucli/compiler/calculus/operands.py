@@ -9,6 +9,7 @@ import numpy as np
 from relucli.arrays import Floats
 from relucli.compiler.calculus.joint_hints import one_joint_block, stated_bounds
 from relucli.compiler.calculus.relu_hints import block_for_each_relu
+from relucli.compiler.derivation.node import neurons_of
 from relucli.compiler.layout.rules import Place, compose
 from relucli.core.claim.claim import Claim, Model, Output
 from relucli.core.claim.domain import Domain
@@ -83,10 +84,8 @@ def one_block(network: Network, claim: Claim) -> Hints:
         block = Block(step, 0, (), (), line.bias.item(), slope=line.weight.item())
     else:
         tapped = Tapped.of(network)
-        neurons = tuple(tuple(range(layer.size)) for layer in network.hidden)
-        block = Block(
-            step, 0, neurons, tuple(tuple(t.tolist()) for t in tapped.taps), tapped.offset
-        )
+        taps = tuple(tuple(each.tolist()) for each in tapped.taps)
+        block = Block(step, 0, neurons_of(network), taps, tapped.offset)
     return Hints((block,), (block_value(0),))
 
 

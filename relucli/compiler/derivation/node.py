@@ -102,5 +102,5 @@ def rule_by_depth(depth: int) -> str:
     return "network" if depth > 1 else "hinges" if depth else "affine"
 
 
-def shorten(text: str, limit: int = FUNCTION_CHARACTERS) -> str:
-    return text if len(text) <= limit else text[: limit - 3] + "..."
+def shorten(text: str) -> str:
+    return text if len(text) <= FUNCTION_CHARACTERS else text[: FUNCTION_CHARACTERS - 3] + "..."

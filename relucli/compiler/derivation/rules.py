@@ -62,8 +62,7 @@ def filling(network: Network, node: Derivation) -> Derivation:
 
 
 def leaf_of_layers(network: Network, first: int, end: int, rule: str, function: str) -> Derivation:
-    own = tuple(tuple(range(layer.size)) for layer in network.hidden[first:end])
-    return Derivation(rule, first, own, function=function)
+    return Derivation(rule, first, neurons_of(network)[first:end], function=function)
 
 
 def clamp_leaf(network: Network, first: int, end: int) -> Derivation:
