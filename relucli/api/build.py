@@ -13,10 +13,10 @@ from relucli.compiler.request import Request
 from relucli.compiler.target import Target
 from relucli.core.claim.claim import Claim
 from relucli.core.claim.domain import Domain
-from relucli.core.claim.parse import DomainLike, Number, make_claim
+from relucli.core.claim.parse import DomainLike, make_claim
 from relucli.errors import BadInput
 from relucli.formats.files import Place, Source, writes
-from relucli.options import BUILD_SETTINGS, ClaimOptions, given_keywords
+from relucli.options import BUILD_SETTINGS, ClaimOptions, Number, given_keywords
 
 
 @writes("onnx")

@@ -13,12 +13,12 @@ from relucli.compiler.driver import compile_request
 from relucli.compiler.request import Request
 from relucli.core.arithmetic.balls import float_bounds
 from relucli.core.claim.claim import Model
-from relucli.core.claim.parse import LARGEST, SMALLEST, DomainLike, Number, exact, tolerance
+from relucli.core.claim.parse import LARGEST, SMALLEST, DomainLike, exact, tolerance
 from relucli.core.expression.node import Expr, const
 from relucli.errors import BadInput, Unmet
 from relucli.formats.files import STANDARD, Place, Source, is_path, name_of, writes
 from relucli.formats.onnx.read import read_file
-from relucli.options import LAYOUTS, Options, comma_list, require_choice, require_count
+from relucli.options import LAYOUTS, Number, Options, comma_list, require_choice, require_count
 from relucli.progress import announce
 
 

@@ -14,13 +14,13 @@ from relucli.compiler.driver import compile_request
 from relucli.compiler.request import Kind, ReluModel
 from relucli.compiler.target import Target
 from relucli.core.claim.claim import Model
-from relucli.core.claim.parse import DomainLike, Number
+from relucli.core.claim.parse import DomainLike
 from relucli.errors import BadInput
 from relucli.formats.files import Place, Source, writes
 from relucli.formats.onnx.read import ModelFile, read_file
 from relucli.formats.onnx.runtime import run
 from relucli.formats.onnx.write import serialize
-from relucli.options import CONVERT_SETTINGS, given_keywords, option_name
+from relucli.options import CONVERT_SETTINGS, Number, given_keywords, option_name
 
 
 @writes("onnx")

@@ -11,7 +11,7 @@ from typing import Any
 from relucli.api.subject import input_names_of
 from relucli.api.term import prove_band, require_inside, term_of
 from relucli.core.claim.domain import Domain
-from relucli.core.claim.parse import Number, name_list, tolerance
+from relucli.core.claim.parse import name_list, tolerance
 from relucli.core.expression.interval import Interval
 from relucli.errors import BadInput
 from relucli.formats.files import Source, about, is_path, name_of
@@ -21,7 +21,7 @@ from relucli.formats.milp.program import Milp
 from relucli.formats.milp.pyomo import PyomoModel
 from relucli.formats.onnx.load import load, read_source
 from relucli.formats.onnx.read import ModelFile, read_file
-from relucli.options import require_flag
+from relucli.options import Number, require_flag
 
 Host = HighsModel | PyomoModel
 HOSTS: dict[tuple[str, str], type[Host]] = {

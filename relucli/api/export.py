@@ -11,7 +11,7 @@ from relucli.api.subject import domain_of, input_names_of, output_names_of, requ
 from relucli.api.term import prove_band, ranges_on, require_inside, term_of
 from relucli.core.claim.claim import Model
 from relucli.core.claim.domain import Domain
-from relucli.core.claim.parse import DomainLike, Number
+from relucli.core.claim.parse import DomainLike
 from relucli.core.fused import fusing_gap
 from relucli.errors import BadInput, Undecided
 from relucli.formats.exports.c import DEFAULT_NAME, to_c
@@ -24,7 +24,7 @@ from relucli.formats.files import Place, Source, write_atomic, writes
 from relucli.formats.milp.encode import encode
 from relucli.formats.onnx.read import ModelFile, read_file
 from relucli.guess.slopes import corners
-from relucli.options import require_choice, require_flag
+from relucli.options import Number, require_choice, require_flag
 
 MOST_WRITTEN_WEIGHTS = 20_000_000  # in a text that holds them all, zeros included
 MOST_TYPESET_WIDTH, MOST_TYPESET_DEPTH = 64, 500

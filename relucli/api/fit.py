@@ -10,7 +10,7 @@ from relucli.api.result import Result, store
 from relucli.arrays import Floats
 from relucli.compiler.draft import Built
 from relucli.core.claim.claim import Claim
-from relucli.core.claim.parse import Number, input_names, tolerance
+from relucli.core.claim.parse import input_names, tolerance
 from relucli.errors import BadInput
 from relucli.formats.files import Place, writes
 from relucli.formats.tables.read import TableSource, read_table, table_name
@@ -18,7 +18,7 @@ from relucli.formats.tables.types import Header, identifier
 from relucli.learning.fit import MOST_INPUTS, MOST_NEURONS, fit_network
 from relucli.learning.rows import rms
 from relucli.learning.shallow import outputs_of
-from relucli.options import DTYPES, require_choice, require_count
+from relucli.options import DTYPES, Number, require_choice, require_count
 
 FEWEST_ROWS = 5  # with fewer, a fifth cannot be held back
 

@@ -15,11 +15,11 @@ from relucli.api.targets import read_target
 from relucli.compiler.curve.method import floor_of
 from relucli.compiler.target import Target
 from relucli.core.arithmetic.balls import nearest_float
-from relucli.core.claim.parse import DomainLike, Number, exact, tolerance
+from relucli.core.claim.parse import DomainLike, exact, tolerance
 from relucli.errors import BadInput, RelucliError, Undecided
 from relucli.formats.files import OpenFile, Place, is_standard, read_bytes, writes
 from relucli.formats.plots.curves import curves, measures_for
-from relucli.options import METHODS, comma_list, option_name, require_choice
+from relucli.options import METHODS, Number, comma_list, option_name, require_choice
 from relucli.progress import announce
 
 DEFAULT_TOLERANCES = ("1e-1", "1e-2", "1e-3", "1e-4", "1e-5", "1e-6")

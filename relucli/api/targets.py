@@ -10,7 +10,7 @@ from typing import Any
 from relucli.api.kinds import KINDS, kind_parameters
 from relucli.compiler.request import Sawtooth
 from relucli.compiler.target import Target
-from relucli.core.claim.parse import DomainLike, Number, domain_entries, exact
+from relucli.core.claim.parse import DomainLike, domain_entries, exact
 from relucli.core.expression.names import (
     RESERVED,
     intended_function,
@@ -22,7 +22,7 @@ from relucli.core.expression.parse import parse, typed_variables
 from relucli.core.expression.shorthand import CONSTANTS
 from relucli.core.expression.tokens import tokens
 from relucli.errors import BadInput
-from relucli.options import BUILD_SETTINGS, comma_list, option_name
+from relucli.options import BUILD_SETTINGS, Number, comma_list, option_name
 
 MOST_COEFFICIENTS = 1000
 _OPTIONS_OF_OTHER_PROGRAMS = ("-v", "-V", "-q")  # also the negatives of variables

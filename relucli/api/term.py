@@ -5,12 +5,13 @@ import numpy as np
 from relucli.api.subject import output_names_of
 from relucli.core.claim.claim import Model
 from relucli.core.claim.domain import Domain
-from relucli.core.claim.parse import Number, tolerance
+from relucli.core.claim.parse import tolerance
 from relucli.core.network import Network
 from relucli.errors import BadInput, Undecided
 from relucli.formats.milp.term import Allowance, MilpTerm
 from relucli.formats.onnx.read import ModelFile
 from relucli.kernel import Certificate, Ranges, neuron_ranges, prove
+from relucli.options import Number
 from relucli.progress import announce
 
 UNCLAIMED_SHARE = 1e-3  # of an output's range: what a solver may be off by, if no claim says
