@@ -65,7 +65,7 @@ FALSE = [
 
 
 def holds(target, output, lines, checked=()):
-    return same_function(program(*lines), [expr(output)], [expr(target)], checked)
+    return constant_differences(program(*lines), [expr(output)], [expr(target)], checked) == [0]
 
 
 @pytest.mark.parametrize("case", TRUE, ids=lambda case: case[0])

@@ -202,5 +202,5 @@ def test_many_inputs_need_no_quadratics():
 def test_a_block_is_bounded_for_arguments_that_are_off():
     network = Network((Layer([[1, -2]], [5]), Layer([[3]], [0])))
     runs = Runs("float64", argument_error=np.array([0.01, 0.02]), first_noise=np.array([0.001]))
-    verdict = search.prove_boxes(network, claim_of(["3*(x - 2*y + 5)"], 1), runs=runs)
-    assert 0.153 <= verdict.error_bound < 0.15301
+    [deviation] = search.largest_deviation(network, claim_of(["x"], 1).domain, runs, np.zeros(1))
+    assert 0.153 <= deviation < 0.15301

@@ -27,13 +27,13 @@ def bounds_over(
     return bottom_up(roots, lambda node, args: node_bounds(node, args, sliver), known)
 
 
-def bounds_at(expr: Expr, point: Mapping[str, float | Fraction], sliver: float = 0) -> Bounds:
+def bounds_at(expr: Expr, point: Mapping[str, float | Fraction]) -> Bounds:
     """Bounds at most two floats apart, if any precision gives them. Raises `Undefined`."""
     for bits in PRECISIONS:
         with precise(bits):
             try:
                 box = {name: hull(to_ball(value)) for name, value in point.items()}
-                [bounds] = bounds_over([expr], box, sliver)
+                [bounds] = bounds_over([expr], box)
             except Undefined as trouble:
                 if trouble.certain or bits == PRECISIONS[-1]:
                     raise

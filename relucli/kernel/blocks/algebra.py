@@ -22,16 +22,9 @@ from relucli.kernel.blocks.products import Products
 from relucli.kernel.blocks.rules import Translator
 
 
-def same_function(
-    steps: Sequence[Step],
-    outputs: Sequence[Expr],
-    targets: Sequence[Expr],
-    checked: Collection[int] = (),
-) -> bool:
+def same_function(steps: Sequence[Step], outputs: Sequence[Expr], targets: Sequence[Expr]) -> bool:
     """True only if each target has a value, and equals its output, wherever all steps have values
     as they are written, with no limit taken and nothing clipped.
-
-    The steps in `checked` must also have such values wherever the targets have theirs.
 
     >>> from relucli.core.expression.node import var
     >>> x, y = var("x"), var("y")
@@ -39,7 +32,7 @@ def same_function(
     >>> same_function(squares, [(block_value(0) - block_value(1)) / 4], [x * y])
     True
     """
-    return constant_differences(steps, outputs, targets, checked) == [0] * len(targets)
+    return constant_differences(steps, outputs, targets) == [0] * len(targets)
 
 
 def constant_differences(
@@ -52,6 +45,7 @@ def constant_differences(
 ) -> list[Fraction] | None:
     """output − target for each, if all are proved to be rational constants.
 
+    The steps in `checked` must have values, as they are written, wherever the targets have theirs.
     With a `domain`, it is proved only there. With `allow_limits` too, a part of it that has no
     interior may be left out, as for x·y/y.
     """

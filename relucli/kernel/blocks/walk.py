@@ -30,7 +30,6 @@ from relucli.progress import announce
 class BlockBounds:
     errors: tuple[ErrorBound, ...]  # output − the hints' expression for it
     ranges: Ranges
-    blocks: tuple[ErrorBound, ...]  # each block's computed value − its true one
 
 
 class Walk:
@@ -77,7 +76,6 @@ class Walk:
         return BlockBounds(
             tuple(errors),
             sharpen(ranges, self.network.hidden, self.program.domain.outer),
-            tuple(self.slices[k].error for k in range(len(self.hints.blocks))),
         )
 
     def _advance(

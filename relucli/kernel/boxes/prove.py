@@ -132,14 +132,12 @@ def _join(parts: list[_BoundedBoxes]) -> _BoundedBoxes:
 
 
 @np.errstate(all="ignore")
-def prove_boxes(
-    network: Network, claim: Claim, effort: float = 1, runs: Runs | None = None
-) -> Verdict:
+def prove_boxes(network: Network, claim: Claim, effort: float) -> Verdict:
     """Cut the worst boxes until all meet the claim, one cannot, or the budget runs out.
 
     `effort` multiplies the budget. The cuts do not depend on it, so more effort proves more.
     """
-    runs, nodes = runs or Runs(network.dtype), walk(claim.targets)
+    runs, nodes = Runs(network.dtype), walk(claim.targets)
     work = _work_per_box(network) + sum(NODE_WORK + 20 * len(node.args) for node in nodes)
     work *= 1 + 2 * min(len(stairs_of(claim.targets)), MOST_STAIRS)  # they go case by case
     budget = effort * min(MOST_BOXES, WORK // work)
