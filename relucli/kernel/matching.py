@@ -13,18 +13,17 @@ import numpy as np
 
 from relucli.arrays import Floats
 from relucli.core.arithmetic.balls import float_bounds
-from relucli.core.arithmetic.directed import rounded_weights
+from relucli.core.arithmetic.directed import U, rounded_weights
 from relucli.core.claim.claim import Claim
 from relucli.core.expression.node import Expr, walk
 from relucli.core.network import Network
 from relucli.kernel.boxes.prove import network_ranges
 from relucli.kernel.boxes.zonotopes import rounding_bound
-from relucli.kernel.rounding import UNIT_ROUNDOFF, above, below, up
+from relucli.kernel.rounding import above, below, up
 from relucli.kernel.verdict import ErrorBound, Ranges, Verdict, judge
 
 MOST_MATCHED = 4096  # ReLUs in the targets, and neurons; the forms are held as a dense matrix
 NEAR = 2.0**-16  # of the size of a form's terms: above float32's rounding of its weights
-UNIT = UNIT_ROUNDOFF["float64"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,14 +56,14 @@ class _Atoms:
     def combine(self, weight: Floats, values: _Linear) -> _Linear:
         """weight·values. Each weight may itself be a rounding of the one that is meant."""
         magnitude, terms = np.abs(weight), weight.shape[1]
-        rounding = 2 * (terms + 2) * UNIT * up(np.abs(values.weight) @ self.size)
+        rounding = 2 * (terms + 2) * U * up(np.abs(values.weight) @ self.size)
         underflow = terms * np.finfo(float).tiny * up(self.size.sum())
         error = up(magnitude @ up(values.error + rounding) + underflow)
         return _Linear(weight @ values.weight, error)
 
     def bounds(self, values: _Linear) -> tuple[Floats, Floats]:
         plus, minus = np.maximum(values.weight, 0), np.minimum(values.weight, 0)
-        rounding = 2 * (len(self.low) + 2) * UNIT * ((plus - minus) @ self.size)
+        rounding = 2 * (len(self.low) + 2) * U * ((plus - minus) @ self.size)
         margin = up(values.error + rounding)
         low, high = plus @ self.low + minus @ self.high, plus @ self.high + minus @ self.low
         return below(low, margin), above(high, margin)

@@ -13,9 +13,9 @@ from functools import cached_property
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.core.arithmetic.directed import U
 from relucli.guess.hulls import few_of, hull_slopes
 from relucli.kernel.blocks.affine import Affine
-from relucli.kernel.blocks.wires import UNIT
 from relucli.kernel.rounding import UNDERFLOW, above, up
 
 MOST_LINES = 96
@@ -77,18 +77,18 @@ def envelope_of(line: Affine, values: Sequence[Cells], slopes: Floats | float = 
     guessed = np.concatenate([[], *(np.sign(weight) * cells.slopes for weight, cells in terms)])
     s = np.unique(np.r_[0, slopes, few_of(guessed[np.abs(guessed) < 2.0**40], MOST_LINES)])
     # The exact weights lie within `radius` and a rounding of the floats, which moves t by `drift`.
-    drift = up(line.radius + UNIT * abs(line.constant))
+    drift = up(line.radius + U * abs(line.constant))
     total, sizes = -s * line.constant, np.abs(s * line.constant)
     for weight, cells in terms:
-        inexact = up(line.radius + UNIT * abs(weight))
+        inexact = up(line.radius + U * abs(weight))
         drift = up(drift + inexact * cells.magnitude)
         part = abs(weight) * cells.intercepts(np.sign(weight) * s)
         extra = inexact * cells.size.max()
         total, sizes = total + part + extra, sizes + np.abs(part) + extra
-    intercepts = above(total, up((2 * len(terms) + 4) * UNIT * sizes + np.abs(s) * drift))
+    intercepts = above(total, up((2 * len(terms) + 4) * U * sizes + np.abs(s) * drift))
     return Envelope(s, np.nan_to_num(intercepts, nan=np.inf, posinf=np.inf, neginf=np.inf))
 
 
 def _above_lines(intercepts: Floats, rise: Floats) -> Floats:
     """Upper bounds on intercept + rise, where the rise is a rounded product."""
-    return intercepts + rise + (4 * UNIT * (np.abs(intercepts) + np.abs(rise)) + UNDERFLOW)
+    return intercepts + rise + (4 * U * (np.abs(intercepts) + np.abs(rise)) + UNDERFLOW)

@@ -12,6 +12,7 @@ from functools import lru_cache
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.core.arithmetic.directed import U
 from relucli.core.claim.claim import Claim, Output
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.hints import Block
@@ -21,7 +22,7 @@ from relucli.guess.mixtures import mixing_matrix
 from relucli.kernel.blocks.affine import WrongHints
 from relucli.kernel.blocks.envelopes import Cells
 from relucli.kernel.blocks.slices import Slice
-from relucli.kernel.blocks.wires import UNIT, Form, Symbols, combination
+from relucli.kernel.blocks.wires import Form, Symbols, combination
 from relucli.kernel.boxes.prove import largest_deviation, network_ranges, prove_boxes
 from relucli.kernel.boxes.zonotopes import Runs
 from relucli.kernel.rounding import LARGEST_MAGNITUDE, UNDERFLOW, above, below, require_moderate, up
@@ -161,7 +162,7 @@ class JointOutputs:
         row = np.array([weights.get(neuron, 0.0) for neuron in self.neurons])
         scales = row @ self._mixing
         require_moderate(scales)
-        lost = 2 * (len(scales) + 1) * UNIT * (np.abs(scales) @ np.abs(self.taps)) + UNDERFLOW
+        lost = 2 * (len(scales) + 1) * U * (np.abs(scales) @ np.abs(self.taps)) + UNDERFLOW
         form = Form(dict(zip(self.symbols, scales.tolist(), strict=True)))
         form.add_rounding(float((np.abs(row - scales @ self.taps) + lost) @ self.sizes))
         symbols.measure(form)

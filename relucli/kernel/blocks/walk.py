@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from relucli.arrays import Floats
+from relucli.core.arithmetic.directed import U
 from relucli.core.claim.hints import Hints
 from relucli.core.network import Layer, Network
 from relucli.errors import Undecided
@@ -19,7 +20,7 @@ from relucli.kernel.blocks.joint import JointOutputs, enter, prove_joint
 from relucli.kernel.blocks.slices import Entry, Slice, Slicer
 from relucli.kernel.blocks.stages import LayerHints, stages_of
 from relucli.kernel.blocks.steps import BoundedSteps
-from relucli.kernel.blocks.wires import UNIT, Form, Symbols, combination
+from relucli.kernel.blocks.wires import Form, Symbols, combination
 from relucli.kernel.rounding import UNDERFLOW, above, below, input_error, step_error, up
 from relucli.kernel.signs import sharpen
 from relucli.kernel.verdict import ErrorBound, Ranges
@@ -167,7 +168,7 @@ class Walk:
         total = 0.0
         for neuron in sorted(weights.keys() | taps.keys()):
             wanted = scale * taps.get(neuron, 0.0)
-            gap = abs(weights.get(neuron, 0.0) - wanted) + UNIT * abs(wanted) + UNDERFLOW
+            gap = abs(weights.get(neuron, 0.0) - wanted) + U * abs(wanted) + UNDERFLOW
             total += gap * self.sizes[neuron]
         return total
 
@@ -264,10 +265,10 @@ class Walk:
         column = first.weight[:, source] / (first.weight[lead, source] * scale)
         fitted = np.outer(column * scale, first.weight[lead])
         # Either of the two products in `fitted` may have underflowed.
-        lost = 2 * UNIT * np.abs(fitted) + UNDERFLOW * (1 + np.abs(first.weight[lead]))
+        lost = 2 * U * np.abs(fitted) + UNDERFLOW * (1 + np.abs(first.weight[lead]))
         misfit = (np.abs(first.weight - fitted) + lost) @ magnitude
         bias = first.bias + column * centre
-        noise = up(rounding + misfit + UNIT * (np.abs(bias) + np.abs(column * centre)))
+        noise = up(rounding + misfit + U * (np.abs(bias) + np.abs(column * centre)))
         error = up(radius + argument.noise)
         if not np.isfinite([error, *noise]).all():
             raise WrongHints("a block's argument overflows")

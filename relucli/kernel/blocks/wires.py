@@ -7,10 +7,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from relucli.core.arithmetic.directed import U
 from relucli.errors import Undecided
-from relucli.kernel.rounding import LARGEST_MAGNITUDE, UNDERFLOW, UNIT_ROUNDOFF, up
-
-UNIT = UNIT_ROUNDOFF["float64"]
+from relucli.kernel.rounding import LARGEST_MAGNITUDE, UNDERFLOW, up
 
 
 @dataclass(slots=True, eq=False)
@@ -41,7 +40,7 @@ def combination(terms: Sequence[tuple[float, Form]], constant: float = 0.0) -> F
         noise += magnitude * form.noise
         rounding += magnitude * form.rounding
     result = Form({s: w for s, w in weights.items() if w}, constant, noise, rounding, up(size))
-    result.add_rounding((len(terms) + 3) * UNIT * size + UNDERFLOW * LARGEST_MAGNITUDE)
+    result.add_rounding((len(terms) + 3) * U * size + UNDERFLOW * LARGEST_MAGNITUDE)
     return result
 
 
@@ -67,5 +66,5 @@ class Symbols:
             spread += abs(weight) * self.radii[symbol]
         form.size = up(offsets + spread)
         # The spread is not inflated as the noise is, or a wire that touches 0 would seem to dip.
-        rounding = (len(form.weights) + 2) * UNIT * form.size if form.weights else 0.0
+        rounding = (len(form.weights) + 2) * U * form.size if form.weights else 0.0
         return centre, spread + up(form.noise + rounding)
