@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from relucli.core.claim.claim import Claim
-from relucli.core.claim.parse import input_names, name_list
+from relucli.core.claim.parse import input_names, inputs_of, name_list
 from relucli.errors import BadInput
 from relucli.formats.tables.types import Header, excerpt
 
@@ -26,7 +26,7 @@ def input_columns(header: Header, inputs: int, claim: Claim | None, x: Columns =
 
     Position holds only if the table has no header, or the model has no names of its own.
     """
-    names = claim.domain.names if claim else input_names(inputs)
+    names = inputs_of(claim, inputs)
     wanted = name_list(names)
     if chosen := find_columns(header, x, "--x"):
         if len(chosen) != inputs:

@@ -130,7 +130,7 @@ def _points(
     """Where the model is used: at the rows of `data`, in `domain`, or in the domain it stores."""
     if data is not None:
         rows, columns = _read_inputs(data, x, model)
-        around = box_around(rows, inputs_of(model))
+        around = box_around(rows, inputs_of(model.claim, model.network.inputs))
         return around, Points.among(rows, neurons, rng), {"columns": columns}
     if not (box := model_domain(model.claim, model.network.inputs, domain)):
         raise BadInput(

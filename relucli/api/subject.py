@@ -5,7 +5,7 @@ from dataclasses import replace
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import (
     DomainLike,
-    input_names,
+    inputs_of,
     model_domain,
     output_names,
 )
@@ -24,7 +24,7 @@ def without_damaged_claim(file: ModelFile, notes: list[str]) -> ModelFile:
 
 
 def input_names_of(file: ModelFile) -> tuple[str, ...]:
-    return file.claim.domain.names if file.claim else input_names(file.graph.inputs)
+    return inputs_of(file.claim, file.graph.inputs)
 
 
 def output_names_of(file: ModelFile) -> tuple[str, ...]:

@@ -153,7 +153,7 @@ def _input_names(models: Sequence[Model], asked: DomainLike) -> tuple[str, ...]:
     named, _ = domain_entries(asked)
     if len(named) > widest.network.inputs and len(models) > 1:
         return make_domain(asked, []).names
-    return inputs_of(widest)
+    return inputs_of(widest.claim, widest.network.inputs)
 
 
 def matching(own: Sequence[str], names: Sequence[str]) -> list[int] | None:

@@ -12,7 +12,7 @@ from flint import arb
 from relucli.core.arithmetic.arb_tools import precise
 from relucli.core.arithmetic.balls import bounds_over, float_bounds
 from relucli.core.arithmetic.bounds import Undefined, hull
-from relucli.core.claim.claim import Claim, Model, Output
+from relucli.core.claim.claim import Claim, Output
 from relucli.core.claim.domain import Domain
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr, bottom_up, const, rebuild, walk
@@ -195,8 +195,9 @@ def input_names(count: int) -> tuple[str, ...]:
     return ("x",) if count == 1 else tuple(f"x{i + 1}" for i in range(count))
 
 
-def inputs_of(model: Model) -> tuple[str, ...]:
-    return model.claim.domain.names if model.claim else input_names(model.network.inputs)
+def inputs_of(claim: Claim | None, count: int) -> tuple[str, ...]:
+    """The names of a model's inputs: its claim's, if it has one."""
+    return claim.domain.names if claim else input_names(count)
 
 
 def output_names(count: int, inputs: Sequence[str]) -> tuple[str, ...]:
@@ -234,7 +235,7 @@ def model_domain(claim: Claim | None, inputs: int, asked: DomainLike) -> Domain 
     """Where a model is taken: as asked, or else as its claim says. Stored names are kept."""
     if asked is None:
         return claim.domain if claim else None
-    names = claim.domain.names if claim else input_names(inputs)
+    names = inputs_of(claim, inputs)
     domain = domain_for_inputs(asked, names)
     if claim and domain.names != names:
         raise BadInput(f"--domain must name the file's inputs ({name_list(names)}), or none")

@@ -151,7 +151,7 @@ def _is_zero(expr: Expr, box: dict[str, Bounds]) -> bool:
 def range_within(expr: Expr, domain: Domain, avoiding: float | None = None) -> tuple[float, float]:
     """Bounds, which are infinite unless the expression is proved to have a value everywhere.
 
-    The domain is subdivide further only if they are infinite, or hold the number to be avoided.
+    The domain is subdivided further only if they are infinite, or hold the number to be avoided.
     """
     if not expr.variables:
         [(low, high)] = box_range([expr], {})
