@@ -71,7 +71,7 @@ KINDS = {
     ),
     "spec": KindOfTarget("api.spec_target:read_spec_target", "FILE", takes_file=True),
     "table": KindOfTarget(
-        "api.targets:read_table_target",
+        "api.table_target:read_table_target",
         "FILE",
         {
             "x": Setting("the input column.  [default: the first]", metavar="COLUMN"),

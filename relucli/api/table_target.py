@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from relucli.api.columns import Column, Columns, find_columns
+from relucli.compiler.target import Target
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import make_interval, output_names
-from relucli.core.expression.node import Expr, apply, const, var
+from relucli.core.expression.node import apply, const, var
 from relucli.core.expression.polyline import Polyline
 from relucli.errors import BadInput
 from relucli.formats.files import about
@@ -16,14 +17,12 @@ from relucli.formats.tables.read import TableSource, read_table, table_name
 from relucli.formats.tables.types import Header, Table, identifier
 
 
-def table_targets(
-    source: TableSource, x: Column | None = None, y: Columns = ()
-) -> tuple[dict[str, Expr], Domain]:
-    """A polyline for each output column, and the range of the input column.
+def read_table_target(source: TableSource, x: Column | None = None, y: Columns = ()) -> Target:
+    """A polyline for each output column, on the range of the input column.
 
-    >>> targets, domain = table_targets(b"Temp (C),volts\\n20,1.5\\n0,1\\n")
-    >>> list(targets), domain.names, domain.outer.tolist()
-    (['volts'], ('Temp_C',), [[0.0], [20.0]])
+    >>> target = read_table_target(b"Temp (C),volts\\n20,1.5\\n0,1\\n")
+    >>> target.names, target.domain.names, target.domain.outer.tolist()
+    (('volts',), ('Temp_C',), [[0.0], [20.0]])
     """
     table = read_table(source, partial(_pick, x, y))
     with about(table_name(source)):
@@ -31,8 +30,8 @@ def table_targets(
         variable, *names = _names(table)
         ends = const(float(inputs[0])), const(float(inputs[-1]))
         domain = Domain((variable,), (make_interval(ends, "the input column's range"),))
-        curves = (apply(Polyline(inputs, column), var(variable)) for column in columns)
-        return dict(zip(names, curves, strict=True)), domain
+        curves = tuple(apply(Polyline(inputs, column), var(variable)) for column in columns)
+    return Target(curves, tuple(names), domain=domain, has_values_outside=False)
 
 
 def _pick(x: Column | None, y: Columns, header: Header) -> list[int]:

@@ -170,10 +170,3 @@ def read_sawtooth(n: int = 1, inputs: Sequence[str] = ()) -> Target:
 
     teeth = sawtooth_target(n, _sole_input(inputs).value)
     return Target((teeth,), default_range="0:1", kind=Sawtooth(n))
-
-
-def read_table_target(source: Any, x: str | None = None, y: str | Sequence[str] = ()) -> Target:
-    from relucli.api.table_target import table_targets
-
-    curves, domain = table_targets(source, x, y)
-    return Target(tuple(curves.values()), tuple(curves), domain=domain, has_values_outside=False)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import relucli
-from relucli.api.table_target import table_targets
+from relucli.api.table_target import read_table_target
 from relucli.errors import BadInput
 from relucli.formats.fourier_file import read_fourier
 
@@ -111,7 +111,7 @@ def test_an_array_must_hold_real_numbers(rows):
     ],
 )
 def test_a_table_as_a_target(text, options, name, ends):
-    domain = table_targets(text.encode(), **options)[1]
+    domain = read_table_target(text.encode(), **options).domain
     assert (domain.names, domain.outer.ravel().tolist()) == ((name,), ends)
 
 
