@@ -1,6 +1,7 @@
 """The ways in which a request can fail, each with its exit code."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -60,3 +61,12 @@ class Undecided(RelucliError):
 
     status = "undecided"
     exit_code = 3
+
+
+@contextmanager
+def about(place: str) -> Iterator[None]:
+    """Put a place, such as a file's name, in front of any complaint about it."""
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(f"{place}: {error}", **error.facts) from None

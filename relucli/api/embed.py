@@ -13,8 +13,8 @@ from relucli.api.term import prove_band, require_inside, term_of
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import name_list, tolerance
 from relucli.core.expression.interval import Interval
-from relucli.errors import BadInput
-from relucli.formats.files import Source, about, is_path, name_of
+from relucli.errors import BadInput, about
+from relucli.formats.files import Source, is_path, name_of
 from relucli.formats.milp.encode import encode
 from relucli.formats.milp.highs import HighsModel
 from relucli.formats.milp.program import Milp

@@ -22,8 +22,8 @@ from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import input_names, make_domain
 from relucli.core.expression.fourier import FourierSum
 from relucli.core.expression.node import call, const, linear, var
-from relucli.errors import BadInput
-from relucli.formats.files import Source, about
+from relucli.errors import BadInput, about
+from relucli.formats.files import Source
 from relucli.formats.fourier_file import MAX_INPUTS, read_fourier
 from relucli.kernel import UNIT
 from relucli.options import ClaimOptions, Options

@@ -3,7 +3,8 @@
 from relucli.api.derivation import derivation_of
 from relucli.api.describe import describe_claim, describe_network
 from relucli.api.result import Result
-from relucli.formats.files import Source, about, name_of
+from relucli.errors import about
+from relucli.formats.files import Source, name_of
 from relucli.formats.onnx.load import load as load_proto
 from relucli.formats.onnx.load import read_source
 from relucli.formats.onnx.read import read_file

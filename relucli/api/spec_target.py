@@ -7,8 +7,8 @@ from typing import Any
 from relucli.api.kinds import KINDS
 from relucli.api.targets import read_target, require_no_other_parameters
 from relucli.compiler.target import Target
-from relucli.errors import BadInput
-from relucli.formats.files import Source, about, name_of
+from relucli.errors import BadInput, about
+from relucli.formats.files import Source, name_of
 from relucli.formats.spec import read_spec
 from relucli.options import BUILD_SETTINGS, given_keywords, require_choice
 

@@ -11,8 +11,7 @@ from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import make_interval, output_names
 from relucli.core.expression.node import apply, const, var
 from relucli.core.expression.polyline import Polyline
-from relucli.errors import BadInput
-from relucli.formats.files import about
+from relucli.errors import BadInput, about
 from relucli.formats.tables.read import TableSource, read_table, table_name
 from relucli.formats.tables.types import Header, Table, identifier
 

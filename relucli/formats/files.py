@@ -85,15 +85,6 @@ def name_of(source: object) -> str:
 
 
 @contextmanager
-def about(name: str) -> Iterator[None]:
-    """Put a file's name in front of any complaint about it."""
-    try:
-        yield
-    except BadInput as error:
-        raise BadInput(f"{name}: {error}", **error.facts) from None
-
-
-@contextmanager
 def reading(source: Source) -> Iterator[BufferedReader]:
     if is_path(source):
         with _os_errors_as_bad_input("read", source):

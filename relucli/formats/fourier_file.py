@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from relucli.core.expression.fourier import MAX_FREQUENCY, FourierSum
-from relucli.errors import BadInput
-from relucli.formats.files import Source, about, name_of
+from relucli.errors import BadInput, about
+from relucli.formats.files import Source, name_of
 from relucli.formats.tables.read import read_table
 from relucli.formats.tables.types import Header
 

@@ -5,8 +5,8 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -19,7 +19,7 @@ from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr, var
 from relucli.core.expression.parse import CallableModel, constant, parse
 from relucli.core.expression.shorthand import CONSTANTS
-from relucli.errors import BadInput
+from relucli.errors import BadInput, about
 from relucli.formats.files import Source, is_path, name_of, read_bytes
 from relucli.options import BUILD_SETTINGS, ClaimOptions, Options
 
@@ -50,7 +50,7 @@ def read_spec(source: Source | Mapping[str, Any]) -> Target | NamedTarget:
     (('y',), Fraction(1, 10))
     """
     data = source if isinstance(source, Mapping) else read_bytes(source, MOST_BYTES)
-    with _at(name_of(source)):
+    with about(name_of(source)):
         document = _as_toml(data) if isinstance(data, Mapping) else _document(data)
         if (version := str(document.get("format", FORMAT))) != str(FORMAT):
             raise BadInput(f"format: this relucli reads format {FORMAT}, not {version:.40}")
@@ -105,15 +105,10 @@ def _path(given: Any, spec: object, example: str) -> str:
     return os.path.join((os.path.dirname(spec) if is_path(spec) else "") or os.curdir, given)
 
 
-@contextmanager
-def _at(*place: str) -> Iterator[None]:
-    """Put the place in front of a mistake's message."""
-    try:
-        yield
-    except BadInput as error:
-        *table, key = place
-        shown = key if not table or NAME.fullmatch(key) else json.dumps(key[:60])
-        raise BadInput(f"{'.'.join([*table, shown])}: {error}") from None
+def _at(*place: str) -> AbstractContextManager[None]:
+    """Put a dotted key in front of a mistake's message."""
+    *table, key = place
+    return about(".".join([*table, key if NAME.fullmatch(key) else json.dumps(key[:60])]))
 
 
 def _document(data: bytes) -> dict[str, Any]:

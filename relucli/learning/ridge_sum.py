@@ -4,7 +4,7 @@ If VᵀV = I, then (w, b) ↦ (Vw, b) maps g's neurons to f's, and ‖f‖ = ‖
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -22,7 +22,7 @@ from relucli.core.expression.node import (
     var,
 )
 from relucli.core.expression.text import to_text
-from relucli.errors import BadInput
+from relucli.errors import about
 from relucli.guess.floats import evaluate
 from relucli.guess.ridges import as_multiple
 
@@ -46,14 +46,9 @@ class Summand:
         }
         return substitute([self.expr], moved)[0]
 
-    @contextmanager
-    def naming_in_errors(self) -> Iterator[None]:
+    def naming_in_errors(self) -> AbstractContextManager[None]:
         """Complaints about `along` speak of t, so say which of the user's terms that is."""
-        try:
-            yield
-        except BadInput as error:
-            where = f"in {to_text(self.expr, 60)}, with t measured along its direction"
-            raise BadInput(f"{where}: {error}") from None
+        return about(f"in {to_text(self.expr, 60)}, with t measured along its direction")
 
 
 def _decimal(number: float) -> Fraction:

@@ -4,8 +4,8 @@ import numpy as np
 
 from relucli.core.claim.domain import Domain
 from relucli.core.expression.node import Expr
-from relucli.errors import BadInput
-from relucli.formats.files import Place, about
+from relucli.errors import BadInput, about
+from relucli.formats.files import Place
 from relucli.formats.onnx.foreign.graph import MAX_EXPRESSION_WEIGHTS
 from relucli.formats.onnx.read import read_file
 from relucli.formats.onnx.run import check_reading

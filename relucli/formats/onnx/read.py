@@ -7,8 +7,8 @@ from relucli.core.claim.claim import Claim, Model
 from relucli.core.claim.codec import decode
 from relucli.core.claim.domain import Domain
 from relucli.core.network import Network
-from relucli.errors import BadInput
-from relucli.formats.files import Source, about, name_of
+from relucli.errors import BadInput, about
+from relucli.formats.files import Source, name_of
 from relucli.formats.onnx.foreign.chain import other_activations, plain_network
 from relucli.formats.onnx.foreign.classifiers import keep_probabilities
 from relucli.formats.onnx.foreign.graph import Graph

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from relucli import progress
 from relucli.arrays import Flags, Floats
-from relucli.errors import BadInput
-from relucli.formats.files import Source, about, is_source, name_of, reading
+from relucli.errors import BadInput, about
+from relucli.formats.files import Source, is_source, name_of, reading
 from relucli.formats.tables.text import read_text
 from relucli.formats.tables.types import Header, Pick, Table
 
