@@ -8,7 +8,7 @@ import click
 
 import relucli
 from relucli.cli.common import FILE, json_option, verb
-from relucli.cli.report import erase_progress, show
+from relucli.cli.report import aligned, erase_progress, show
 from relucli.formats.report import Report, printable, upper
 
 LONGEST_RUN = 6  # of like parts that are all shown
@@ -112,9 +112,5 @@ def _row(name: str, nodes: Sequence[Report], function: str) -> Row:
 
 def _table(rows: Sequence[Row]) -> list[str]:
     """Without the columns that have only a heading."""
-    columns = [
-        [f"{cell:{align}{max(map(len, column))}}" for cell in column]
-        for column, align in zip(zip(*rows, strict=True), "<<>><><", strict=True)
-        if any(column[1:])
-    ]
-    return ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+    columns = zip(zip(*rows, strict=True), "<<>><><", strict=True)
+    return aligned(*zip(*(pair for pair in columns if any(pair[0][1:])), strict=True))

@@ -10,7 +10,7 @@ import click
 import relucli
 from relucli.cli.build import target_options
 from relucli.cli.common import choice, output_place, setting_options, verb
-from relucli.cli.report import erase_progress, show
+from relucli.cli.report import aligned, erase_progress, show
 from relucli.decimals import count_text
 from relucli.errors import BadInput
 from relucli.formats.report import Report, printable, upper
@@ -82,14 +82,8 @@ def _table(rows: Sequence[Report], swept: str) -> Iterator[str]:
     if any(row["status"] == "estimated" for row in rows):
         known.insert(0, "observed_error")
     keys = dict.fromkeys(("method", swept, *SHOWN, *known, "seconds", "status"))
-    cells = [
-        [HEADINGS.get(key, key.replace("_", " ")) for key in keys],
-        *([_cell(row, key) for key in keys] for row in rows),
-    ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for method, *numbers, status in cells:
-        aligned = (text.rjust(width) for text, width in zip(numbers, widths[1:], strict=False))
-        yield "  ".join([method.ljust(widths[0]), *aligned, status])
+    columns = ([key.replace("_", " "), *(_cell(row, key) for row in rows)] for key in keys)
+    yield from aligned(columns, "<" + ">" * (len(keys) - 2) + "<")
     for row in rows:
         if row["message"]:
             yield printable(f"{row['method']} at {row[swept]:g}: {row['message']}")
