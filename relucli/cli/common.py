@@ -145,13 +145,15 @@ def output_option(text: str = "", required: bool = True) -> Callable[[Function],
     )
 
 
-def domain_option(text: str = "") -> Callable[[Function], Function]:
+def domain_option(
+    text: str = "One range for all inputs, or a named one for each.  [default: the file's]",
+) -> Callable[[Function], Function]:
     return click.option(
         "--domain",
         multiple=True,
         metavar="[NAME=]LO:HI",
         callback=lambda ctx, param, ranges: ranges or None,
-        help=text or "One range for all inputs, or a named one for each.",
+        help=text,
     )
 
 

@@ -4,19 +4,27 @@ from typing import Any
 
 import click
 
-from relucli.cli import common
+import relucli
+from relucli.cli.common import (
+    FILE,
+    domain_option,
+    json_option,
+    output_option,
+    setting_options,
+    verb,
+)
 from relucli.cli.report import show
 from relucli.options import CONVERT_SETTINGS
 
 
-@common.verb("convert")
-@click.argument("model")
-@common.domain_option(
+@verb("convert")
+@click.argument("model", type=FILE)
+@domain_option(
     "One range for all, or a named one for each.  [default: the file's, if it stores one]"
 )
-@common.setting_options(CONVERT_SETTINGS)
-@common.output_option()
-@common.json_option
+@setting_options(CONVERT_SETTINGS)
+@output_option()
+@json_option
 def command(model: str, as_json: bool, **request: Any) -> None:
     """Turn a model with tanh, sigmoid, gelu and the like into a proved ReLU network.
 
@@ -27,6 +35,4 @@ def command(model: str, as_json: bool, **request: Any) -> None:
     Example:
       relucli convert tanh_mlp.onnx --domain -1:1 --eps 1e-2 -o relu.onnx
     """
-    from relucli.api.convert import convert
-
-    show(convert(model, **request).report, as_json)
+    show(relucli.convert(model, **request).report, as_json)

@@ -12,7 +12,7 @@ DIGITS = 6
 
 @verb("inspect")
 @click.argument("model", type=FILE)
-@domain_option("One range for all inputs, or a named one for each.  [default: the file's]")
+@domain_option()
 @json_option
 def command(model: str, domain: tuple[str, ...], as_json: bool) -> None:
     """Describe an ONNX model: its sizes, and what it claims.

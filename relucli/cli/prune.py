@@ -22,8 +22,10 @@ from relucli.options import DTYPES
 @click.argument("model", type=FILE)
 @click.option("--neurons", type=int, metavar="M", help="The most neurons to keep.")
 @eps_option("Keep as few neurons as give this RMS error on every output.")
-@domain_option("One range for all inputs, or a named one for each.  [default: the file's]")
-@click.option("--data", metavar="FILE", help="A table of typical inputs, in place of --domain.")
+@domain_option()
+@click.option(
+    "--data", type=FILE, metavar="FILE", help="A table of typical inputs, in place of --domain."
+)
 @click.option("--x", multiple=True, metavar="A,B", help="The inputs' columns in --data, in order.")
 @click.option(
     "--method",

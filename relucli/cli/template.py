@@ -2,14 +2,15 @@
 
 import click
 
-from relucli.cli import common
+import relucli
+from relucli.cli.common import json_option, verb
 from relucli.cli.report import show
 from relucli.formats.report import aligned_lines
 
 
-@common.verb("template")
+@verb("template")
 @click.argument("name", required=False)
-@common.json_option
+@json_option
 def command(name: str | None, as_json: bool) -> None:
     """List the commented specs that ship with relucli, or print one.
 
@@ -18,13 +19,11 @@ def command(name: str | None, as_json: bool) -> None:
       relucli template pendulum > pendulum.toml
       relucli build spec pendulum.toml
     """
-    from relucli.api.template import template, templates
-
     if name is None and as_json:
-        show({"templates": templates()}, as_json)
+        show({"templates": relucli.templates()}, as_json)
     elif name is None:
-        click.echo("\n".join(aligned_lines(templates().items())))
+        click.echo("\n".join(aligned_lines(relucli.templates().items())))
     elif as_json:
-        show({"name": name, "text": template(name)}, as_json)
+        show({"name": name, "text": relucli.template(name)}, as_json)
     else:
-        click.echo(template(name), nl=False)
+        click.echo(relucli.template(name), nl=False)

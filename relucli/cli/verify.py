@@ -17,7 +17,7 @@ EXIT_CODES = {"proved": 0, "bounded": 0, "refuted": 1, "undecided": 3}
     metavar="EXPR|MODEL",
     help="What the model should compute: a model, or an expression for each output.",
 )
-@domain_option("One range for all inputs, or a named one for each.  [default: the file's]")
+@domain_option()
 @eps_option("The tolerance. With --against and no --eps, the largest error is bracketed.")
 @json_option
 def command(
