@@ -26,6 +26,7 @@ from relucli.compiler.blocks.squares import Product, Squares
 from relucli.compiler.rewriting.signs import margin_of, with_clear_sign
 from relucli.core.arithmetic.ranges import box_range
 from relucli.core.claim.domain import Domain
+from relucli.core.claim.hints import T
 from relucli.core.expression.node import (
     PI,
     Expr,
@@ -39,7 +40,7 @@ from relucli.core.expression.node import (
 )
 from relucli.core.expression.text import to_text
 from relucli.errors import BadInput
-from relucli.guess.ridges import T, atoms_of, is_affine
+from relucli.guess.ridges import atoms_of, is_affine
 
 ONE = const(1)
 NEAR_ZERO = 1e-4  # of its largest size: intervals must show that so small a factor is never 0
@@ -281,7 +282,7 @@ class _Splitter:
         sign = 1 if lo > 0 else -1 if hi < 0 else 0
         if sign and min(lo / hi, hi / lo) <= NEAR_ZERO:
             domain = self.forms.domain
-            box = dict(zip(domain.names, domain.outer.T, strict=True))
+            box = domain.columns(domain.outer)
             [(least, _)] = box_range([sign * value.meaning], box)
             return sign if least > 0 else 0
         return sign

@@ -16,10 +16,10 @@ from relucli.arrays import Floats
 from relucli.compiler.blocks.forms import SampledRidges, round_coarsely
 from relucli.compiler.blocks.program import Program
 from relucli.compiler.layout.folds import even_radices, nested_folds
-from relucli.core.claim.hints import Step, block_value
+from relucli.core.claim.hints import Step, T, block_value
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import PI, Expr, call, const, substitute
-from relucli.guess.ridges import T, atoms_of, offset_of
+from relucli.guess.ridges import atoms_of, offset_of
 
 MOST_SQUARE_PIECES = 4096
 END_TOLERANCE = 1e-9  # of a half wave: a range that ends at a multiple of π needs no further cell

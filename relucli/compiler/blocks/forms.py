@@ -13,9 +13,10 @@ import numpy as np
 
 from relucli.arrays import Floats
 from relucli.core.claim.domain import Domain
+from relucli.core.claim.hints import T
 from relucli.core.expression.node import Expr, var
 from relucli.guess.floats import evaluate
-from relucli.guess.ridges import Ridges, T, atoms_of, offset_of
+from relucli.guess.ridges import Ridges, atoms_of, offset_of
 
 SAMPLES = 1024
 SHORT_BITS = 8  # centres and scales are this short, so that weights made of them round little

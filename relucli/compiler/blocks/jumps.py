@@ -124,7 +124,7 @@ def _without_guard(node: Expr, domain: Domain) -> Expr:
     k = restricted_argument(node)
     if k is None or not stairs_of([node.args[k]]) or _is_of_one_ridge(node):
         return node
-    whole = dict(zip(domain.names, domain.outer.T, strict=True))
+    whole = domain.columns(domain.outer)
     for test, typed in (term.args for _, term in terms_of(node.args[k])[1] if term.op == "mul"):
         plain = rebuild(node, [*node.args[:k], typed, *node.args[k + 1 :]])
         is_guard = guard_argument(node, test, typed) == node.args[k]

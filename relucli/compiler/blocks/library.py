@@ -24,13 +24,14 @@ from relucli.compiler.curve.targets import goal_for
 from relucli.compiler.curve.tuning import LEAST_CASCADE_SIZE
 from relucli.compiler.size import Objective
 from relucli.core.arithmetic.balls import float_bounds
+from relucli.core.claim.hints import T
 from relucli.core.expression.functions import FUNCTIONS
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr, const, rebuild, terms_of
 from relucli.core.network import Layer, Tapped
 from relucli.errors import Shortfall
 from relucli.guess.grading import nodes_to_the_ends
-from relucli.guess.ridges import T, atoms_of, offset_of
+from relucli.guess.ridges import atoms_of, offset_of
 from relucli.kernel import UNIT_ROUNDOFF
 from relucli.options import Options
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from relucli.compiler.blocks.forms import SampledRidges
-from relucli.core.claim.hints import Step, block_value
+from relucli.core.claim.hints import Step, T, block_value
 from relucli.core.expression.node import Expr, linear, substitute
-from relucli.guess.ridges import T, atoms_of, is_affine
+from relucli.guess.ridges import atoms_of, is_affine
 
 Row = dict[Expr, Fraction]
 

@@ -18,11 +18,12 @@ from relucli.arrays import Floats
 from relucli.compiler.blocks.known_blocks import is_polyline
 from relucli.compiler.blocks.program import Program
 from relucli.core.claim.claim import Claim
+from relucli.core.claim.hints import T
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import Expr, const, terms_of
 from relucli.guess.floats import function_of
 from relucli.guess.grading import nodes_to_the_ends
-from relucli.guess.ridges import T, atoms_of
+from relucli.guess.ridges import atoms_of
 from relucli.kernel import Affine, BoundedSteps, least_sizes
 
 MOST_BLOCKS = 96  # more blocks are mostly alike, and share their searches only if they are uniform

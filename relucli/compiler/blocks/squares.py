@@ -14,8 +14,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from relucli.compiler.blocks.forms import SampledRidges
+from relucli.core.claim.hints import T
 from relucli.core.expression.node import Expr, const, linear, terms_of
-from relucli.guess.ridges import T, atoms_of
+from relucli.guess.ridges import atoms_of
 
 MOST_DIAGONAL = 64  # variables of a quadratic form; the reduction is cubic, on growing fractions
 

@@ -31,7 +31,7 @@ def with_clear_sign(margin: Expr, domain: Domain) -> Expr:
 
 
 def _has_sign(expr: Expr, domain: Domain) -> bool:
-    [(low, high)] = box_range([expr], dict(zip(domain.names, domain.outer.T, strict=True)))
+    [(low, high)] = box_range([expr], domain.columns(domain.outer))
     return not (low < -ROUNDING * high and high > -ROUNDING * low)
 
 
