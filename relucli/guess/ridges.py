@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from relucli.core.claim.hints import T
-from relucli.core.expression.node import Expr, bottom_up, linear, rebuild, terms_of, var
+from relucli.core.expression.node import Expr, bottom_up, const, linear, rebuild, terms_of, var
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,11 @@ def is_affine(expr: Expr) -> bool:
         return all(args) and (node.op == "sum" or as_multiple(node) is not None)
 
     return bottom_up([expr], affine)[0]
+
+
+def is_squared_line(term: Expr) -> bool:
+    """Whether it is (a·T + b)²."""
+    return term.op == "pow" and term.args[1] == const(2) and list(atoms_of(term.args[0])) == [T]
 
 
 class Ridges:

@@ -26,7 +26,6 @@ _GRID = np.sort(np.r_[np.linspace(0, 1, 49), _NEAR_AN_END, 1 - _NEAR_AN_END])
 
 class _SampledFunction(NamedTuple):
     x: Floats
-    y: Floats
     slopes: Floats  # of the cells
     hardness: float  # linear pieces at a tolerance of 1
 
@@ -43,7 +42,7 @@ class Estimator:
     def neurons(self, program: Program) -> float:
         """Infinite if a step is seen to have no value, or a pole."""
         columns, steps = dict(self.columns), program.steps
-        slopes, hardness, stage = [], [], dict.fromkeys(columns, 0)
+        slopes, hardness = [], []
         for k, step in enumerate(steps):
             t, name = _affine_values(step.argument, columns), block_value(k).value
             if not (shape := _shape(step.function, float(t.min()), float(t.max()))):
@@ -52,7 +51,6 @@ class Estimator:
             local = np.interp(t, shape.x[1:] / 2 + shape.x[:-1] / 2, shape.slopes)
             slopes.append(local if self.claim.rel_eps else shape.slopes.max())
             hardness.append(shape.hardness)
-            stage[name] = 1 + max(map(stage.__getitem__, step.argument.variables), default=0)
         # For each value, the share of each output's tolerance that an error of 1 in it takes.
         loads: dict[str, Floats] = dict.fromkeys(columns, np.zeros(self.allowed.shape))
         for unit, output in zip(np.eye(len(self.allowed)), program.outputs, strict=True):
@@ -61,7 +59,7 @@ class Estimator:
             _add_load(loads, steps[k].argument, loads[block_value(k).value] * slopes[k])
         worst = np.array([loads[block_value(k).value].max() for k in range(len(steps))])
         own = smooth_size(np.array(hardness) * np.sqrt(len(steps) * worst), deep=True)
-        size = own.sum() + len(steps) + 2 * max(stage.values())
+        size = own.sum() + len(steps) + 2 * program.stages
         return float(np.nan_to_num(size, nan=math.inf))
 
     def penalty(self, targets: Sequence[Expr]) -> float:
@@ -104,9 +102,7 @@ def _shape(function: Expr, lo: float, hi: float) -> _SampledFunction | None:
         return None
     slopes, widths = np.diff(y) / np.diff(x), (x[2:] - x[:-2]) / 2
     # A line is within h²·|f″|/16 of f on a cell of width h.
-    return _SampledFunction(
-        x, y, np.abs(slopes), np.sqrt(np.abs(np.diff(slopes)) * widths / 16).sum()
-    )
+    return _SampledFunction(x, np.abs(slopes), np.sqrt(np.abs(np.diff(slopes)) * widths / 16).sum())
 
 
 def _has_pole(function: Expr, x: Floats, size: float) -> bool:

@@ -19,7 +19,7 @@ from relucli.compiler.layout.folds import even_radices, nested_folds
 from relucli.core.claim.hints import Step, T, block_value
 from relucli.core.expression.interval import Interval
 from relucli.core.expression.node import PI, Expr, call, const, substitute
-from relucli.guess.ridges import atoms_of, offset_of
+from relucli.guess.ridges import atoms_of, is_squared_line, offset_of
 
 MOST_SQUARE_PIECES = 4096
 END_TOLERANCE = 1e-9  # of a half wave: a range that ends at a multiple of π needs no further cell
@@ -56,10 +56,7 @@ def with_squares_folded(program: Program, spans: Sequence[Interval], pieces: Flo
         [argument], reading = substitute([step.argument], values), step.reading
         weights = atoms_of(step.function)
         square = next(iter(weights))
-        is_square = square.op == "pow" and square.args[1] == const(2) and len(weights) == 1
-        if not (
-            is_square and list(atoms_of(square.args[0])) == [T] and pieces[k] > MOST_SQUARE_PIECES
-        ):
+        if not (len(weights) == 1 and is_squared_line(square) and pieces[k] > MOST_SQUARE_PIECES):
             values[block_value(k)] = add_step(step.function, argument, reading)
             continue
         line, (lo, hi) = square.args[0], spans[k].outer

@@ -22,6 +22,15 @@ class Program:
     has_products: bool = field(default=False, compare=False)
     is_rewritten: bool = field(default=False, compare=False)  # it spells the targets another way
 
+    @property
+    def stages(self) -> int:
+        """The most steps in a row of which each reads the one before."""
+        stages: dict[str, int] = {}
+        for k, step in enumerate(self.steps):
+            read = (stages.get(name, 0) for name in step.argument.variables)
+            stages[block_value(k).value] = 1 + max(read, default=0)
+        return max(stages.values(), default=0)
+
 
 def merge_pieces(forms: SampledRidges, outputs: Sequence[Expr], has_products: bool) -> Program:
     """The steps that these forms need, each after those that it reads."""

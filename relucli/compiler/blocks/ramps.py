@@ -18,12 +18,11 @@ from relucli.arrays import Floats
 from relucli.compiler.blocks.known_blocks import is_polyline
 from relucli.compiler.blocks.program import Program
 from relucli.core.claim.claim import Claim
-from relucli.core.claim.hints import T
 from relucli.core.expression.interval import Interval
-from relucli.core.expression.node import Expr, const, terms_of
+from relucli.core.expression.node import Expr, terms_of
 from relucli.guess.floats import function_of
 from relucli.guess.grading import nodes_to_the_ends
-from relucli.guess.ridges import atoms_of
+from relucli.guess.ridges import is_squared_line
 from relucli.kernel import Affine, BoundedSteps, least_sizes
 
 MOST_BLOCKS = 96  # more blocks are mostly alike, and share their searches only if they are uniform
@@ -205,7 +204,7 @@ class _BlockSamples:
 
     def _is_square(self) -> bool:
         terms = terms_of(self.function)[1]
-        return len(terms) == 1 and terms[0][1].op == "pow" and _squares_a_line(terms[0][1])
+        return len(terms) == 1 and is_squared_line(terms[0][1])
 
     @cached_property
     def _samples(self) -> tuple[Floats, Floats]:
@@ -251,7 +250,3 @@ class _BlockSamples:
         y = function_of(self.function)(ends + np.linspace(0, 1, 5)[:, None] * wanted * [-1, 1])
         left, right = wanted * np.all(np.abs(y - y[0]) <= 4 * level * ramp(y[0]), axis=0)
         return float(left), float(right)
-
-
-def _squares_a_line(power: Expr) -> bool:
-    return power.args[1] == const(2) and list(atoms_of(power.args[0])) == [T]

@@ -11,7 +11,6 @@ import numpy as np
 from relucli.arrays import Floats
 from relucli.compiler.blocks.decompose import Style, decompose
 from relucli.compiler.blocks.estimate import Estimator
-from relucli.compiler.blocks.program import Program
 from relucli.compiler.joint.parts import (
     MOST_ARGUMENTS,
     JointPart,
@@ -21,7 +20,6 @@ from relucli.compiler.joint.parts import (
 )
 from relucli.compiler.joint.terms import terms_in
 from relucli.core.claim.claim import Claim
-from relucli.core.claim.hints import block_value
 from relucli.core.expression.node import Expr, linear, walk
 from relucli.errors import BadInput
 from relucli.guess.ridges import is_affine
@@ -44,17 +42,8 @@ def forecast_blocks(claim: Claim) -> BlocksForecast:
             program = decompose(claim.targets, claim.domain, style)
         except BadInput:
             return BlocksForecast(math.inf, 1)
-        found.append(BlocksForecast(estimator.neurons(program), stages_in(program)))
+        found.append(BlocksForecast(estimator.neurons(program), program.stages))
     return min(found, key=lambda each: each.neurons)
-
-
-def stages_in(program: Program) -> int:
-    """The most steps in a row of which each reads the one before."""
-    stages: dict[str, int] = {}
-    for k, step in enumerate(program.steps):
-        read = (stages.get(name, 0) for name in step.argument.variables)
-        stages[block_value(k).value] = 1 + max(read, default=0)
-    return max(stages.values(), default=0)
 
 
 @dataclass(frozen=True, eq=False)
