@@ -9,8 +9,9 @@ from itertools import count
 
 from relucli.compiler.rewriting.table import REWRITES, Rewrite
 from relucli.compiler.rewriting.terms import Algebra, TooLarge, is_product
+from relucli.core.arithmetic.balls import branches_of
 from relucli.core.claim.domain import Domain
-from relucli.core.expression.node import Expr, bottom_up, const, rebuild, substitute, walk
+from relucli.core.expression.node import Expr, bottom_up, rebuild, substitute, walk
 from relucli.kernel import facts_of
 
 Spelling = tuple[Expr, ...]  # one expression for each target
@@ -37,8 +38,8 @@ def simplify(targets: Sequence[Expr], domain: Domain) -> Spelling:
     def visit(node: Expr, args: list[Expr]) -> Expr:
         if not (sign := facts.signs.get(node)):
             return rebuild(node, args)
-        a, b = args if len(args) == 2 else (args[0], -args[0] if node.op == "abs" else const(0))
-        return a if (sign > 0) != (node.op == "min") else b
+        _, if_below, if_above = branches_of(rebuild(node, args))
+        return if_above if sign > 0 else if_below
 
     return tuple(
         bottom_up(targets, visit, domain.fixed) if domain.fixed or facts.signs else targets
