@@ -20,7 +20,7 @@ from relucli.core.claim.hints import Hints
 from relucli.core.network import Network, Tapped
 from relucli.errors import Shortfall
 
-LEAST_ROUNDINGS = 4  # no block's rounding bound is less than this many roundings of its value
+BLOCK_ROUNDINGS = 4  # no block's rounding bound is less than this many roundings of its value
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class Layout:
 
 def best_layout(plan: Plan, allowed: Floats, dtype: str) -> Layout:
     """The best layout found whose errors are allowed. It may be deeper than --max-depth."""
-    if not (excess := np.max(LEAST_ROUNDINGS * plan.least_rounding(dtype) / allowed)) <= 1:
+    if not (excess := np.max(BLOCK_ROUNDINGS * plan.least_rounding(dtype) / allowed)) <= 1:
         raise Shortfall.of_rounding(dtype, float(excess))
     plan.require_work(allowed)
     found: list[Layout] = []
