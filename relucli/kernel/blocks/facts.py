@@ -21,13 +21,13 @@ class DomainFacts:
 
 def facts_of(targets: Sequence[Expr], domain: Domain, allow_limits: bool = True) -> DomainFacts:
     """With `allow_limits`, an input that is 0 only at its lower end counts as positive."""
-    spans = list(zip(domain.names, domain.spans, strict=True))
+    spans = zip(domain.names, domain.spans, strict=True)
     positive = frozenset(
         name
         for name, span in spans
         if span.outer[0] > 0 or (allow_limits and span.outer[0] == 0 < span.inner[1])
     )
-    fixed = {name: span.lo for name, span in spans if span.lo == span.hi}
+    fixed = {x.value: value for x, value in domain.fixed.items()}
     return DomainFacts(decided_kinks(targets, domain), positive, fixed)
 
 

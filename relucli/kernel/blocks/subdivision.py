@@ -117,7 +117,7 @@ def refusal(term: Expr, domain: Domain) -> BadInput | None:
 def no_value_refusal(targets: Sequence[Expr], domain: Domain) -> BadInput | None:
     """Says where a target is proved to have no value on a whole box, if such a box is found."""
     targets = [each for each in targets if each.variables and each.variables <= set(domain.names)]
-    whole = dict(zip(domain.names, domain.outer.T, strict=True))
+    whole = domain.columns(domain.outer)
     for target, (low, _) in zip(targets, box_range(targets, whole), strict=True):
         if np.isnan(low) and (fault := _box_without_value(target, domain)):
             return BadInput(f"{fault}; choose a --domain on which it has a value everywhere")
