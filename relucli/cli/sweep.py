@@ -82,7 +82,10 @@ def _table(rows: Sequence[Report], swept: str) -> Iterator[str]:
     if any(row["status"] == "estimated" for row in rows):
         known.insert(0, "observed_error")
     keys = dict.fromkeys(("method", swept, *SHOWN, *known, "seconds", "status"))
-    columns = ([key.replace("_", " "), *(_cell(row, key) for row in rows)] for key in keys)
+    columns = (
+        [HEADINGS.get(key, key.replace("_", " ")), *(_cell(row, key) for row in rows)]
+        for key in keys
+    )
     yield from aligned(columns, "<" + ">" * (len(keys) - 2) + "<")
     for row in rows:
         if row["message"]:

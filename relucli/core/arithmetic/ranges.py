@@ -24,7 +24,7 @@ from relucli.core.expression.node import Expr, bottom_up, call, var
 
 FEW_BOXES = 6  # up to this many, Arb takes less time than numpy's overhead
 FEW_POINTS = 256  # up to this many, Arb takes less time than filling a table
-Box = Mapping[str, tuple[Floats, Floats]]
+Box = Mapping[str, tuple[Floats, Floats] | Floats]  # the ends (lo, hi) of each variable
 
 
 @precise()
