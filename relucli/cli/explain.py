@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import compress, groupby
 
 import click
 
 import relucli
 from relucli.cli.common import FILE, json_option, verb
-from relucli.cli.report import aligned, erase_progress, show
-from relucli.formats.report import Report, printable, upper
+from relucli.cli.report import erase_progress, show
+from relucli.formats.report import Report, aligned_lines, printable, upper
 
 LONGEST_RUN = 6  # of like parts that are all shown
 MOST_PARTS = 16  # rows for the parts of one node
@@ -112,5 +112,6 @@ def _row(name: str, nodes: Sequence[Report], function: str) -> Row:
 
 def _table(rows: Sequence[Row]) -> list[str]:
     """Without the columns that have only a heading."""
-    columns = zip(zip(*rows, strict=True), "<<>><><", strict=True)
-    return aligned(*zip(*(pair for pair in columns if any(pair[0][1:])), strict=True))
+    is_used = [any(column[1:]) for column in zip(*rows, strict=True)]
+    kept = [tuple(compress(row, is_used)) for row in rows]
+    return list(aligned_lines(kept, "".join(compress("<<>><><", is_used))))

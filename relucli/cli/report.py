@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import click
@@ -17,15 +17,6 @@ def show(report: Report, as_json: bool = False) -> None:
         json.dumps(_finite(report)) if as_json else "\n".join(map(printable, report_lines(report)))
     )
     click.echo(text, err=click.get_current_context().params.get("output") == "-")
-
-
-def aligned(columns: Iterable[Sequence[str]], alignments: Iterable[str]) -> list[str]:
-    """The lines of a table. Each column is aligned by its "<" or ">"."""
-    padded = [
-        [f"{cell:{alignment}{max(map(len, column))}}" for cell in column]
-        for column, alignment in zip(columns, alignments, strict=True)
-    ]
-    return ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
 
 
 def erase_progress() -> None:

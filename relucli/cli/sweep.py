@@ -10,10 +10,10 @@ import click
 import relucli
 from relucli.cli.build import target_options
 from relucli.cli.common import choice, output_place, setting_options, verb
-from relucli.cli.report import aligned, erase_progress, show
+from relucli.cli.report import erase_progress, show
 from relucli.decimals import count_text
 from relucli.errors import BadInput
-from relucli.formats.report import Report, printable, upper
+from relucli.formats.report import Report, aligned_lines, printable, upper
 from relucli.options import BUILD_SETTINGS
 
 REPEATED = ("eps", "method")  # a list of these may also be given an item at a time
@@ -82,11 +82,9 @@ def _table(rows: Sequence[Report], swept: str) -> Iterator[str]:
     if any(row["status"] == "estimated" for row in rows):
         known.insert(0, "observed_error")
     keys = dict.fromkeys(("method", swept, *SHOWN, *known, "seconds", "status"))
-    columns = (
-        [HEADINGS.get(key, key.replace("_", " ")), *(_cell(row, key) for row in rows)]
-        for key in keys
-    )
-    yield from aligned(columns, "<" + ">" * (len(keys) - 2) + "<")
+    headings = [HEADINGS.get(key, key.replace("_", " ")) for key in keys]
+    cells = [[_cell(row, key) for key in keys] for row in rows]
+    yield from aligned_lines([headings, *cells], "<" + ">" * (len(keys) - 2) + "<")
     for row in rows:
         if row["message"]:
             yield printable(f"{row['method']} at {row[swept]:g}: {row['message']}")

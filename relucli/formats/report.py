@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from relucli.decimals import count_text, rounded_down, rounded_up
@@ -89,10 +89,12 @@ def report_lines(report: Report) -> Iterator[str]:
     return aligned_lines([*([("status", status)] if status else []), *rows, *written])
 
 
-def aligned_lines(rows: Collection[tuple[str, str]]) -> Iterator[str]:
-    """Labels in one column, and their texts in another."""
-    width = max((len(label) for label, _ in rows), default=0)
-    return (f"{label:<{width}}  {text}" for label, text in rows)
+def aligned_lines(rows: Collection[Sequence[str]], alignments: str = "<<") -> Iterator[str]:
+    """A table's lines. `alignments` has a < or a > for each column."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = zip(row, alignments, widths, strict=True)
+        yield "  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip()
 
 
 def _glossed(figure: str, meaning: str) -> str:
