@@ -3,6 +3,7 @@
 import itertools
 import math
 import operator
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, reduce
 from typing import Any
@@ -19,6 +20,7 @@ from relucli.core.expression.node import Expr, substitute, walk
 
 SLIVER = 1e-6  # how far rounding may push an argument out of a function's domain
 SMALL = 1e-4
+LONG_SUM = 8  # terms
 CHUNK_VALUES = 1 << 22  # intermediate values held at once
 _NUDGES = (-120, -160), (-51, -52)  # powers of two: beside the point, or a float or so away
 Operation = Callable[..., Floats]
@@ -66,10 +68,22 @@ class _Evaluator:
         inputs = [node for node in nodes if node.op == "var"]
         fixed = [node for node in nodes if not node.variables]
         inner = [node for node in nodes if node.variables and node.args]
-        slot = {node: k for k, node in enumerate(inputs + fixed + inner)}
+        slot = {node: k for k, node in enumerate(inputs + fixed)}
         self.roots, self.names = roots, [node.value for node in inputs]
         self.constants: list[Any] = [np.float64(_careful_value(node, {})) for node in fixed]
-        self.steps = [(_operation(node), [slot[arg] for arg in node.args]) for node in inner]
+        self.steps: list[tuple[Operation, list[int]]] = []
+        layers, first = _layers(inner), len(slot)
+        for node in inner:
+            if node in slot:
+                continue
+            place, reads = first + len(self.steps), [slot[arg] for arg in node.args]
+            if node.op == "sum" and (layer := layers.get(node.args)):
+                self.steps.append((_sums(layer), reads))
+                self.steps += [(operator.itemgetter(k), [place]) for k in range(len(layer))]
+                slot |= {each: place + 1 + k for k, each in enumerate(layer)}
+            else:
+                self.steps.append((_operation(node), reads))
+                slot[node] = place
         self.outputs = [slot[root] for root in roots]
         self.divisors = [slot[n.args[1]] for n in inner if n.op == "div"]
         self.divisors += [slot[n.args[0]] for n in inner if _is_reciprocal_power(n)]
@@ -148,6 +162,25 @@ def _sum(weights: list[float]) -> Operation:
         for weight, other in zip(others, terms, strict=True):
             total = total + weight * other
         return total + offset if offset else total
+
+    return add
+
+
+def _layers(nodes: list[Expr]) -> dict[tuple[Expr, ...], list[Expr]]:
+    """The long sums that have their terms in common, as the neurons of a model's layer do."""
+    sums = defaultdict(list)
+    for node in nodes:
+        if node.op == "sum" and len(node.args) >= LONG_SUM:
+            sums[node.args].append(node)
+    return {terms: layer for terms, layer in sums.items() if len(layer) > 1}
+
+
+def _sums(layer: list[Expr]) -> Operation:
+    """One matrix product, with a row for each sum."""
+    weights = np.array([[nearest(weight) for weight in node.value] for node in layer])
+
+    def add(*terms: Floats) -> Floats:
+        return np.tensordot(weights, np.broadcast_arrays(1.0, *terms), 1)
 
     return add
 

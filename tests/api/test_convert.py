@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import relucli
+from relucli.formats.onnx.read import read_file
+from relucli.guess.floats import evaluate
 from tests.formats.graphs import Builder
 from tests.networks import onnx_run
 
@@ -59,3 +61,12 @@ def test_an_operation_outside_its_domain_is_named():
     g = Builder()
     with pytest.raises(relucli.BadInput, match="log"):
         relucli.convert(g.file(g.Log(g.dense(g.x, 2, 2))), domain="-9:9")
+
+
+def test_a_wide_layer_is_evaluated_as_onnxruntime_does():
+    g = Builder()
+    original = g.file(g.dense(g.Tanh(g.dense(g.Tanh(g.dense(g.x, 2, 12)), 12, 9)), 9, 2))
+    rows = np.random.default_rng(0).uniform(-1, 1, (50, 2)).astype("float32")
+    targets = read_file(original).graph.expressions(("a", "b"))
+    values = evaluate(targets, {"a": rows[:, 0], "b": rows[:, 1]})
+    assert np.transpose(values) == pytest.approx(onnx_run(original, rows), abs=1e-5)
