@@ -23,6 +23,7 @@ HELP_FOR_THE_PROOF = 0.82  # the factor on the error, once branch and bound has 
 
 
 class WholeMethod(Method):
+    name, contest_type = NAME, Contest
     reads_suspects = True
     gains_from_effort = True
 
@@ -55,7 +56,8 @@ class WholeMethod(Method):
             saving = 1 - min(self.objective.of(draft.size) / max(attempt.ceiling, 1), 1)
             effort = forecast.proof_effort(self._samples, saving, self.options.effort == "thorough")
             # What the blocks report is true of the target, whichever network is written.
-            yield replace(draft, facts=rival.facts if rival else self.facts, proof_effort=effort)
+            facts = rival.facts if rival else self.facts
+            yield replace(draft, method=self.name, facts=facts, proof_effort=effort)
 
     def is_far_below(self, estimate: Callable[[], float]) -> bool:
         """Whether a quick fresh start should take a fraction of another method's neurons."""
@@ -83,7 +85,7 @@ class WholeMethod(Method):
         is_repeat, self._has_run_out = self._contest is not None, False
         if self._contest is None:
             budget = self._budget or BUDGETS[self.options.effort]
-            self._contest = Contest(self._samples, self.objective, budget, attempt.rival)
+            self._contest = self.contest_type(self._samples, self.objective, budget, attempt.rival)
             self._contest.run(attempt.ceiling, self._coarser_network)
         if not self._contest.entries:
             return None

@@ -76,6 +76,9 @@ class FitSearch:
 
     def adopt(self, network: Network) -> WholeFit:
         """A given network, polished."""
+        return self._polish(self.refit(network))
+
+    def refit(self, network: Network) -> WholeFit:
         few, net = self.fitter.few, self.fitter.samples.trainable(network)
         if self._skips:
             net = net.with_skips(self.fitter.samples.spread(4096).inputs)
@@ -83,7 +86,7 @@ class FitSearch:
             net = replace(net, free=net.free & ((net.weights != 0) | (net.layer_of < 0)))
         offsets = net.values(few.inputs)[net.outputs] - few.centre
         net.weights[net.outputs, 0] -= np.median(offsets, axis=1)  # into a one-sided band
-        return self._polish(self.fitter.relax(net))
+        return self.fitter.relax(net)
 
     def climb(self, fit: WholeFit, most_neurons: float, most_work: float) -> WholeFit | None:
         """Grow a network until it meets the aim. None once that looks out of reach."""
