@@ -8,7 +8,6 @@ from relucli.api.derivation import stored_derivation
 from relucli.api.describe import Report, describe_claim, describe_domain, describe_network
 from relucli.api.subject import domain_of, input_names_of, output_names_of, without_damaged_claim
 from relucli.arrays import Floats
-from relucli.core.arithmetic.ranges import box_range
 from relucli.core.claim.claim import Claim, Model
 from relucli.core.claim.domain import Domain
 from relucli.core.claim.parse import DomainLike
@@ -16,6 +15,7 @@ from relucli.errors import Undecided
 from relucli.formats.files import Source
 from relucli.formats.onnx.foreign.chain import other_activations
 from relucli.formats.onnx.foreign.graph import Dense, Graph
+from relucli.formats.onnx.foreign.ranges import graph_ranges
 from relucli.formats.onnx.read import read_file
 from relucli.guess.slopes import affordable_pieces, corners, slopes
 from relucli.kernel import lipschitz_bound, neuron_ranges
@@ -41,7 +41,7 @@ def inspect(model: Source, *, domain: DomainLike = None) -> Report:
         report |= stored.facts
     if others := other_activations(file.graph):
         report |= _describe_graph(file.graph) | {"activations": others}
-        report |= _output_range(names, *_graph_range(file.graph, box)) if box else {}
+        report |= _output_range(names, *graph_ranges(file.graph, box)) if box else {}
         notes.append("not a ReLU network: `relucli convert` makes one of it, with a proof")
     else:
         relu_model = file.exact_model()
@@ -71,14 +71,6 @@ def _describe_graph(graph: Graph) -> Report:
     params = sum(np.count_nonzero(each.weight) + np.count_nonzero(each.bias) for each in layers)
     sizes = [layer.size for layer in layers]
     return {"dtype": graph.dtype, "dense_layers": sizes, "params": int(params)}
-
-
-def _graph_range(graph: Graph, box: Domain) -> tuple[Floats, Floats]:
-    ends = {
-        name: (lo, hi) for name, (lo, hi) in zip(box.names, box.outer.T[:, :, None], strict=True)
-    }
-    ranges = np.array([np.ravel(each) for each in box_range(graph.expressions(box.names), ends)])
-    return ranges[:, 0], ranges[:, 1]
 
 
 def _output_range(names: tuple[str, ...], low: Floats, high: Floats) -> Report:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from relucli.arrays import Floats
+from relucli.arrays import Floats, Ints
 
 MOST_SLOPES = 48
+BRIDGE_STEPS = 3
 
 
 def hull_slopes(x: Floats, y: Floats) -> Floats:
@@ -32,3 +33,24 @@ def few_of(numbers: Floats, most: int) -> Floats:
     """Distinct ones in order, from the least to the largest, evenly by rank."""
     numbers = np.unique(numbers)
     return numbers[np.linspace(0, len(numbers) - 1, min(most, len(numbers))).round().astype(int)]
+
+
+def middle_slopes(x: Floats, y: Floats) -> Floats:
+    """The slope of the upper convex hull at the middle of x, for each set of points along axis 0.
+
+    Of all lines above the points, one of that slope leaves the least area.
+
+    >>> middle_slopes(np.array([0.0, 1, 2, 3]), np.array([0.0, 2, 1, 1])).tolist()
+    -0.5
+    """
+
+    def at(values: Floats, index: Ints) -> Floats:
+        return np.take_along_axis(values, index[None], axis=0)[0]
+
+    is_left, right = x <= x.min(0) / 2 + x.max(0) / 2, x.argmax(0)
+    with np.errstate(all="ignore"):
+        for _ in range(BRIDGE_STEPS):  # from a point on one side, the tangent to the other side
+            left = np.where(is_left, (at(y, right) - y) / (at(x, right) - x), np.inf).argmin(0)
+            slopes = np.where(is_left, -np.inf, (y - at(y, left)) / (x - at(x, left)))
+            right = slopes.argmax(0)
+    return np.nan_to_num(slopes.max(0), posinf=0, neginf=0)

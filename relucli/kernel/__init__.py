@@ -31,6 +31,9 @@ if TYPE_CHECKING:
     from relucli.kernel.blocks.subdivision import range_within as range_within
     from relucli.kernel.boxes.hull import largest_sums as largest_sums
     from relucli.kernel.boxes.prove import network_ranges as network_ranges
+    from relucli.kernel.boxes.substitution import Activation as Activation
+    from relucli.kernel.boxes.substitution import Linear as Linear
+    from relucli.kernel.boxes.substitution import value_ranges as value_ranges
     from relucli.kernel.compare import bracket as bracket
     from relucli.kernel.compare import prove_or_refute as prove_or_refute
     from relucli.kernel.fourier.gram import chain_place as chain_place
@@ -53,6 +56,9 @@ _HOMES = {
     "bound_steps": "blocks.steps",
     "largest_sums": "boxes.hull",
     "network_ranges": "boxes.prove",
+    "Activation": "boxes.substitution",
+    "Linear": "boxes.substitution",
+    "value_ranges": "boxes.substitution",
     "bracket": "compare",
     "prove_or_refute": "compare",
     "chain_place": "fourier.gram",

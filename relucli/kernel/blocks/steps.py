@@ -27,6 +27,7 @@ from relucli.guess.slack import slack_for_range
 from relucli.kernel.blocks.affine import Affine, WrongHints, affine_of
 from relucli.kernel.blocks.algebra import constant_differences
 from relucli.kernel.blocks.clipping import inner_range, may_need_clipping
+from relucli.kernel.blocks.layered import argument_bounds
 from relucli.kernel.blocks.limits import has_value_on_dense_set
 from relucli.kernel.blocks.products import Products
 from relucli.kernel.blocks.readings import Readings, bounds_of, input_bounds
@@ -126,6 +127,7 @@ class _Analysis:
         self.numbers = {name: index for index, name in enumerate(domain.names)}
         self.bounds = input_bounds(domain)
         self.products, self.readings = Products(steps), Readings(steps, domain)
+        self.substituted = argument_bounds(steps, domain)
 
     def add(self, index: int, step: Step) -> None:
         value = block_value(index)
@@ -135,6 +137,7 @@ class _Analysis:
             return self._add_joint(index, step)
         self.arguments.append(affine_of(step.argument, self.numbers))
         own = _enclose(step.argument, self.products.arguments[index], self.products, self.bounds)
+        own = own.meet(self.substituted[index])
         try:
             span = self._span(step.argument, self.readings.argument_range(index, own))
             bounds, by_limit = _image(step.function, span)

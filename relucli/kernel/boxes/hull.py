@@ -1,5 +1,8 @@
 """Half-spaces that hold a network's graph, in exact arithmetic."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from relucli.arrays import Floats
@@ -42,19 +45,34 @@ def _products(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 
 def _by_boxes(network: Network, lo: Floats, hi: Floats, weights: Floats) -> Floats:
-    """Halve the boxes that hold some row's bound up, as long as the work allows."""
     influence = np.abs(network.layers[0].weight).sum(0)
     most = min(MOST_BOXES, WORK // (network.dense_weights * (network.neurons + len(weights))))
     at_once = max(1, min(batch_size(network) // len(weights), CUTS_AT_ONCE))
-    largest = _on_boxes(network, lo, hi, weights)
+    bound = partial(_on_boxes, network, weights=weights)
+    return largest_by_halving(bound, lo, hi, bound(lo, hi), influence, most, at_once).max(axis=0)
+
+
+def largest_by_halving(
+    bound: Callable[[Floats, Floats], Floats],
+    lo: Floats,
+    hi: Floats,
+    largest: Floats,
+    influence: Floats,
+    most: int,
+    at_once: int,
+) -> Floats:
+    """Upper bounds [box, row] on about `most` parts of the boxes, whose own are `largest`.
+
+    The boxes that hold some row's bound up are halved, across their widest side by `influence`.
+    """
     while len(lo) < most:
         rank = np.argsort(np.argsort(-largest, axis=0, kind="stable"), axis=0).min(axis=1)
         cut, kept = np.split(np.argsort(rank, kind="stable"), [at_once])
         new_lo, new_hi = halves(lo[cut], hi[cut], np.argmax((hi - lo)[cut] * influence, axis=1))
-        found = np.fmin(_on_boxes(network, new_lo, new_hi, weights), np.tile(largest[cut], (2, 1)))
+        found = np.fmin(bound(new_lo, new_hi), np.tile(largest[cut], (2, 1)))
         lo, hi = np.r_[lo[kept], new_lo], np.r_[hi[kept], new_hi]
         largest = np.r_[largest[kept], found]
-    return largest.max(axis=0)
+    return largest
 
 
 def _on_boxes(network: Network, lo: Floats, hi: Floats, weights: Floats) -> Floats:
