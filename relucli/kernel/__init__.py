@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from relucli.kernel.boxes.substitution import Activation as Activation
     from relucli.kernel.boxes.substitution import Linear as Linear
     from relucli.kernel.boxes.substitution import value_ranges as value_ranges
+    from relucli.kernel.boxes.zonotopes import rounding_bound as rounding_bound
     from relucli.kernel.compare import bracket as bracket
     from relucli.kernel.compare import prove_or_refute as prove_or_refute
     from relucli.kernel.fourier.gram import chain_place as chain_place
@@ -59,6 +60,7 @@ _HOMES = {
     "Activation": "boxes.substitution",
     "Linear": "boxes.substitution",
     "value_ranges": "boxes.substitution",
+    "rounding_bound": "boxes.zonotopes",
     "bracket": "compare",
     "prove_or_refute": "compare",
     "chain_place": "fourier.gram",

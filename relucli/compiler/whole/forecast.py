@@ -9,10 +9,9 @@ from relucli.compiler.whole.samples import Samples
 from relucli.core.claim.claim import Claim
 from relucli.core.claim.parse import LARGEST
 from relucli.core.network import Layer, Network
-from relucli.kernel import prove
+from relucli.kernel import prove, rounding_bound
 
 MOST_INPUTS = 6
-ROUNDING_BOUND = 10  # about how many times the proof's bound on rounding exceeds what a run shows
 
 
 def usual_neurons(samples: Samples) -> float:
@@ -66,10 +65,6 @@ def is_enclosed_by_boxes(claim: Claim) -> bool:
 def float32_rounding(network: Network, samples: Samples) -> float:
     """About the share of the tolerance that the proof will set aside for float32."""
     rows = samples.claim.domain.sample(256)
-    values = rows.astype(np.float32)
-    for layer in network.layers:
-        sums = values @ layer.weight.T.astype(np.float32) + layer.bias.astype(np.float32)
-        values = np.maximum(sums, 0)
     gain = samples.at_inputs(rows).gain.T / samples.restore.weight.diagonal()
-    shares = np.nan_to_num(np.abs(sums - network(rows)) * gain, nan=np.inf)
-    return ROUNDING_BOUND * float(shares.max())
+    shares = rounding_bound(network.astype("float32"), rows, rows) * gain
+    return float(np.nan_to_num(shares, nan=np.inf).max())

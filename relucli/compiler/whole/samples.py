@@ -16,6 +16,7 @@ from relucli.guess.floats import target_values
 # the domain, in turn, and are then clipped to it.
 OVERHANGS = 1.5, 1.05, 1.05
 NEGLIGIBLE_SLOPE = 1e-3  # in tolerances, over half the domain
+HELD_VALUES = 2**19  # of a network's nodes at once, so that they stay in the processor's cache
 STENCILS, STENCIL_STEP = 128, 0.1  # for differences, in the cube [-1, 1]^inputs
 
 
@@ -56,6 +57,8 @@ class SamplePoints:
 
     def errors(self, net: Trainable) -> Singles:
         """The largest error of any output, at each point."""
+        if len(self) > (step := max(HELD_VALUES // len(net.weights), 1)):
+            return np.hstack([self[at : at + step].errors(net) for at in range(0, len(self), step)])
         return np.abs((net.values(self.inputs)[net.outputs] - self.centre) * self.gain).max(0)
 
 
