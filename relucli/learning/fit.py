@@ -72,6 +72,8 @@ def fit_network(
     basis = None
     if max_norm is None:
         trials = best_norm(paths)
+        if len(paths) == 1 and whole.sliding:
+            trials[0] = paths[0].with_waves(trials[0])
         if len(paths) == 1 and whole.sliding and len(trials[0].weights):
             trials[0], basis = _simplify(paths[0], trials[0])
             whole = replace(whole, max_neurons=max(1, len(trials[0].weights)))
@@ -80,6 +82,8 @@ def fit_network(
     else:
         limit = min(max_norm / spread, LARGEST_NORM)
         trials = [path.approach(limit) for path in paths]
+        if len(paths) == 1 and whole.sliding:
+            trials[0] = paths[0].with_waves(trials[0], limit)
     best = _fit_all_rows(replace(whole, max_norm=limit), trials[0], basis, rng)
 
     output = Layer(spread * best.weights[None], np.array([centre + spread * best.constant]))

@@ -61,7 +61,7 @@ def solve(
     problem: BallProblem, start: Iterate, rounds: int, tolerance: float, rng: np.random.Generator
 ) -> Iterate:
     """Improve on `start` until the gap, or with sliding the gain, is <= tolerance·loss."""
-    current = _refit(problem, start.neurons)
+    current = refit(problem, start.neurons)
     if problem.rows.shape[1] == 1:
         return replace(current, gap=0.0)
     done = 0
@@ -86,10 +86,10 @@ def _advance(
     """Steps 2 and 3."""
     offered = [current.neurons, found]
     if not problem.sliding:
-        return _refit(problem, np.vstack(offered))
+        return refit(problem, np.vstack(offered))
     if len(current.weights):
         offered.append(tail_neurons(problem.rows, current.neurons, current.weights, rng))
-    better = _refit(problem, np.vstack(offered))
+    better = refit(problem, np.vstack(offered))
     if not len(better.weights):
         return better
     some = rng.permutation(len(problem.rows))[:SLIDE_ROWS]
@@ -98,10 +98,10 @@ def _advance(
     )
     # Moving a kink from beyond every row to the ball's edge only changes the constant.
     moved[:, -1] = np.clip(moved[:, -1], -problem.radius, problem.radius)
-    return min(better, _refit(problem, moved), key=lambda iterate: iterate.loss)
+    return min(better, refit(problem, moved), key=lambda iterate: iterate.loss)
 
 
-def _refit(problem: BallProblem, neurons: Floats) -> Iterate:
+def refit(problem: BallProblem, neurons: Floats) -> Iterate:
     """The best output weights for these neurons, of which at most `max_neurons` stay."""
     moments = covariance(problem.rows, neurons, problem.targets[:, None])
     weights = least_squares_in_ball(moments, problem.max_norm)

@@ -10,8 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.learning.frank_wolfe import NEGLIGIBLE, BallProblem, Iterate, solve
+from relucli.learning.frank_wolfe import NEGLIGIBLE, BallProblem, Iterate, refit, solve
 from relucli.learning.rows import normalise, rms
+from relucli.learning.spectrum import wave_neurons
 from relucli.progress import announce
 
 # Norms and errors are in units of the target's standard deviation.
@@ -62,6 +63,29 @@ class RegularisationPath:
                 break
             current = self.stage(current, norm)
         return self.stage(current, limit)
+
+    def with_waves(self, start: Iterate, limit: float | None = None) -> Iterate:
+        """A better fit with the oscillating ridges that `start` has missed, or else `start`.
+
+        It is judged by validation or, under a given limit on the norm, by its loss.
+        """
+        announce("looking for oscillating ridges")
+        rows, best = self.problem.rows, start
+        hinges = wave_neurons(rows, self.problem.targets - start(rows), self.rng.spawn(1)[0])
+        if not len(hinges):
+            return start
+        offered = replace(start, neurons=np.vstack([self._linear_neuron, start.neurons, hinges]))
+        if limit is not None:
+            return min(start, self.stage(offered, limit), key=lambda fit: fit.loss)
+        for norm in (norm for norm in NORMS if norm > start.norm):
+            trial = refit(replace(self.problem, max_norm=norm), offered.neurons)
+            if self.error(trial) < self.error(best) - LEAST_GAIN:
+                best = trial
+            if trial.norm < 0.99 * norm:  # the bound no longer binds
+                break
+        if best is start:
+            return start
+        return min(best, self.stage(best, best.norm), key=self.error)
 
     def reduce_neurons(self, start: Iterate, norm: float) -> Iterate:
         """The fit within this norm that does as well in validation with the fewest neurons."""

@@ -7,7 +7,8 @@ from relucli.errors import BadInput
 from relucli.formats.tables.read import format_rows
 from relucli.learning.frank_wolfe import least_squares_in_ball
 from relucli.learning.oracle import best_neurons
-from relucli.learning.rows import rms
+from relucli.learning.rows import Scaling, rms
+from relucli.learning.spectrum import wave_neurons
 
 
 def fit(*columns, **options):
@@ -169,3 +170,28 @@ def test_chosen_inputs_leave_other_columns_free_to_hold_text():
 def test_refusals(table, options, words):
     with pytest.raises(BadInput, match=words):
         relucli.fit(table, **options)
+
+
+def ridge_rows(count, inputs, seed):
+    rng = np.random.default_rng(seed)
+    rows, direction = rng.uniform(-1, 1, (count, inputs)), rng.normal(size=inputs)
+    return rows, rows @ direction / np.linalg.norm(direction), 0.1 * rng.normal(size=count)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_norm": 100, "validation": 0, "max_neurons": 32}])
+def test_a_fast_wave_along_one_direction_is_found(options):
+    rows, along, noise = ridge_rows(3000, 12, 0)
+    truth = np.cos(8 * along)
+    network = fit(rows[:1500], (truth + noise)[:1500], **options).model.network
+    assert rms(network(rows[1500:])[:, 0] - truth[1500:]) < 0.2 * rms(truth)
+
+
+def test_waves_are_found_among_correlated_inputs_but_not_in_noise():
+    rows, along, noise = ridge_rows(1000, 6, 1)
+    mixed = rows @ np.triu(np.ones((6, 6)))
+    rng, inputs = np.random.default_rng(0), Scaling.of(mixed)(mixed)
+    hinges = wave_neurons(inputs, np.cos(9 * along) + np.sin(7 * rows[:, 0]) + noise, rng)
+    seen = inputs[:, :-1] @ hinges[:, :-1].T
+    for ridge in (along, rows[:, 0]):
+        assert np.abs(np.corrcoef(ridge, seen.T)[0, 1:]).max() > 0.999
+    assert not len(wave_neurons(inputs, 5 * noise, rng))
