@@ -30,7 +30,7 @@ def wave_neurons(rows: Floats, residual: Floats, rng: np.random.Generator) -> Fl
     variances, axes = np.linalg.eigh(inputs.T @ inputs / len(inputs))
     varies = variances > 1e-6 * variances[-1]
     whiten = axes[:, varies] / np.sqrt(variances[varies])
-    white, hinges = inputs @ whiten, [np.zeros((0, rows.shape[1]))]
+    white, hinges = inputs @ whiten, [rows[:0]]
     # A search explains up to about 4 rows' worth of pure noise for each input.
     least = max(LEAST_SHARE, (5 * white.shape[1] + 30) / len(white))
     residual, waves, failures = residual - residual.mean(), 0, 0
@@ -54,7 +54,7 @@ def _highest_peak(inputs: Floats, residual: Floats, rng: np.random.Generator) ->
     # The number of peaks within a radius grows like its power, so more inputs get a smaller one.
     # From there a faster wave still shows as a peak on the boundary.
     radius = min(HIGHEST, 1.5 * (64 * starts) ** (1 / dimension))
-    frequencies = rng.normal(size=(starts, dimension))
+    frequencies: Floats = rng.normal(size=(starts, dimension))
     lengths = np.geomspace(min(LOWEST, radius), radius, starts)
     frequencies *= (lengths / np.linalg.norm(frequencies, axis=1))[:, None]
     parts = batches(starts, count)
