@@ -17,16 +17,21 @@ def hull_slopes(x: Floats, y: Floats) -> Floats:
     order = np.lexsort((y, x))
     x, y = x[order], y[order]
     is_record = (y >= np.maximum.accumulate(y)) | (y >= np.maximum.accumulate(y[::-1])[::-1])
+    run, rise = np.diff(upper_hull(x[is_record], y[is_record]))
+    return few_of(rise[run > 0] / run[run > 0], MOST_SLOPES)
+
+
+def upper_hull(x: Floats, y: Floats) -> Floats:
+    """Rows (x, y) of the corners, for points in order of x, by Andrew's monotone chain."""
     hull: list[tuple[float, float]] = []
-    for a, b in zip(x[is_record].tolist(), y[is_record].tolist(), strict=True):
+    for a, b in zip(x.tolist(), y.tolist(), strict=True):
         while len(hull) > 1:
             (a0, b0), (a1, b1) = hull[-2:]
             if (b1 - b0) * (a - a0) > (b - b0) * (a1 - a0):
                 break
             hull.pop()
         hull.append((a, b))
-    run, rise = np.diff(np.reshape(hull, (-1, 2)), axis=0).T
-    return few_of(rise[run > 0] / run[run > 0], MOST_SLOPES)
+    return np.reshape(hull, (-1, 2)).T
 
 
 def few_of(numbers: Floats, most: int) -> Floats:

@@ -13,6 +13,7 @@ from relucli.core.claim.domain import Domain
 from relucli.core.network import Network
 from relucli.errors import Undecided
 from relucli.guess.break_points import break_points
+from relucli.guess.hulls import upper_hull
 
 MOST_FACES = 4  # on each side of an output; 12 made HiGHS no faster
 LEAST_GAIN = 2.0**-7  # a face must cut off this share of the box round the graph
@@ -78,16 +79,8 @@ def _best_faces(shares: Floats, values: Floats, evenly_spread: int) -> list[Floa
 
 
 def _upper_lines(graph: Floats) -> tuple[Floats, Floats]:
-    """(slopes, offsets), by Andrew's chain: importing Qhull would double the time of an export."""
-    chain: list[list[float]] = []
-    for x, y in graph[np.unique(graph[:, 0], return_index=True)[1]].tolist():
-        while len(chain) > 1:
-            (x0, y0), (x1, y1) = chain[-2:]
-            if (y1 - y0) * (x - x1) > (y - y1) * (x1 - x0):
-                break
-            chain.pop()
-        chain.append([x, y])
-    xs, ys = np.transpose(chain)
+    """(slopes, offsets), without Qhull: importing that would double the time of an export."""
+    xs, ys = upper_hull(*graph[np.unique(graph[:, 0], return_index=True)[1]].T)
     slopes = np.diff(ys) / np.diff(xs)
     return slopes[:, None], ys[1:] - slopes * xs[1:]
 
