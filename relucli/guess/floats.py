@@ -22,6 +22,7 @@ SLIVER = 1e-6  # how far rounding may push an argument out of a function's domai
 SMALL = 1e-4
 LONG_SUM = 8  # terms
 CHUNK_VALUES = 1 << 22  # intermediate values held at once
+MOST_MISSING_LIMITS = 64  # in one evaluation; with more, the 0/0 is not at isolated points
 _NUDGES = (-120, -160), (-51, -52)  # powers of two: beside the point, or a float or so away
 Operation = Callable[..., Floats]
 
@@ -116,9 +117,13 @@ class _Evaluator:
         if is_reliable.all():
             return result
         result = result.copy()
+        result[~is_reliable], missing = math.nan, 0
         for place in np.flatnonzero(~is_reliable):
             point = tuple((name, float(values[k].flat[place])) for k, name in enumerate(self.names))
-            result.flat[place] = _repaired_value(root, point)
+            if (value := _repaired_value(root, point)) is not None:
+                result.flat[place] = value
+            elif (missing := missing + 1) == MOST_MISSING_LIMITS:
+                break
         return result
 
     def _has_lost_digits(self, values: list[Floats]) -> Flags:
@@ -186,13 +191,13 @@ def _sums(layer: list[Expr]) -> Operation:
 
 
 @lru_cache(maxsize=4096)
-def _repaired_value(expr: Expr, point: tuple[tuple[str, float], ...]) -> float:
+def _repaired_value(expr: Expr, point: tuple[tuple[str, float], ...]) -> float | None:
     """The same few points come up again and again, such as a corner of the domain at a 0/0."""
     return _careful_value(expr, dict(point))
 
 
-def _careful_value(expr: Expr, point: Mapping[str, float]) -> float:
-    """The value in Arb; at a 0/0, the value nearby if it has settled there."""
+def _careful_value(expr: Expr, point: Mapping[str, float]) -> float | None:
+    """The value in Arb; at a 0/0, the value nearby, or None if it has not settled there."""
     if not all(map(math.isfinite, point.values())):
         return math.nan
     try:
@@ -207,7 +212,7 @@ def _careful_value(expr: Expr, point: Mapping[str, float]) -> float:
             continue
         if abs(far - near) <= 1e-6 * (1 + abs(near)):
             return near if abs(near) > 1e-9 * abs(far) else 0.0  # it is shrinking to 0
-    return math.nan
+    return None
 
 
 def _value_near(expr: Expr, point: Mapping[str, float], step: float) -> float:

@@ -15,6 +15,7 @@ from relucli.core.claim.parse import make_domain
 from relucli.core.network import Layer, Network
 from relucli.errors import BadInput, Undecided
 from relucli.formats.onnx.write import serialize
+from relucli.guess import floats
 from relucli.kernel import prove, rounding
 from relucli.kernel.blocks.prove import bound_blocks
 from relucli.kernel.blocks.steps import bound_steps
@@ -208,3 +209,11 @@ def test_the_program_that_the_compiler_shares_cannot_be_changed():
     for part in (found.spans, found.ranges, found.arguments, found.arguments[0].weights):
         with pytest.raises(TypeError):
             part[0] = None
+
+
+def test_a_whole_interval_of_zero_over_zero_is_not_redone_point_by_point():
+    before = floats._repaired_value.cache_info().misses
+    x = np.linspace(-1, 1, 10_001)
+    values = floats.function_of(parse("exp(x)*relu(x)/relu(x)"))(x)
+    assert np.isnan(values[x < 0]).all() and np.allclose(values[x > 0], np.exp(x[x > 0]))
+    assert floats._repaired_value.cache_info().misses - before <= floats.MOST_MISSING_LIMITS
