@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 # As in the command itself, and before numpy or onnxruntime is imported.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+gc.set_threshold(20_000)
 
 import pytest
 from click.testing import CliRunner

@@ -4,6 +4,7 @@ import ast
 import operator
 import random
 from fractions import Fraction
+from functools import cache
 from itertools import pairwise
 
 import mpmath as mp
@@ -123,10 +124,14 @@ def true_function(text, digits=DIGITS):
     source = text.replace("^", "**").strip()
     tree = ast.parse(source, mode="eval").body
 
+    @cache
+    def number(node):
+        return exact(source[node.col_offset : node.end_col_offset])
+
     def value(node, names):
         match node:
             case ast.Constant():
-                return exact(source[node.col_offset : node.end_col_offset])
+                return number(node)
             case ast.Name():
                 return names[node.id]
             case ast.UnaryOp():

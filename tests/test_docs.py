@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from relucli.cli.main import COMMANDS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PLAIN_COMMAND = re.compile(r"relucli( +([\w.,:=/+-]+|'[^']*'))+( +#.*)?")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
@@ -25,6 +27,16 @@ def shell(script):
     return done.stdout
 
 
+def run_lines(script, cli):
+    """A command that needs nothing of the shell runs in this process, which saves starting one."""
+    for line in script.replace("\\\n", " ").splitlines():
+        if PLAIN_COMMAND.fullmatch(line):
+            done = cli(*shlex.split(line, comments=True)[1:])
+            assert done.exit_code == 0, f"{line}\n{done.output}"
+        else:
+            shell(line)
+
+
 @pytest.fixture
 def scratch(tmp_path, monkeypatch, samples):
     shutil.copytree(samples, tmp_path / "samples")
@@ -32,7 +44,7 @@ def scratch(tmp_path, monkeypatch, samples):
 
 
 @each_page
-def test_snippets_run(page, scratch):
+def test_snippets_run(page, scratch, cli):
     if page.stem == "solvers":
         for module in ("highspy", "omlt", "maraboupy"):
             pytest.importorskip(module)
@@ -42,7 +54,7 @@ def test_snippets_run(page, scratch):
         if language == "python":
             exec(code, names)
         elif language == "sh" and "-m venv" not in code:  # .ci/run has those that install
-            shell(code)
+            run_lines(code, cli)
 
 
 @each_page

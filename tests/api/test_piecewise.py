@@ -204,7 +204,9 @@ def test_a_spec_calls_the_functions_unless_it_declares_their_names(tmp_path):
     spec = tmp_path / "drag.toml"
     head = '[inputs]\nv = "-1:1"\nstep = "1:2"\n[values]\ngamma = 1.4\n[outputs]\n'
     spec.write_text(head + 'f = "gamma*v^2*sign(v) + math.gamma(step)"\n')
-    assert_meets(relucli.build("spec", spec, eps=0.01), "1.4*v*abs(v) + gamma(step)", 0.01)
+    assert_meets(
+        relucli.build("spec", spec, eps=0.01, effort="quick"), "1.4*v*abs(v) + gamma(step)", 0.01
+    )
     spec.write_text(head + 'f = "gamma(v + 2)"\n')
     with pytest.raises(relucli.BadInput, match="hides the function"):
         relucli.build("spec", spec)

@@ -20,7 +20,7 @@ def claim_of(*words, domain=None, **keywords):
 
 def test_a_declared_input_hides_the_constant():
     domain = ["a=1:2", "e=0:0.5"]
-    built = relucli.build("a*(1-e^2)", domain=domain, eps=0.01)
+    built = relucli.build("a*(1-e^2)", domain=domain, eps=0.01, effort="quick")
     assert relucli.eval(built, [[2, 0.5]])[0, 0] == pytest.approx(1.5, abs=0.01)
     for asked in (None, "0:0.5", domain):
         assert relucli.verify(relucli.build("a-e", domain=["a=0:2", "e=0:1"]), against="a-e",
@@ -28,7 +28,9 @@ def test_a_declared_input_hides_the_constant():
     assert claim_of("fourier", expr="sin(e)", domain="e=0:1").targets[0].variables == {"e"}
     assert claim_of("pi^2", domain="pi=0:1").targets == [var("pi") ** 2]
     assert relucli.norm("e^2", domain="e=-1:1")["f1_norm"] == 4
-    both = relucli.build("e*exp(1) + pi*π", domain=["e=0:1", "pi=0:1"]).report["targets"][0]
+    both = relucli.build("e*exp(1) + pi*π", domain=["e=0:1", "pi=0:1"], eps=0.1).report["targets"][
+        0
+    ]
     assert both["expression"] == "e*exp(1) + pi*acos(-1)"
     assert claim_of("e^x").targets == [parse("exp(x)")]
 

@@ -105,7 +105,7 @@ def test_a_large_relu_model_is_copied(options):
 
 def test_a_copy_can_be_stacked_with_a_curved_network():
     copy = relucli.convert(file_of(2, 34, 34, 1), domain="-1:1")
-    both = relucli.stack(copy, relucli.build("x1*x2", eps=0.01))
+    both = relucli.stack(copy, relucli.build("x1*x2", eps=0.01, effort="quick"))
     assert (copy.report["method"], both.report["status"]) == ("copy", "proved")
     assert both.report["error_bound"] < 0.011
 
