@@ -6,12 +6,13 @@ from pathlib import Path
 # As in the command itself, and before numpy or onnxruntime is imported.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-gc.set_threshold(20_000)
 
 import pytest
 from click.testing import CliRunner
 
 from relucli.cli.main import relucli
+
+gc.set_threshold(20_000)  # as in the command itself
 
 
 @pytest.fixture(scope="session")

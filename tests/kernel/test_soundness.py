@@ -12,6 +12,7 @@ import relucli
 from relucli.core.claim.claim import Claim, Model, Output
 from relucli.core.claim.hints import Block, Hints
 from relucli.core.claim.parse import make_domain
+from relucli.core.expression.parse import parse
 from relucli.core.network import Layer, Network
 from relucli.errors import BadInput, Undecided
 from relucli.formats.onnx.write import serialize
