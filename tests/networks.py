@@ -17,9 +17,16 @@ def random_network(rng, sizes, dtype="float64", scale=1.0):
     return Network(tuple(layers), dtype)
 
 
+def onnx_session(model):
+    """On one thread, since idle ones spin on the cores that other tests need."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
 def onnx_run(model, rows):
     """The outputs of a file of one input tensor, straight from onnxruntime."""
-    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+    session = onnx_session(model)
     [port] = session.get_inputs()
     dtype = "float32" if port.type == "tensor(float)" else "float64"
     return session.run(None, {port.name: rows.astype(dtype)})[0]

@@ -9,15 +9,14 @@ import numpy as np
 import pytest
 
 import relucli
-from relucli.formats.onnx.runtime import onnxruntime
-from tests.networks import onnx_run
+from tests.networks import onnx_run, onnx_session
 
 EXPORTS = sorted((Path(__file__).parent / "exported").glob("*.onnx"))
 
 
 def run_original(path, rows):
     """The last output, which for a classifier holds its probabilities."""
-    session = onnxruntime.InferenceSession(path)
+    session = onnx_session(path)
     last = session.run(None, {session.get_inputs()[0].name: rows})[-1]
     if isinstance(last, list):
         last = [list(by_class.values()) for by_class in last]
