@@ -10,7 +10,11 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
-from relucli.guess.fingerprints import Exponent, Fingerprints, Monomial, Polynomial, may_be_ratio
+from relucli.guess.fingerprints import Fingerprints, may_be_ratio
+
+Exponent = int | Fraction
+Monomial = tuple[tuple[int, Exponent], ...]  # (atom, exponent), in the order of the atoms
+Polynomial = dict[Monomial, Fraction]
 
 MOST_PRODUCTS = 2_000_000  # of two terms, while opening brackets
 MOST_BITS = 2**16  # in a power of a coefficient, or in a factor
