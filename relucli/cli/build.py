@@ -33,7 +33,7 @@ def _one_option(meanings: Mapping[str, Setting]) -> Setting:
     text = " ".join(f"{', '.join(names)}: {setting.help}" for setting, names in kinds.items())
     first = next(iter(kinds))
     if len(kinds) == 1:
-        return replace(first, help=text)
+        return replace(first, help=text, only_for="")
     return Setting(text, metavar=first.metavar, repeats=first.repeats)
 
 

@@ -20,7 +20,8 @@ RAMP_SHARE, RAMP_SHARE_IF_STRAIGHT = 0.12, 0.7
 def bridge_jumps(goal: Goal, jumps: Floats, is_straight: bool) -> Goal:
     """The goal with a ramp through the middle of each jump, and the tolerance that is left.
 
-    `jumps` are those of an enclosure.
+    `jumps` are those of an enclosure. For a uniform bound, the corridor narrows there by half the
+    jump. In L² the ramps take a fixed share of the tolerance, so their slope grows as 1/eps².
     """
     start, stop, low, high = _clusters(jumps, UNCERTAIN * max(-goal.lo, goal.hi))
     sides = goal.f(np.clip([start, stop], goal.lo, goal.hi))
