@@ -6,7 +6,7 @@ A form is an affine expression of the inputs and of pieces, which are functions 
 import math
 from collections.abc import Mapping
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
 
 import numpy as np
@@ -50,6 +50,7 @@ class SampledRidges(Ridges):
         self.readings: dict[Expr, Expr] = {}  # ridges that read pieces, over the inputs
         self._box = dict(zip(map(var, domain.names), domain.outer.T, strict=True))
         self._columns = dict(sample_columns(domain))
+        self.span = cache(self._span)
 
     def of_inputs(self, form: Expr) -> bool:
         return all(atom in self._box for atom in atoms_of(form))
@@ -69,7 +70,7 @@ class SampledRidges(Ridges):
         ridge, scale = self.direction(form)
         return scale * self.readings[ridge] + offset_of(form)
 
-    def span(self, form: Expr) -> tuple[float, float]:
+    def _span(self, form: Expr) -> tuple[float, float]:
         values = self._values(form)
         if self.of_inputs(form):
             ends = [np.sort(float(c) * self._box[atom]) for atom, c in atoms_of(form).items()]

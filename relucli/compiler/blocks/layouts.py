@@ -11,6 +11,7 @@ import numpy as np
 from relucli.arrays import Floats, Ints
 from relucli.compiler.blocks.assemble import assemble
 from relucli.compiler.blocks.library import BlockFit
+from relucli.compiler.blocks.parts import Margins
 from relucli.compiler.blocks.picking import ANY_DEPTH, Picker
 from relucli.compiler.blocks.plan import Plan
 from relucli.compiler.derivation.hinted import block_node, from_hints
@@ -21,6 +22,7 @@ from relucli.core.network import Network, Tapped
 from relucli.errors import Shortfall
 
 BLOCK_ROUNDINGS = 4  # no block's rounding bound is less than this many roundings of its value
+NEAR_MISS = 1.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +127,8 @@ def _best_depths(picker: Picker) -> Layout:
     for stage in stages:
         latest, misses = best, 0
         while misses < 2 and (trial := _shallower_layout(latest, stage)):
-            latest, misses = trial, misses + 1 + (trial.measure > 1.1 * best.measure)
+            # Sizes are convex in the depth, but for noise, so only a near miss gets another try.
+            latest, misses = trial, misses + 1 + (trial.measure > NEAR_MISS * best.measure + 1)
             if trial.rank < best.rank:
                 best, misses = trial, 0
     return best
@@ -143,18 +146,26 @@ def _shallower_layout(layout: Layout, stage: int) -> Layout | None:
 
 def _build_layout(picker: Picker, caps: Ints, summed_stages: frozenset[int]) -> Layout:
     plan, fits = picker.plan, picker.choose(caps)
+    margins = plan.margins(fits, picker.dtype)
+    key = (*fits, summed_stages, *(margins or ()))
+    if key not in plan.assembled:
+        plan.assembled[key] = _assemble(plan, fits, summed_stages, margins)
+    network, hints = plan.assembled[key]
+    errors = plan.error_graph.errors(*plan.errors_and_gains(fits, picker.dtype))[1]
+    size = Size.of(network, sum(fit.candidate.unstable for fit in fits))
+    return Layout(picker, caps, summed_stages, fits, network, hints, errors, size)
+
+
+def _assemble(
+    plan: Plan, fits: list[BlockFit], summed_stages: frozenset[int], margins: Margins | None
+) -> tuple[Network, Hints]:
     blocks = [
         plan.sources[k].rescale(fit, plan.stage[k] in summed_stages) for k, fit in enumerate(fits)
     ]
     options = replace(plan.options, max_depth=None)
     if options.max_width is None:
         _require_storable(plan, blocks)
-    network, hints = assemble(
-        plan.program, blocks, plan.domain, options, plan.margins(fits, picker.dtype)
-    )
-    errors = plan.error_graph.errors(*plan.errors_and_gains(fits, picker.dtype))[1]
-    size = Size.of(network, sum(fit.candidate.unstable for fit in fits))
-    return Layout(picker, caps, summed_stages, fits, network, hints, errors, size)
+    return assemble(plan.program, blocks, plan.domain, options, margins)
 
 
 def _require_storable(plan: Plan, blocks: list[Tapped]) -> None:

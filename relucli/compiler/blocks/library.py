@@ -1,9 +1,11 @@
 """The networks found for each block. Blocks that differ only by affine maps share one library."""
 
 import math
+from bisect import bisect_left, insort
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
+from operator import attrgetter
 
 import numpy as np
 
@@ -44,6 +46,7 @@ MOST_PIECES, PIECES_PER_LIBRARY = 500_000, 5000
 # Times the root of its pieces: the cost of fitting arcs in a further search, and in one that fails.
 SEARCH_OVERHEAD, FAILURE_OVERHEAD = 200, 1600
 MOST_NARROWED_PIECES = 100  # with more, a second search for float32 is slow and seldom succeeds
+MOST_LENDERS = 32  # libraries of the next longer intervals, whose fits a block may use
 NEARLY_CENTRED = 0.97  # a square's range this close to symmetric is widened, to share a library
 
 
@@ -151,8 +154,26 @@ class Library:
             )
         )
         self._is_square = function == T**2
+        self.relatives: list[Library] = []  # of the same function, the shortest interval first
         self._squarers: set[tuple[int, ...]] = set()
         self._covered: dict[tuple[Options, str, bool], list[tuple[float, float]]] = {}
+
+    @property
+    def length(self) -> float:
+        return self.goal.hi - self.goal.lo
+
+    @property
+    def usable_fits(self) -> list[BlockFit]:
+        """Its own, and those for the same function on slightly wider intervals."""
+        return [fit for library in (self, *self._lenders) for fit in library.fits]
+
+    @cached_property
+    def _lenders(self) -> list["Library"]:
+        start = bisect_left(self.relatives, self.length, key=attrgetter("length"))
+        longer = (each for each in self.relatives[start : start + MOST_LENDERS] if each is not self)
+        return [
+            each for each in longer if each.goal.lo <= self.goal.lo and self.goal.hi <= each.goal.hi
+        ]
 
     def listed_pieces(self, pieces: float) -> float:
         """Of those in a fit, how many a search lists. Squarers need no search."""
@@ -274,6 +295,7 @@ class Libraries:
 
     def __init__(self) -> None:
         self._libraries: dict[tuple[Expr, Interval, bool, BlockRamps], Library] = {}
+        self._relatives: dict[Expr, list[Library]] = {}
         self.work = Work()
 
     def source_for(
@@ -299,8 +321,13 @@ class Libraries:
         value = ramps.value.map(1 / size, -float(base) / size)
         ramps = BlockRamps(ramps.argument.map(*line), value, (left, right))
         if (key := (core, span, paired, ramps)) not in self._libraries:
-            self._libraries[key] = Library(core, span, eps / abs(size), paired, ramps, self.work)
+            library = Library(core, span, eps / abs(size), paired, ramps, self.work)
+            self._libraries[key] = library
             self.work.left += PIECES_PER_LIBRARY
+            is_searched = core != T**2 and not is_polyline(core)
+            if is_searched and ramps == BlockRamps() and not library.goal.largest_jump[1]:
+                library.relatives = self._relatives.setdefault(core, [])
+                insort(library.relatives, library, key=attrgetter("length"))
         return BlockSource(self._libraries[key], *line, size, float(base))
 
 

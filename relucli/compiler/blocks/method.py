@@ -129,14 +129,19 @@ class BlocksMethod(Method):
         troubles, any_found = [], False
         while waiting:
             found: list[Layout] = []
+            passed_over: list[Plan] = []
             blocks, best = 0, waiting[0].estimate(waiting[0].allowed)
             while waiting:
                 plan, allowed = waiting[0], waiting[0].allowed
                 blocks += len(plan.sources)
                 is_rival = plan.estimate(allowed) <= PROMISING * best and blocks <= BLOCKS_COMPARED
-                if any(not each.extra_depth for each in found) and not is_rival:
+                usable = [each.picker.plan for each in found if not each.extra_depth]
+                if usable and not is_rival:
                     break
                 del waiting[0]
+                if usable and not self._may_beat(plan, usable):
+                    passed_over.append(plan)
+                    continue
                 try:
                     found.append(best_layout(plan, allowed, attempt.dtype))
                 except Shortfall as error:
@@ -145,8 +150,22 @@ class BlocksMethod(Method):
             yield from sorted(found, key=lambda each: each.rank)
             if attempt.is_optional:
                 break
+            waiting = passed_over + waiting
         if troubles and not any_found:
             raise troubles[0]
+
+    def _may_beat(self, plan: Plan, better_estimated: list[Plan]) -> bool:
+        """Whether a plan is worth its searches, although others are estimated to be smaller.
+
+        Estimates count neurons without limits, and rank plans well but for their wires and folds.
+        """
+        options = self.options
+        is_limited = options.max_depth is not None or options.max_width is not None
+        if is_limited or options.minimize != "neurons" or options.effort == "thorough":
+            return True
+        return any(each.corners for each in (plan, *better_estimated)) or all(
+            len(plan.sources) < len(each.sources) for each in better_estimated
+        )
 
     def _draft(self, layout: Layout, attempt: Attempt) -> Draft:
         has_worsened = not self._latest or layout.rank > self._latest.rank

@@ -52,7 +52,10 @@ class Picker:
         if not 0 < len(hard) <= 2 * THOROUGH_SEARCHES:
             return False
         for library, k in list(hard.items())[-THOROUGH_SEARCHES:]:
-            library.extend(tolerance[k] / plan.height[k], self._limits(), self.dtype, quick=False)
+            # The layout has found that a deeper stage does not pay for its wires.
+            depth = max(2, *(fits[j].depth for j in plan.stages[plan.stage[k]]))
+            eps = tolerance[k] / plan.height[k]
+            library.extend(eps, self._limits(depth), self.dtype, quick=False)
         return True
 
     def _limits(self, depth: int | None = None) -> Options:
@@ -121,7 +124,7 @@ class Picker:
     def _usable(self, k: int, caps: Ints) -> list[BlockFit]:
         """The fits that block k may use, smallest first."""
         cap, measure = caps[self.plan.stage[k]], self.plan.options.minimize
-        fits = self.plan.sources[k].library.fits
+        fits = self.plan.sources[k].library.usable_fits
         fitting = (p for p in fits if p.depth <= cap and p.width <= (self.width or p.width))
         return sorted(fitting, key=lambda fit: (fit.sizes[measure], fit.error(self.dtype)))
 

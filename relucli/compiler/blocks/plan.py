@@ -1,6 +1,6 @@
 """A program made ready for the budget: the range, the library and the hardness of each block."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from relucli.compiler.blocks.library import BlockFit, BlockSource, Libraries
 from relucli.compiler.blocks.program import Program
 from relucli.compiler.blocks.ramps import Ramps
 from relucli.core.claim.claim import Claim
+from relucli.core.claim.hints import Hints
+from relucli.core.network import Network
 from relucli.errors import BadInput
 from relucli.kernel import UNIT_ROUNDOFF, bound_steps
 from relucli.options import Options
@@ -43,6 +45,8 @@ class Plan:
         self.ramps = ramps = Ramps(program, self.proved, claim)
         kept = PROOF_SHARE if ramps.is_flat else RAMP_SHARE
         self.allowed = ramps.tolerances * claim.reach * (1 - kept)
+        # The networks put together so far, by their fits and the stages that sum their own terms.
+        self.assembled: dict[tuple[Hashable, ...], tuple[Network, Hints]] = {}
         steps, self._work = program.steps, libraries.work
         self.sources: list[BlockSource] = []
         for k, (step, span) in enumerate(zip(steps, self.proved.spans, strict=True)):
@@ -56,7 +60,7 @@ class Plan:
         self.stretch = self.height * [abs(each.slope) for each in self.sources]
         self.hardness = np.sqrt(self.height) * [each.library.hardness for each in self.sources]
         self.gain = self.stretch * [each.library.slope for each in self.sources]
-        self._corners = sum(each.library.corners for each in self.sources)
+        self.corners = sum(each.library.corners for each in self.sources)
         self.stages = [blocks for blocks, _, _ in self.error_graph.stages]
         self.stage = np.zeros(len(steps), int)
         for number, blocks in enumerate(self.stages):
@@ -90,14 +94,14 @@ class Plan:
     def estimate(self, allowed: Floats) -> float:
         """About how many neurons the network will have."""
         own = smooth_size(self.pieces(allowed), self.deep)
-        return float(own.sum() + self._corners + len(own) + 2 * len(self.stages))
+        return float(own.sum() + self.corners + len(own) + 2 * len(self.stages))
 
     def shallow_neurons(self) -> int | None:
         """About how many neurons one hidden layer takes, if one is enough."""
         if len(self.stages) != 1:
             return None
         tolerance = shares(self.error_graph.outputs, self.allowed, self.hardness, deep=False)
-        return int(np.ceil(self.hardness / np.sqrt(tolerance)).sum()) + self._corners
+        return int(np.ceil(self.hardness / np.sqrt(tolerance)).sum()) + self.corners
 
     def least_rounding(self, dtype: str) -> Floats:
         """For each output, what rounding each argument and value once would cost."""

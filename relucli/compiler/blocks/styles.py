@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from itertools import groupby
 
 from relucli.compiler.blocks.decompose import Style, decompose
 from relucli.compiler.blocks.estimate import Estimator
@@ -67,7 +68,9 @@ def programs(claim: Claim, options: Options) -> Iterator[list[Program]]:
                     sizes |= {p: penalty * estimator.neurons(p) for p in in_all_styles(spelling)}
             best = sorted(sizes, key=sizes.__getitem__)
             near = [each for each in best if sizes[each] <= NEAR_THE_BEST * sizes[best[0]]]
-            first = near[:MOST_PLANS]
+            # Programs with the very same estimate differ only in the order or scale of their steps.
+            alike = groupby(near[:MOST_PLANS], lambda each: round(sizes[each], 6))
+            first = [next(group) for _, group in alike]
             yield first
             yield [each for each in best if each not in first][:MOST_PLANS]
     yield in_all_styles(written)

@@ -17,6 +17,7 @@ from relucli.kernel import facts_of
 Spelling = tuple[Expr, ...]  # one expression for each target
 
 MOST_ESTIMATES = 24
+PATIENCE, PROGRESS = 10, 0.99  # it ends after so many estimates, none below this share of the best
 WORK = 4000  # estimates times the length of the targets
 LONG = 400  # operands, past which only some rewrites are tried
 LONGEST_BY_PLACE = 150  # in longer targets, a rewrite is applied everywhere at once or not at all
@@ -65,7 +66,8 @@ def spellings(
     operations = cache(_operations)
     sizes: dict[Spelling, float] = {}
     waiting, order = [(0.0, 0, written)], count(1)
-    while waiting and len(sizes) < budget:
+    last_gain = 0
+    while waiting and len(sizes) < min(budget, last_gain + PATIENCE):
         forecast, _, spelling = heapq.heappop(waiting)
         if spelling in sizes:
             continue
@@ -76,6 +78,8 @@ def spellings(
         if not (sizes or others):
             return [written]
         sizes[spelling] = min(estimate(spelling), WORST)
+        if sizes[spelling] < PROGRESS * best:
+            last_gain = len(sizes)
         for other in others:
             growth = operations(other) / operations(spelling)
             heapq.heappush(waiting, (sizes[spelling] * growth**0.5, next(order), other))

@@ -13,6 +13,7 @@ from typing import Any, Protocol, TypeVar
 
 Rational = int | float | Fraction  # a float stands for its exact binary value
 Value = TypeVar("Value")
+_ZERO, _ONE = Fraction(0), Fraction(1)
 
 
 class Data(Protocol):
@@ -111,8 +112,13 @@ def _node(operand: Expr | Rational) -> Expr:
     return operand if isinstance(operand, Expr) else const(operand)
 
 
+def _exact(number: Rational) -> Fraction:
+    """Making a Fraction is slow, even from another."""
+    return number if type(number) is Fraction else Fraction(number)
+
+
 def const(number: Rational) -> Expr:
-    return Expr("const", value=Fraction(number))
+    return Expr("const", value=_exact(number))
 
 
 def var(name: str) -> Expr:
@@ -137,7 +143,7 @@ def terms_of(expr: Expr) -> tuple[Fraction, list[tuple[Fraction, Expr]]]:
         return expr.value, []
     if expr.op == "sum":
         return expr.value[0], list(zip(expr.value[1:], expr.args, strict=True))
-    return Fraction(0), [(Fraction(1), expr)]
+    return _ZERO, [(_ONE, expr)]
 
 
 def rational_factor(expr: Expr) -> tuple[Fraction, Expr]:
@@ -150,15 +156,15 @@ def rational_factor(expr: Expr) -> tuple[Fraction, Expr]:
 
 def linear(terms: Iterable[tuple[Rational, Expr]], constant: Rational = 0) -> Expr:
     """constant + Σ weight·term, flattened, with like terms merged."""
-    total = Fraction(constant)
+    total = _exact(constant)
     weights: dict[Expr, Fraction] = {}
     for number, term in terms:
-        weight = Fraction(number)
+        weight = _exact(number)
         offset, parts = terms_of(term)
         if offset:
             total += weight * offset
         for factor, part in parts:
-            share = weight if factor == 1 else weight * factor
+            share = weight if factor == 1 else factor if number == 1 else weight * factor
             weights[part] = weights[part] + share if part in weights else share
     weights = {part: weight for part, weight in weights.items() if weight}
     if not weights:
