@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Prove a model's error bound from its weights.
 
-    Exits 0 if proved or bounded, 1 if refuted (with a witness), and 3 if undecided.
+    Exits 0 if proved or bounded, 1 if refuted (with an input that shows it), and 3 if undecided.
 
     \b
     Examples:
