@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 # As in the command itself, and before numpy or onnxruntime is imported.
@@ -32,3 +33,12 @@ def cli(tmp_path, monkeypatch):
         return result
 
     return run
+
+
+@pytest.fixture
+def brief_fits(monkeypatch):
+    """A fit that meets its tolerance is hardly shrunk, for tests that are not about its size."""
+    from relucli.compiler.whole.contest import BUDGETS
+
+    usual = BUDGETS["normal"]
+    monkeypatch.setitem(BUDGETS, "normal", replace(usual, reduce_work=usual.reduce_work / 30))

@@ -77,6 +77,7 @@ def test_a_continuous_target_is_as_small_as_its_other_spelling(text, other, doma
         ("sinc(hypot(x, y))", "-4:4"),
     ],
 )
+@pytest.mark.usefixtures("brief_fits")
 def test_other_targets_are_proved(text, domain):
     assert_meets(relucli.build(text, domain=domain, eps=0.01), text, 0.01)
 

@@ -59,6 +59,7 @@ def test_the_program_of_a_foreign_model_allows_only_its_output(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(10))
+@pytest.mark.usefixtures("brief_fits")
 def test_highs_follows_random_builds_at_all_scales(seed, tmp_path):
     random = np.random.default_rng(seed)
     target, options = random_request(random)

@@ -155,6 +155,7 @@ def test_only_a_claim_with_a_joint_block_has_format_2():
     assert formats == [2, 1]
 
 
+@pytest.mark.usefixtures("brief_fits")
 def test_fitted_networks_sum_over_more_inputs_than_boxes_could_take():
     names = ["ab", "cd", "pq", "gh"]
     part = relucli.build("exp(a*b)*cos(a+b)", domain="-1:1", eps=0.06).model

@@ -108,6 +108,7 @@ def test_each_measure_is_served(measure, most):
     ],
     ids=str,
 )
+@pytest.mark.usefixtures("brief_fits")
 def test_each_limit_is_served(options, blocks):
     result = relucli.build(TEXT, **COSINE, **options)
     report = result.report
@@ -118,6 +119,7 @@ def test_each_limit_is_served(options, blocks):
 
 
 @pytest.mark.parametrize(("side", "sign"), [("above", 1), ("below", -1)])
+@pytest.mark.usefixtures("brief_fits")
 def test_a_relative_error_on_one_side(side, sign):
     result = relucli.build("a*b/(a+b)", domain="1:3", rel_eps=0.05, side=side)
     found, truth = errors(result, "a*b/(a+b)")
@@ -125,6 +127,7 @@ def test_a_relative_error_on_one_side(side, sign):
     assert np.all((sign * found >= 0) & (sign * found <= 0.05 * truth))
 
 
+@pytest.mark.usefixtures("brief_fits")
 def test_float64_is_taken_where_float32_rounds_too_much():
     text = "(a-1e6)*(b-1e6)/(a+b-2e6)"
     result = relucli.build(text, domain="1000001:1000004", eps=0.05)
