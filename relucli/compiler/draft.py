@@ -11,6 +11,8 @@ from relucli.core.claim.hints import Hints
 from relucli.core.network import Network
 from relucli.kernel import Verdict
 
+FITS = ("whole", "ridges")  # the methods that fit all weights of a network of several inputs
+
 
 @dataclass(frozen=True, eq=False)
 class Draft:

@@ -103,13 +103,15 @@ def _several_inputs(request: Request) -> list[Method]:
     blocks = BlocksMethod(request)
     if request.options.effort == "quick" or request.options.method != "auto":
         return [blocks]
+    from relucli.compiler.ridges.method import RidgesMethod
     from relucli.compiler.whole.method import WholeMethod
 
-    methods: list[Method] = [blocks, WholeMethod(request, blocks.coarser_network)]
-    first = WholeMethod(request)
-    if first.is_far_below(blocks.estimate):  # then its network will spare the blocks their search
-        first.facts |= blocks.target_facts()
-        methods.insert(0, first)
+    ridges, whole = RidgesMethod(request), WholeMethod(request, blocks.coarser_network)
+    methods: list[Method] = [blocks, ridges, whole]
+    for first in ridges, WholeMethod(request):
+        if first.is_far_below(blocks.estimate):  # then it will spare the blocks their search
+            first.facts |= blocks.target_facts()
+            methods = [first, blocks, whole]
     if len(request.claim.domain.names) > 3:  # with fewer, its one part would be the whole
         from relucli.compiler.joint.method import JointMethod
 

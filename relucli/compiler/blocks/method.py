@@ -15,7 +15,7 @@ from relucli.compiler.blocks.picking import is_worth_searching
 from relucli.compiler.blocks.plan import Plan
 from relucli.compiler.blocks.program import Program
 from relucli.compiler.blocks.styles import programs, require_equal
-from relucli.compiler.draft import Draft
+from relucli.compiler.draft import FITS, Draft
 from relucli.compiler.method import Attempt, Method
 from relucli.compiler.request import Request
 from relucli.compiler.rewriting.roots import guard_roots
@@ -78,7 +78,7 @@ class BlocksMethod(Method):
         return most_periods(self.claim) > MOST_PERIODS or 2 * listed < wave_pieces(self.claim)
 
     def drafts(self, attempt: Attempt) -> Iterator[Draft]:
-        if attempt.rival and attempt.rival.method == "whole" and self._cannot_beat_fit(attempt):
+        if attempt.rival and attempt.rival.method in FITS and self._cannot_beat_fit(attempt):
             return
         if attempt.failures and self._latest:
             plan = self._latest.picker.plan

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from relucli.compiler.draft import Draft
+from relucli.compiler.draft import FITS, Draft
 from relucli.compiler.method import Attempt, Method
 from relucli.compiler.request import Request
 from relucli.compiler.whole import forecast
@@ -68,7 +68,7 @@ class WholeMethod(Method):
         return bool(other) and forecast.usual_neurons(self._samples) < min(other / FAR, FEW)
 
     def _applies(self, rival: Draft | None) -> bool:
-        is_done = rival and rival.method == NAME and self.options.effort != "thorough"
+        is_done = rival and rival.method in FITS and self.options.effort != "thorough"
         return (
             self.options.effort in BUDGETS
             and self.options.max_depth != 0
