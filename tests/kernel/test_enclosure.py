@@ -195,3 +195,11 @@ def test_an_end_that_is_only_roughly_known_leaves_no_room_for_clipping():
     assert -1 < span(blurred, 1).outer[0] < 0 < span(blurred, 1).inner[0] < 1
     with pytest.raises(BadInput, match="real"):
         enclose(parse("sqrt(x)"), span(blurred, 1), 1e-6)
+
+
+@pytest.mark.parametrize(
+    "text", ["step(sin(x)^2 + cos(x)^2 - 1)", "floor(sin(x)^2 + cos(x)^2 + relu(x - 0.5))"]
+)
+def test_a_stair_that_stays_at_its_edge_is_refused(text):
+    with pytest.raises(BadInput, match="stay exactly where it switches"):
+        enclose(parse(text), span(0, 1), 1e-6)

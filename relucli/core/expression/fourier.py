@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -21,6 +20,7 @@ from relucli.errors import BadInput
 MAX_FREQUENCY = 2**40  # keeps k, and k times any multiple that we form, exact in int64 and float64
 MAX_COEFFICIENT = 1e100  # so that sums of squares stay finite
 CHUNK = 2**18  # points times terms evaluated at once
+LEAST_TABLE = 2**12  # steps; finer ones need fewer Taylor terms
 
 
 def orientation(k: Ints) -> Ints:
@@ -138,7 +138,7 @@ class FourierSum:
         points = np.stack(np.broadcast_arrays(*columns), axis=-1).astype(float)
         rows = points.reshape(-1, self.inputs)
         table = self._table
-        step = 1 + CHUNK // (1 + len(self.k) if table is None else 4 * len(table))
+        step = 1 + CHUNK // (1 + len(self.k) if table is None else len(table))
         values = np.empty(len(rows))
         for start in range(0, len(rows), step):
             chunk = rows[start : start + step]
@@ -155,14 +155,22 @@ class FourierSum:
         return np.cos(angles) @ self.amplitudes
 
     @cached_property
-    def _table(self) -> Any:
-        """For a dense sum of one input, the coefficient of z^(i·side + j) at [i, j]."""
+    def _table(self) -> list[Floats] | None:
+        """For a dense sum of one input, its Taylor coefficients at even steps of one period.
+
+        The variable is in steps, and stays within ±½. Each row is one FFT.
+        """
         if self.inputs > 1 or len(self.k) < 8 or self.k.max() > 8 * len(self.k):
             return None
-        side = math.isqrt(int(self.k.max())) + 1
-        table = np.zeros(side * side, dtype=complex)
-        table[self.k[:, 0]] = self.cos - 1j * self.sin
-        return table.reshape(side, side)
+        k = self.k[:, 0]
+        size = max(2 << int(k.max()).bit_length(), LEAST_TABLE)
+        terms, rows = self.cos - 1j * self.sin, list[Floats]()
+        spectrum, negligible = np.zeros(size // 2 + 1, complex), 2.0**-53 * np.abs(terms).sum()
+        while np.abs(terms).sum() / 2 ** len(rows) > negligible:
+            spectrum[k] = np.where(k, terms / 2, terms)
+            rows.append(np.fft.irfft(spectrum, size, norm="forward"))
+            terms *= 2j * np.pi * k / size / len(rows)
+        return rows
 
     @cached_property
     def _harmonics(self) -> list[tuple[list[tuple[int, int]], Harmonics]]:
@@ -190,12 +198,12 @@ class FourierSum:
         return low, high
 
 
-def _by_table(table: Any, t: Floats) -> Floats:
-    """Re Σ table[i, j]·z^(i·side + j) at z = e^(2πit), by one matrix product."""
-    side = len(table)
-    turns = np.outer([1, side], t - np.rint(t))
-    powers = np.ones((side, 2, len(t)), dtype=complex)
-    powers[1] = np.exp(2j * np.pi * (turns - np.rint(turns)))
-    for j in range(2, side):
-        np.multiply(powers[j - 1], powers[1], out=powers[j])
-    return np.einsum("in,in->n", powers[:, 1], table @ powers[:, 0]).real
+def _by_table(table: list[Floats], t: Floats) -> Floats:
+    """By the Taylor series at the nearest step."""
+    size = len(table[0])
+    steps = (t - np.rint(t)) * size
+    nearest = np.rint(np.nan_to_num(steps))
+    index, offset, values = nearest.astype(int) % size, steps - nearest, np.zeros(len(t))
+    for row in reversed(table):
+        values = values * offset + row[index]
+    return values

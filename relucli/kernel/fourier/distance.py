@@ -19,6 +19,7 @@ from relucli.core.expression.node import Expr, apply
 from relucli.errors import Undecided
 from relucli.guess.floats import function_of
 from relucli.kernel.fourier.gram import squared_distance
+from relucli.kernel.fourier.values import values_at
 from relucli.kernel.fourier.waves import UNIT, Outline, Wave, outline
 from relucli.kernel.one_input.enclosure import enclose
 from relucli.kernel.one_input.prove import slack_for
@@ -27,7 +28,6 @@ from relucli.progress import announce
 
 MERGED_PIECES = 200_000  # past this, waves with different periods are bounded one period at a time
 MOST_LISTED = 2**25  # pieces, with repeats, of waves that are compared with an expression
-MOST_PRODUCTS = 10**9  # of a node and a Fourier term
 ENCLOSED_PERIODS = 4096  # a faster term is only bounded by its amplitude, if the waves are coarser
 
 
@@ -168,14 +168,11 @@ def _nodes(polyline: Outline) -> Iterator[tuple[arb, arb]]:
 
 def _product(polyline: Outline, g: Harmonics) -> arb:
     """∫P·g over [0, 1]. With periodic G″ = g it is (P(1) − P(0))·G′(0) − Σ slope·ΔG."""
-    if len(polyline.x) * len(g.terms) > MOST_PRODUCTS:
-        raise Undecided(
-            f"{len(polyline.x):,} pieces times {len(g.terms):,} Fourier terms are too many to "
-            "integrate; try a larger --eps"
-        )
     total = (arb(polyline.y[-1]) - arb(polyline.y[0])) * g.antiderivative(arb(0))
-    nodes = ((x, y, g.antiderivative.antiderivative(x)) for x, y in _nodes(polyline))
-    for cell, ((x0, y0, before), (x1, y1, after)) in enumerate(pairwise(nodes)):
+    nodes = zip(
+        _nodes(polyline), values_at(g.antiderivative.antiderivative, polyline.x), strict=True
+    )
+    for cell, (((x0, y0), before), ((x1, y1), after)) in enumerate(pairwise(nodes)):
         if cell % 4096 == 4095:
             announce(f"integrating piece {cell:,} of {len(polyline.x):,}")
         total -= (y1 - y0) / (x1 - x0) * (after - before)

@@ -55,7 +55,7 @@ class Refinement:
         waiting: list[Cell] = []
         done: list[Panel] = []
         while urgent or waiting:
-            self._spend(waiting, len(done))
+            self._spend(urgent, waiting, len(done))
             cell = (urgent or waiting).pop()
             outcome = self._attempt(cell)
             if panel := self._final_panel(cell, outcome):
@@ -172,16 +172,31 @@ class Refinement:
                 return inside
         return [middle_of(lo, hi)]
 
-    def _spend(self, waiting: list[Cell], count: int) -> None:
+    def _spend(self, urgent: list[Cell], waiting: list[Cell], count: int) -> None:
         before, self.work = self.work, self.work + self.cost
         if self.work // 2000 > before // 2000:
             progress.announce(f"enclosing the target: {count:,} panels")
         is_due = self.work >= self.next_forecast
+        if is_due and self.jumps:
+            self._refuse_lasting_ties(urgent)
         if self.work > WORK_BUDGET or (is_due and self._would_pass_budget(waiting)):
             raise Undecided(
                 f"{to_text(self.f, 80)} varies too much to be enclosed within the work budget of "
                 f"{WORK_BUDGET // self.cost:,} panels; narrow the --domain or raise --eps"
             )
+
+    def _refuse_lasting_ties(self, cells: list[Cell]) -> None:
+        """A stair that may jump at all probes of a wide cell would take a panel for each float."""
+        for lo, hi in cells[:FORECAST_CELLS]:
+            is_wide = hi - lo > WORK_BUDGET * math.ulp(max(map(abs, self.span.outer)))
+            places = [lo + (hi - lo) * share for share in PROBES]
+            if is_wide and all(self.attempt(self.f, x, x, self.span).is_jump for x in places):
+                where = " and ".join(place_of(self.f, x, x) for x in places)
+                raise BadInput(
+                    f"a step or condition in {to_text(self.f, 80)} seems to stay exactly where it "
+                    f"switches, as at {where}, so its branch cannot be proved; write the branch "
+                    "that you mean in its place"
+                )
 
     def _would_pass_budget(self, waiting: list[Cell]) -> bool:
         """Whether probes show the waiting cells to need more than the whole budget."""

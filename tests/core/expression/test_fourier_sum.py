@@ -62,3 +62,13 @@ def test_a_series_holds_the_derivatives_anywhere_on_its_ball(shape):
 def test_bad_rows_are_refused(rows):
     with pytest.raises(BadInput):
         FourierSum(*rows)
+
+
+@pytest.mark.parametrize("top", [10, 2047, 5000])
+def test_a_dense_sum_is_accurate_up_to_its_fastest_term(top):
+    rng = np.random.default_rng(top)
+    k, (a, b) = np.arange(top + 1), rng.normal(size=(2, top + 1))
+    whole = rng.integers(-(2**31), 2**31, 20)  # over 2³⁰, so that the phases below are exact
+    angles = 2 * np.pi * (np.outer(whole, k) % 2**30) / 2**30
+    expected = np.cos(angles) @ a + np.sin(angles) @ b
+    assert FourierSum(k, a, b)(whole / 2**30) == pytest.approx(expected, abs=2e-15 * top)
