@@ -7,11 +7,14 @@ parts that are only ever added up share one accumulator, and a ridge function ca
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from relucli.compiler.blocks.parts import Part
 from relucli.kernel import Affine
 
 Row = dict[int, float]  # weights of values
 CANCELLED = 2.0**-42  # of a weight: less than this is what rounding leaves of an exact 0
+MANY_VALUES = 16  # with fewer, elimination is quick
 
 
 class LayerSum(NamedTuple):
@@ -96,6 +99,8 @@ class Wiring:
 
     def _basis(self, rows: list[tuple[int | None, Row]]) -> dict[int, Row]:
         """Reduced echelon form. It holds single values where it can, and keeps the given pivots."""
+        if values := _values_if_spanned([row for _, row in rows]):
+            return {value: {value: 1.0} for value in values}
         basis: dict[int, Row] = {}
         mixed: dict[int, Row] = {}  # its rows with more than a pivot
         for preferred, given in sorted(rows, key=lambda each: len(each[1])):
@@ -113,6 +118,15 @@ class Wiring:
             if len(row) > 1:
                 mixed[preferred] = row
         return {p: basis[p] if len(basis[p]) > 1 else {p: 1.0} for p in sorted(basis)}
+
+
+def _values_if_spanned(rows: list[Row]) -> list[int]:
+    """The values that many dense rows read, if each needs a wire of its own; or else none."""
+    values, entries = sorted(set[int]().union(*rows)), sum(map(len, rows))
+    if not MANY_VALUES <= len(values) <= len(rows) <= 4 * entries / max(len(values), 1):
+        return []
+    matrix = [[row.get(value, 0.0) for value in values] for row in rows]
+    return values if np.linalg.matrix_rank(matrix, rtol=1e-9) == len(values) else []
 
 
 def _through(basis: dict[int, Row], totals: dict[int, LayerSum]) -> dict[int, LayerSum]:
