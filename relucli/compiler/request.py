@@ -71,6 +71,7 @@ class Combination(Kind):
     # Takes --max-width. Its drafts are one network, with different spellings of its claim or hints.
     lay_out: Callable[[int | None], list[Draft]]
     dtype: str
+    summands: int = 1  # networks side by side, even if their targets merge into fewer terms
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from relucli.core.network import Layer, Network
 from relucli.errors import Undecided
 
 MOST_PIECES = 2**22
+QUICK_WEIGHTS = 2**19  # zeros included
 CHUNK = 2**19  # numbers held for one layer at a time
 NOISE = 2.0**-49  # relative to its terms, a pre-activation this small is taken for 0
 
@@ -52,6 +53,11 @@ def is_listable(network: Network, lo: float, hi: float, most: int) -> bool:
     except Undecided:
         return False
     return True
+
+
+def is_wide_and_deep(network: Network) -> bool:
+    """Such as a long sum. Tracing its pieces takes the cube of its width, however few they are."""
+    return network.depth > 1 and network.dense_weights > QUICK_WEIGHTS
 
 
 def _switches(layer: Layer, x: Floats, rows: Floats) -> Floats:

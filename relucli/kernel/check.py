@@ -9,7 +9,7 @@ from relucli.core.claim.domain import Domain
 from relucli.core.expression.node import walk
 from relucli.core.network import Network
 from relucli.errors import BadInput, Undecided
-from relucli.guess.break_points import is_listable
+from relucli.guess.break_points import is_listable, is_wide_and_deep
 from relucli.kernel.certificate import with_certificate
 from relucli.kernel.one_input.prove import prove_one_input
 from relucli.kernel.rounding import require_short_sums
@@ -106,6 +106,8 @@ def neuron_ranges(model: Model, domain: Domain | None = None) -> Ranges:
             by_blocks = block_ranges(network, domain, claim.hints)
     if by_blocks is None:
         return network_ranges(network, domain)
-    if network.inputs == 1 and not is_listable(network, *domain.spans[0].outer, QUICK_PIECES):
+    if network.inputs == 1 and (
+        is_wide_and_deep(network) or not is_listable(network, *domain.spans[0].outer, QUICK_PIECES)
+    ):
         return by_blocks
     return network_ranges(network, domain).meet(by_blocks)

@@ -9,7 +9,7 @@ Throughout, rows are (z, 1) and the residual e has mean zero.
 import numpy as np
 
 from relucli.arrays import Floats
-from relucli.learning.rows import activations, batches, normalise, principal_directions
+from relucli.learning.rows import batches, normalise, principal_directions
 
 STARTS = 24
 ASCENT_STEPS = 16
@@ -74,7 +74,9 @@ def _ascend_to_directions(
 ) -> Floats:
     """Climb |⟨e, φ⟩| from every start at once, each with a step length of its own."""
     neurons = _starts(rows, residual, current, rng)
-    height, slope = _correlation(rows, residual, neurons)
+    # The ascent only proposes directions, so float32 will do.
+    rows, weighted = rows.astype("float32"), (residual[:, None] * rows).astype("float32")
+    height, slope = _correlation(rows, weighted, neurons)
     step = np.full(len(neurons), 0.5)
     for _ in range(ASCENT_STEPS):
         # The gradient of |⟨e, φ⟩|/‖w‖ where ‖w‖ = 1.
@@ -82,7 +84,7 @@ def _ascend_to_directions(
         slope_on_sphere[:, :-1] -= height[:, None] * neurons[:, :-1]
         length = np.maximum(np.linalg.norm(slope_on_sphere, axis=1), np.finfo(float).tiny)
         trial = normalise(neurons + step[:, None] * (slope_on_sphere / length[:, None]))
-        new_height, new_slope = _correlation(rows, residual, trial)
+        new_height, new_slope = _correlation(rows, weighted, trial)
         up = new_height > height
         neurons[up], height[up], slope[up] = trial[up], new_height[up], new_slope[up]
         step *= np.where(up, 1.2, 0.4)
@@ -106,11 +108,12 @@ def _starts(rows: Floats, residual: Floats, current: Floats, rng: np.random.Gene
     return normalise(np.column_stack([directions, -(directions * through).sum(axis=1)]))
 
 
-def _correlation(rows: Floats, residual: Floats, neurons: Floats) -> tuple[Floats, Floats]:
-    """|⟨e, φ⟩| for each neuron, and its gradient in (w, b)."""
+def _correlation(rows: Floats, weighted: Floats, neurons: Floats) -> tuple[Floats, Floats]:
+    """|⟨e, φ⟩| for each neuron, and its gradient in (w, b). `weighted` has the rows times e."""
     slope = np.zeros_like(neurons)
     for part in batches(len(rows), len(neurons)):
-        slope += ((activations(rows[part], neurons) > 0) * residual[part, None]).T @ rows[part]
+        values = neurons.astype(rows.dtype) @ rows[part].T
+        slope += np.greater(values, 0, out=values) @ weighted[part]
     value = (slope * neurons).sum(axis=1)  # σ is homogeneous
     return np.abs(value) / len(rows), np.sign(value)[:, None] * slope / len(rows)
 

@@ -27,6 +27,7 @@ CANDIDATES = 2048  # the greedy choice is among this many of the strongest neuro
 SHRINK = 0.75  # the share of neurons that survives a stage
 STEPS = 100  # of descent, in a stage
 FINAL_STAGES = 5  # further descents at the final size, while each gains 0.5%
+CLOSE_ENOUGH = 0.02  # the search for the fewest neurons ends within this share of them
 TOLERANCE_SHARES = (1, 0.7, 0.4)
 STAGE_WORK = 2**35  # the most multiplications in a stage; wide networks get fewer steps
 
@@ -162,7 +163,7 @@ def _prune_to_error(teacher: Network, points: Points, eps: float, dtype: str) ->
             return teacher
         count = math.ceil((count + 1) / SHRINK)
     too_few = -1
-    while (held := len(best.neurons)) > too_few + 1:
+    while (held := len(best.neurons)) > too_few + 1 + int(CLOSE_ENOUGH * held):
         count = max(int(SHRINK * held), (held + too_few + 1) // 2 if too_few >= 0 else 0)
         trial = pruner.shrink(best, min(count, held - 1))
         if eps < trial.error < 1.25 * eps:

@@ -46,12 +46,15 @@ def drop_greedily(moments: Floats, features: int, count: int) -> Ints:
     """
     inverse, weights = _solve_normal_equations(moments, features)
     kept = np.ones(features, dtype=bool)
-    for _ in range(features - count):
-        pivots = np.where(kept, np.diag(inverse), 1)
+    # The current inverse is inverse − rowsᵀ·columns. Only its diagonal and one row are formed.
+    pivots, (rows, columns) = np.diag(inverse), np.zeros((2, max(features - count, 0), features))
+    for step in range(features - count):
+        pivots = np.where(kept, pivots, 1)
         worst = int(np.where(kept, (weights**2).sum(axis=1) / pivots, np.inf).argmin())
-        column = inverse[:, worst] / pivots[worst]
-        weights -= np.outer(column, weights[worst])
-        inverse -= np.outer(column, inverse[worst])
+        rows[step] = inverse[worst] - rows[:step, worst] @ columns[:step]
+        columns[step] = rows[step] / pivots[worst]
+        weights -= np.outer(columns[step], weights[worst])
+        pivots = pivots - columns[step] * rows[step]
         kept[worst] = False
     return np.flatnonzero(kept)
 

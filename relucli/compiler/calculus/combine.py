@@ -133,7 +133,7 @@ def _join(
         derivation = filling(network, combine(verb, parts))
         return [Draft(network, f"{verb} ({name})", hints, theorem.facts(), derivation=derivation)]
 
-    return Request(claim, kind=Combination(lay_out, dtype))
+    return Request(claim, kind=Combination(lay_out, dtype, len(operands)))
 
 
 def sum_rule(

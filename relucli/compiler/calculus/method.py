@@ -37,7 +37,7 @@ class CalculusMethod(Method):
                 f"the result's weights overflow {attempt.dtype}",
                 aside="an operand built with --dtype float64",
             )
-        better, *other = _with_and_without_hints(first, self.claim)
+        better, *other = _with_and_without_hints(first, self.claim, self.combination.summands)
         tolerances = [output.eps for output in self.claim.outputs]
         drafts = [better, *respelled, *other]
         if respelled and self.request.finds_tolerance:  # any bound would be accepted
@@ -65,7 +65,7 @@ class CalculusMethod(Method):
         )
 
 
-def _with_and_without_hints(draft: Draft, claim: Claim) -> list[Draft]:
+def _with_and_without_hints(draft: Draft, claim: Claim, summands: int) -> list[Draft]:
     """The more promising first.
 
     The proof by blocks adds up the blocks' worst errors; listing the pieces sees them cancel.
@@ -79,7 +79,7 @@ def _with_and_without_hints(draft: Draft, claim: Claim) -> list[Draft]:
     is_plain = is_plain and not ops["fourier"] and ops["abs"] <= LISTED_HATS
     if (
         is_plain
-        and len(terms_of(claim.targets[0])[1]) <= LISTED_TERMS
+        and max(summands, len(terms_of(claim.targets[0])[1])) <= LISTED_TERMS
         and is_listable(network, *claim.domain.spans[0].outer, LISTED_PIECES)
     ):
         return [bare, draft]

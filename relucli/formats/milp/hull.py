@@ -12,7 +12,7 @@ from relucli.arrays import Floats
 from relucli.core.claim.domain import Domain
 from relucli.core.network import Network
 from relucli.errors import Undecided
-from relucli.guess.break_points import break_points
+from relucli.guess.break_points import break_points, is_wide_and_deep
 from relucli.guess.hulls import upper_hull
 
 MOST_FACES = 4  # on each side of an output; 12 made HiGHS no faster
@@ -29,7 +29,8 @@ def hull_faces(network: Network, domain: Domain) -> tuple[Floats, Floats]:
 
     (lo, hi), faces = domain.nearest, []
     varies, identity = lo < hi, np.eye(network.outputs)
-    if 0 < varies.sum() <= MOST_INPUTS and network.outputs <= MOST_OUTPUTS:
+    is_quick = network.outputs <= MOST_OUTPUTS and not is_wide_and_deep(network)
+    if 0 < varies.sum() <= MOST_INPUTS and is_quick:
         grid = _grid(lo, hi)
         points = _with_break_points(network, grid)
         shares = (points - lo)[:, varies] / (hi - lo)[varies]

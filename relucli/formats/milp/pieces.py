@@ -13,7 +13,7 @@ from relucli.arrays import Floats
 from relucli.formats.milp.program import LEAK, SHARE, TOLERANCE, Inner, Writer, parts_for
 from relucli.formats.milp.sensitivity import Sensitivity
 from relucli.formats.milp.term import MilpTerm
-from relucli.guess.break_points import is_listable
+from relucli.guess.break_points import is_listable, is_wide_and_deep
 from relucli.kernel import trace
 
 LEAST_UNSTABLE = 8  # up to this many binaries, little is gained
@@ -25,7 +25,7 @@ MOST_STEEPNESS = 32.0  # the largest slope over the mean one, if the input can l
 def better_by_pieces(term: MilpTerm, gains: Sensitivity) -> Floats | None:
     """The points (input, outputs) of the network's polyline, if that is the better form."""
     network, unstable = term.network, term.ranges.unstable
-    if network.inputs > 1 or unstable <= LEAST_UNSTABLE:
+    if network.inputs > 1 or unstable <= LEAST_UNSTABLE or is_wide_and_deep(network):
         return None
     lo, hi = term.box.nearest[:, 0]
     if lo == hi or not is_listable(network, lo, hi, unstable + LEAST_UNSTABLE):

@@ -92,12 +92,13 @@ def read_file(source: Source, name: str = "") -> ModelFile:
         proto = load(data, source)
         del data
         keep_probabilities(proto.graph)
+        chain = read_chain(proto)  # first, so that its temporary copies do not add to the peak
         traced = trace(proto)
         runner = Runner(proto, traced)
         check_reading(traced.graph, runner)
     producer = f"{proto.producer_name!s} {proto.producer_version!s}".strip()
     derivation = next((p.value for p in proto.metadata_props if p.key == DERIVATION_KEY), None)
-    claims, chain = stored_claims(proto), read_chain(proto)
+    claims = stored_claims(proto)
     return ModelFile(name, traced.graph, runner, producer, claims, chain, derivation)
 
 

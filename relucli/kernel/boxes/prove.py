@@ -70,7 +70,7 @@ def network_ranges(network: Network, domain: Domain, runs: Runs | None = None) -
         with suppress(Undecided):
             return trace(network, *domain.spans[0].outer, "float64").ranges
     lo, hi = _grid(network, domain, min(RANGE_BOXES, RANGE_WORK // _work_per_box(network)))
-    step = batch_size(network)
+    step = batch_size(network) if runs else -(-batch_size(network) // 8)  # to save memory
     lows, highs = [], []
     for at in range(0, len(lo), step):
         layers = bound_boxes(network, lo[at : at + step], hi[at : at + step], runs).layers
