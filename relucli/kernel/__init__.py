@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from relucli.kernel.blocks.steps import bound_steps as bound_steps
     from relucli.kernel.blocks.subdivision import range_within as range_within
     from relucli.kernel.boxes.hull import largest_sums as largest_sums
+    from relucli.kernel.boxes.prove import box_budget as box_budget
     from relucli.kernel.boxes.prove import network_ranges as network_ranges
     from relucli.kernel.boxes.substitution import Activation as Activation
     from relucli.kernel.boxes.substitution import Linear as Linear
@@ -56,6 +57,7 @@ _HOMES = {
     "BoundedSteps": "blocks.steps",
     "bound_steps": "blocks.steps",
     "largest_sums": "boxes.hull",
+    "box_budget": "boxes.prove",
     "network_ranges": "boxes.prove",
     "Activation": "boxes.substitution",
     "Linear": "boxes.substitution",

@@ -52,6 +52,14 @@ def _work_per_box(network: Network) -> int:
     return work
 
 
+def box_budget(network: Network, claim: Claim) -> int:
+    """How many boxes a proof may examine at an effort of 1."""
+    work = _work_per_box(network)
+    work += sum(NODE_WORK + 20 * len(node.args) for node in walk(claim.targets))
+    work *= 1 + 2 * min(len(stairs_of(claim.targets)), MOST_STAIRS)  # they go case by case
+    return min(MOST_BOXES, WORK // work)
+
+
 def _grid(network: Network, domain: Domain, most: int) -> tuple[Floats, Floats]:
     """Boxes that cover the domain: at most this many, or one."""
     lo, hi = domain.outer[:, None]
@@ -138,9 +146,7 @@ def prove_boxes(network: Network, claim: Claim, effort: float) -> Verdict:
     `effort` multiplies the budget. The cuts do not depend on it, so more effort proves more.
     """
     runs, nodes = Runs(network.dtype), walk(claim.targets)
-    work = _work_per_box(network) + sum(NODE_WORK + 20 * len(node.args) for node in nodes)
-    work *= 1 + 2 * min(len(stairs_of(claim.targets)), MOST_STAIRS)  # they go case by case
-    budget = effort * min(MOST_BOXES, WORK // work)
+    budget = effort * box_budget(network, claim)
     step = max(1, min(batch_size(network), HELD_NODES // len(nodes)))
     lo, hi = _grid(network, claim.domain, min(step, FEWEST_BOXES))
     unknown = np.full((len(lo), network.outputs, 2), np.inf)
