@@ -20,7 +20,14 @@ from relucli.core.claim.parse import make_claim, make_domain
 from relucli.core.expression.node import PI, Expr, const
 from relucli.core.expression.parse import parse
 from relucli.core.network import Layer, Network
-from relucli.kernel import lipschitz_bound, neuron_ranges, prove_or_refute
+from relucli.kernel import (
+    Activation,
+    Linear,
+    lipschitz_bound,
+    neuron_ranges,
+    prove_or_refute,
+    value_ranges,
+)
 from tests.networks import nudged
 from tests.programs import assembled, program
 
@@ -119,6 +126,21 @@ def assert_ranges_and_slope_hold(network, claim):
     assert lipschitz_bound(network, claim.domain, ranges) >= slope * (1 - 1e-9)
 
 
+@cache
+def one_block():
+    return assembled(program("sin(t) @ x"), ["v0"], ["sin(x)"], {"x": (-1, 1)}, 0.04)
+
+
+def assert_the_range_of_a_layered_program_holds():
+    ids, x = np.arange(3), np.linspace(0.2, 2, 1000)
+    stages = [
+        Activation(ids[1:2], parse("tanh(x)"), {"x": ids[:1]}, {}),
+        Linear(ids[2:], ids[:2], Layer([[-0.5, 1.0]], [0.0])),
+    ]
+    y, (low, high) = np.tanh(x) - x / 2, value_ranges(stages, x[[0, -1], None], ids[2:])
+    assert not (y.min() < low or y.max() > high)
+
+
 def forget():
     for module in KERNEL:
         for value in vars(module).values():
@@ -128,7 +150,7 @@ def forget():
 
 @pytest.fixture(autouse=True)
 def fresh_caches_and_a_small_budget(monkeypatch):
-    cases()
+    cases(), one_block()
     monkeypatch.setattr("relucli.kernel.boxes.prove.MOST_BOXES", 500)
     monkeypatch.setattr("relucli.kernel.one_input.refine.WORK_BUDGET", 1000)
     forget()
@@ -172,4 +194,9 @@ def test_no_false_verdict_comes_of_a_wrong_guess(name, kind, monkeypatch):
             assert prove_or_refute(network, claim).status != ("refuted" if is_true else "proved")
     with suppress(*NO_VERDICT):
         assert_ranges_and_slope_hold(*cases()[0][:2])
+    if not calls:  # no proof above uses it, so it serves the ranges
+        with suppress(*NO_VERDICT):
+            assert_ranges_and_slope_hold(*one_block())
+        with suppress(*NO_VERDICT):
+            assert_the_range_of_a_layered_program_holds()
     assert calls, "add a case in which the kernel calls this helper"
