@@ -16,7 +16,7 @@ from relucli.progress import announce
 
 # A block is searched at these multiples of its share of the error, as far as QUICK_SEARCHES allow.
 MULTIPLES = tuple(2.0**power for power in (0, 1, -1, 0.5, 2, -0.5, 1.5, 0.25, -0.25, -2, 3))
-QUICK_SEARCHES, THOROUGH_SEARCHES = 24, 3
+QUICK_SEARCHES, THOROUGH_SEARCHES = 16, 3
 NEAR = 1.6  # with many blocks, a search at a tolerance within this factor is not repeated
 REPAIRS = 16
 MOST_FLATTENED_PIECES = 1000

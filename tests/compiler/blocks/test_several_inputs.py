@@ -8,7 +8,16 @@ import pytest
 
 import relucli
 from benchmarks.several_inputs import PUBLISHED
+from relucli.api.build import read_request
+from relucli.compiler.blocks.library import Libraries
+from relucli.compiler.blocks.method import BlocksMethod
+from relucli.compiler.blocks.ramps import BlockRamps
+from relucli.compiler.method import Attempt
+from relucli.core.claim.hints import T
+from relucli.core.expression.interval import Interval
+from relucli.core.expression.node import call
 from relucli.formats.onnx.runtime import run
+from relucli.options import Options
 from tests.reference import random_expression, true_function
 
 
@@ -144,3 +153,23 @@ def test_a_tolerance_below_the_dtype_names_one_that_works():
 def test_refusals_are_in_the_users_terms(text, options, words):
     with pytest.raises(relucli.BadInput, match=words):
         relucli.build(text, **options)
+
+
+def test_a_block_may_use_fits_for_wider_intervals_only():
+    libraries, tanh = Libraries(), call("tanh", T)
+    narrow, shifted, wide = (
+        libraries.source_for(tanh, Interval.between(*ends), 0.01, False, BlockRamps()).library
+        for ends in ((-1, 1), (0, 2.5), (-1, 2))
+    )
+    for each in (shifted, wide):
+        each.extend(0.01, Options(), "float64")
+    assert narrow.usable_fits == wide.fits != []
+    assert (shifted.usable_fits, wide.usable_fits) == (shifted.fits, wide.fits)
+
+
+def test_a_plan_with_more_blocks_and_a_larger_estimate_is_not_searched():
+    request = read_request(["s/(k*(1+i)+s)"], ["s=0:10", "k=0.5:2", "i=0:5"], {"eps": 0.1})
+    method = BlocksMethod(request)
+    next(method.drafts(Attempt("float64", np.ones(1))))
+    best, *others = method.plans
+    assert others and best.assembled and not any(each.assembled for each in others)
