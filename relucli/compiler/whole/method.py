@@ -19,6 +19,7 @@ from relucli.options import Options
 FAR, FEW = 7, 45  # a fit goes first if it is to be FAR times smaller, and to have FEW neurons
 MOST_MENDS = 3  # after audits; and after proofs that found a peak between the samples
 MUCH_ROUNDING, LITTLE_ROUNDING = 0.3, 0.02  # of the tolerance, in float32
+PROVABLE = 0.99  # of the tolerance: the most that the error and the rounding may take together
 HELP_FOR_THE_PROOF = 0.82  # the factor on the error, once branch and bound has run out of boxes
 
 
@@ -39,6 +40,7 @@ class WholeMethod(Method):
         self._contest: Contest | None = None
         self._offered: Contender | None = None
         self._has_run_out = False
+        self._rounding = 0.0  # the share of the tolerance that the latest attempt's dtype takes
 
     def forecast(self) -> float:
         """Both dtypes get the same fit, so float32 is tried first, and taken if it is proved."""
@@ -89,21 +91,28 @@ class WholeMethod(Method):
             self._contest.run(attempt.ceiling, self._coarser_network)
         if not self._contest.entries:
             return None
-        best, aim = self._contest.entries[-1], self._contest.aim
+        best = self._contest.entries[-1]
         rounding = forecast.float32_rounding(best.draft.network, self._samples)
-        if attempt.dtype == "float64":  # with little rounding, it would fail as it did in float32
-            return None if is_repeat and rounding < LITTLE_ROUNDING else self._meeting(best, aim)
+        if attempt.dtype == "float64":
+            if is_repeat and rounding < LITTLE_ROUNDING:  # it would fail as it did in float32
+                return None
+            rounding = 0.0
         if rounding > (MUCH_ROUNDING if self.options.dtype == "auto" else 0.8):
             return None
-        return self._meeting(best, aim - max(rounding - LITTLE_ROUNDING, 0))
+        self._rounding = rounding
+        return self._meeting(best, self._aim())
+
+    def _aim(self) -> float:
+        assert self._contest
+        return self._contest.aim - max(self._rounding - LITTLE_ROUNDING, 0)
 
     def _after_failure(self, attempt: Attempt) -> Contender | None:
         """The proof found a peak between the samples, or else it needs more of the tolerance."""
         if not (self._contest and (last := self._offered)) or attempt.failures > MOST_MENDS:
             return None
         error = last.fitter.watch(attempt.suspects, last.fit) if attempt.suspects.size else 0
-        if error > max(0.99, last.fit.error):
-            aim = self._contest.aim * 0.98**attempt.failures
+        if error > max(PROVABLE - self._rounding, last.fit.error):
+            aim = self._aim() * 0.98**attempt.failures
             return self._meeting(replace(last, fit=replace(last.fit, error=error)), aim)
         if self._has_run_out:
             return None
@@ -118,7 +127,7 @@ class WholeMethod(Method):
             if not mended:
                 return None
             error = mended.fitter.audit(mended.fit)
-            if error <= aim + 0.5 * (1 - self._contest.aim):
+            if error <= min(aim + 0.5 * (1 - self._contest.aim), PROVABLE - self._rounding):
                 return mended
             entry = replace(mended, fit=replace(mended.fit, error=error))
         return self._contest.mend(entry, 0.97 * aim)
