@@ -85,6 +85,23 @@ def test_an_output_without_a_value_or_a_bound_leaves_the_others_theirs(few_boxes
     assert (low[2], high[2]) == (0, pytest.approx(2**0.5))
 
 
+def test_a_weight_that_was_rounded_to_0_still_needs_a_value(few_boxes):
+    ids, box = np.arange(3)[:, None], np.array([[-2.0], [-1.0]])
+    logarithm, zero = Activation(ids[1], parse("log(x)"), {"x": ids[0]}, {}), Layer([[0]], [1])
+    for radius, is_defined in ((0, True), (1e-300, False)):
+        ends = value_ranges([logarithm, Linear(ids[2], ids[1], zero, radius)], box, ids[2])
+        assert (np.isnan(ends) != is_defined).all()
+
+
+@pytest.mark.parametrize("nonsense", [0, -3, 1e300, np.inf, np.nan])
+def test_any_guess_of_the_slopes_is_safe(nonsense, few_boxes, monkeypatch):
+    monkeypatch.setattr(substitution, "middle_slopes", lambda x, y: np.full_like(x[0], nonsense))
+    g = Builder(("N", 3))
+    data = g.file(g.dense(g.Elu(g.dense(g.Tanh(g.dense(g.x, 3, WIDTH)), WIDTH, WIDTH)), WIDTH, 2))
+    (low, high), values = ranges_of(data, 0, 0.125), values_of(data, 0, 0.125, 3)
+    assert (low - 1e-5 <= values).all() and (values <= high + 1e-5).all()
+
+
 @pytest.mark.parametrize("seed", range(12))
 @mp.workdps(DIGITS)
 def test_rounding_is_covered_where_large_terms_cancel(seed, few_boxes):

@@ -25,9 +25,9 @@ MOST_WEIGHTS = 2**23  # of one stage, zeros included
 
 def argument_bounds(steps: Sequence[Step], domain: Domain) -> list[Bounds]:
     """For each step. They rest only on steps that have values as written on the whole domain."""
-    inputs, count, names = len(domain.names), len(steps), set(domain.names)
-    has_long_sum = any(len(step.argument.variables - names) >= LONG_SUM for step in steps)
-    if not has_long_sum or any(s.is_joint or s.function.variables - T.variables for s in steps):
+    inputs, count = len(domain.names), len(steps)
+    is_plain = not any(step.is_joint or step.function.variables - T.variables for step in steps)
+    if not (is_plain and _may_beat_intervals(steps, domain)):
         return [EVERYTHING] * count
     # The values are the inputs, then the steps, then the steps' arguments.
     numbers = {name: index for index, name in enumerate(domain.names)}
@@ -64,6 +64,13 @@ def argument_bounds(steps: Sequence[Step], domain: Domain) -> list[Bounds]:
         Bounds(arb(lo), arb(hi)) if lo <= hi else EVERYTHING
         for lo, hi in zip(low.tolist(), high.tolist(), strict=True)
     ]
+
+
+def _may_beat_intervals(steps: Sequence[Step], domain: Domain) -> bool:
+    """Intervals lose nothing unless some value is read twice, and little without a long sum."""
+    names, reads = set(domain.names), [step.argument.variables for step in steps]
+    is_read_twice = sum(map(len, reads)) > len(frozenset().union(*reads))
+    return is_read_twice and any(len(each - names) >= LONG_SUM for each in reads)
 
 
 def _with_named_coefficients(function: Expr) -> tuple[Expr, list[tuple[float, float]]]:

@@ -217,14 +217,15 @@ def _add_at(array: Floats, ids: Ints, change: Floats) -> None:
 def _largest_sum(weights: Floats, highs: Floats, bias: Floats, margin: Floats | float) -> Floats:
     """At least weights·highs + bias + margin, for weights >= 0. A weight of 0 ignores its term.
 
-    The rounding is relative to these terms, so a sum of squares is still at least 0.
+    The rounding is relative to these terms, so a sum of squares is still at least 0. The margin
+    is NaN if a term has no value and its weight may only have been rounded to 0.
     """
     is_used, finite = np.sign(weights), np.where(np.isfinite(highs), highs, 0)
     size = weights @ np.abs(finite) + np.abs(bias)
     error = 4 * (len(highs) + 4) * U * size + TINY * (is_used @ (finite != 0)) + margin
     total = weights @ finite + bias + error
     total = np.where((is_used @ np.isinf(highs) > 0) | ~np.isfinite(total), np.inf, total)
-    return np.where(is_used @ np.isnan(highs) > 0, np.nan, total)
+    return np.where((is_used @ np.isnan(highs) > 0) | np.isnan(margin), np.nan, total)
 
 
 def _parallel_sides(formula: Expr, box: Ends, fixed: Ends) -> list[_Side]:
