@@ -124,3 +124,14 @@ def test_verify_does_not_trust_the_general_reader_for_our_files(monkeypatch):
     damaged = serialize(Model(nudged(absolute_value(), 1, 0.5), CLAIM))
     monkeypatch.setattr("relucli.formats.onnx.read.plain_network", lambda _: absolute_value())
     assert relucli.verify(damaged)["status"] == "refuted"
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_damaged_weight_in_our_own_layout_gets_a_message_and_nothing_else():
+    data = serialize(Model(absolute_value().astype("float32"), CLAIM))
+    axes, signalling_nan = (onnx.load_from_string(data) for _ in range(2))
+    axes.graph.initializer[0].dims.extend([1] * 70)
+    signalling_nan.graph.initializer[0].raw_data = np.full(2, 0x7F800001, "<u4").tobytes()
+    for proto, cause in ((axes, "is damaged"), (signalling_nan, "NaN or infinite")):
+        with pytest.raises(relucli.BadInput, match=cause):
+            relucli.inspect(proto.SerializeToString())

@@ -59,13 +59,15 @@ def read_chain(proto: messages.ModelProto) -> Network | None:
 
 
 def raw_floats(tensor: messages.TensorProto, element: int) -> np.ndarray | None:
-    """An array of the graph's own type, stored as raw bytes and in no other way."""
+    """A finite vector or matrix of the graph's own type, stored as raw bytes and no other way."""
     dtype, data = np.dtype(_DTYPES[element]).newbyteorder("<"), tensor.raw_data
     elsewhere = tensor.data_location or tensor.float_data or tensor.double_data
     if tensor.data_type != element or elsewhere or min(tensor.dims, default=0) < 1:
         return None
-    fits = len(data) == dtype.itemsize * math.prod(tensor.dims)
-    return np.frombuffer(data, dtype).reshape(tensor.dims) if fits else None
+    if len(tensor.dims) > 2 or len(data) != dtype.itemsize * math.prod(tensor.dims):
+        return None
+    numbers = np.frombuffer(data, dtype).reshape(tensor.dims)
+    return numbers if np.isfinite(numbers).all() else None
 
 
 def stored_claims(proto: messages.ModelProto) -> list[str]:
