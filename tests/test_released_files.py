@@ -53,6 +53,11 @@ def test_a_model_of_format_2_with_joint_blocks_is_still_proved():
     assert (report["status"], len(report["inputs"])) == ("proved", 7)
 
 
+def test_a_converted_model_that_needs_back_substitution_is_still_proved():
+    report = relucli.verify(RELEASED / "0.3.0" / "converted.onnx")  # intervals give 335 times eps
+    assert (report["status"], report["eps"], len(report["inputs"])) == ("proved", 0.01, 7)
+
+
 def test_an_estimate_of_format_1_stays_an_estimate():
     path = RELEASED / "0.1.0" / "estimated.onnx"
     assert relucli.inspect(path)["method"] == "sample"
