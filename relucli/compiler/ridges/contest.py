@@ -8,6 +8,8 @@ Such a network gains little from further neurons, so where a fit fails we go bac
 import math
 from contextlib import suppress
 
+from relucli.compiler.draft import FITS, Draft
+from relucli.compiler.size import Objective
 from relucli.compiler.whole import forecast
 from relucli.compiler.whole.contest import CoarserNetwork, Contender, Contest
 from relucli.compiler.whole.fitter import WholeFit
@@ -17,8 +19,15 @@ from relucli.errors import Shortfall
 GENTLENESS = 0.1
 PEAK_RATIO = 2.7  # the usual largest error after a polish, over the norm before it
 MOST_CUTS, MOST_STARTS, MOST_POLISHES = 7, 3, 12
-LEAST_KEPT = 0.55  # of a start's neurons, after pruning
+LEAST_KEPT = 0.65  # of a start's neurons, after pruning
 NEAR_MISS = 1.2  # a fit within this factor of the aim gets a further polish
+REFITTED_BLOCKS = 0.8  # of the blocks' size: about what a refit of their network reaches
+
+
+def share_to_beat(rival: Draft | None, objective: Objective) -> float:
+    """Of the rival's size. Once ridges have won, the blocks' network is no longer refitted."""
+    is_blocks = rival and rival.method not in FITS
+    return REFITTED_BLOCKS if is_blocks and objective.measure != "depth" else 1
 
 
 class RidgeContest(Contest):
@@ -57,8 +66,9 @@ class RidgeContest(Contest):
             network = self._start(self._share) if self._starts >= 0 else None
         if not (network and network.neurons):
             return False
-        rival = self._rival.size if self._rival else None
-        if LEAST_KEPT * network.neurons > self._most_neurons(rival, network.depth):
+        most = self._most_neurons(self._rival.size if self._rival else None, network.depth)
+        most *= share_to_beat(self._rival, self._objective)
+        if LEAST_KEPT * network.neurons > most:
             return False
         fit, boldness = self._search.refit(network), 0.5
         self._passed = [fit]
@@ -72,7 +82,8 @@ class RidgeContest(Contest):
                 self._passed.append(fit := fewer)
             else:
                 boldness /= 2
-        return True
+        self._passed = [each for each in self._passed if each.net.neurons <= most]
+        return bool(self._passed)
 
     def _polish(self, fit: WholeFit, aim: float) -> WholeFit:
         """After a failure, only fits that are better by as much as it missed are worth a polish."""

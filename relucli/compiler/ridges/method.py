@@ -1,12 +1,13 @@
 """The method that refits and prunes a sum of ridges. Branch and bound proves its networks."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from relucli.compiler.draft import FITS, Draft
+from relucli.compiler.draft import Draft
 from relucli.compiler.method import Attempt
 from relucli.compiler.request import Request
-from relucli.compiler.ridges.contest import RidgeContest
+from relucli.compiler.ridges.contest import RidgeContest, share_to_beat
 from relucli.compiler.ridges.start import SHAPES, ridge_network
 from relucli.compiler.whole import forecast
 from relucli.compiler.whole.contest import BUDGETS, MOST_NEURONS
@@ -17,11 +18,8 @@ from relucli.kernel import box_budget
 from relucli.options import Options
 
 FEWEST_PIECES = 35  # with fewer, a fit from a fresh start is smaller
-REFITTED_BLOCKS = 0.8  # of the blocks' size: what a refit of them may reach, so ridges must beat it
-NEURONS_PER_PIECE = {
-    2: 1.0,
-    3: 2.5,
-}  # by the number of directions; from 0.7 to 2.6 times this is seen
+# By the number of directions in which the target varies. Sizes of 0.7 to 2.6 times this are seen.
+NEURONS_PER_PIECE = {2: 1.0, 3: 2.5}
 # The most boxes that may be forecast for the proof: in all, and as a share of its budget for the
 # network before pruning. A proof takes up to PROOF_MARGIN times its forecast.
 MOST_BOXES = {"normal": 2e5, "thorough": 1e6}
@@ -40,8 +38,9 @@ class RidgesMethod(WholeMethod):
 
     def drafts(self, attempt: Attempt) -> Iterator[Draft]:
         rival, measure = attempt.rival, self.objective.of
+        most = share_to_beat(rival, self.objective) * measure(rival.size) if rival else math.inf
         for draft in super().drafts(attempt):
-            if not rival or measure(draft.size) <= self._share_to_beat(rival) * measure(rival.size):
+            if measure(draft.size) <= most:
                 needed = min(PROOF_MARGIN * self._proof_share(draft.network), 1)
                 yield replace(draft, proof_effort=max(draft.proof_effort, needed))
 
@@ -54,7 +53,7 @@ class RidgesMethod(WholeMethod):
             return False
         samples, most = self._samples, float(MOST_NEURONS)
         if rival and self.objective.measure != "depth":
-            most = min(most, self._share_to_beat(rival) * rival.network.neurons)
+            most = min(most, share_to_beat(rival, self.objective) * rival.network.neurons)
         return (
             samples.project.size in SHAPES
             and samples.pieces >= FEWEST_PIECES
@@ -65,10 +64,6 @@ class RidgesMethod(WholeMethod):
     def _usual_neurons(self) -> float:
         samples = self._samples
         return NEURONS_PER_PIECE[samples.project.size] * samples.pieces * len(self.claim.outputs)
-
-    def _share_to_beat(self, rival: Draft) -> float:
-        """Once ridges have won, the blocks' network is no longer refitted."""
-        return 1 if rival.method in FITS or self.objective.measure == "depth" else REFITTED_BLOCKS
 
     def _ridge_network(self, share: float) -> Network:
         effort = self.options.effort

@@ -8,6 +8,7 @@ from relucli.compiler.request import Request
 from relucli.compiler.ridges.method import RidgesMethod
 from relucli.compiler.ridges.standin import fit_stand_in
 from relucli.compiler.ridges.start import ridge_network
+from relucli.compiler.whole.forecast import float32_rounding
 from relucli.compiler.whole.samples import Samples
 from relucli.core.claim.parse import make_claim, make_domain
 from relucli.core.expression.parse import parse
@@ -40,6 +41,13 @@ def test_a_damaged_network_is_not_proved(fitted):
     assert prove(damaged, fitted.model.claim, thorough=True).status == "refuted"
 
 
+def test_the_forecast_of_rounding_is_the_proofs(fitted):
+    network, claim = fitted.model.network, fitted.model.claim
+    proved = prove(network, claim).errors[0].rounding / EPS
+    assert network.dtype == "float32"
+    assert float32_rounding(network, Samples(claim)) == pytest.approx(proved, rel=0.3)
+
+
 def test_the_stand_in_finds_the_ridges_of_a_product_of_waves():
     rows = np.random.default_rng(0).uniform(-1, 1, (600, 2))
     values = np.sin(2 * rows[:, 0]) * np.cos(rows[:, 1]) + rows[:, 1]
@@ -57,7 +65,8 @@ def test_the_start_serves_any_box_fixed_inputs_several_outputs_and_a_width():
     claim = claim.with_eps([0.1, 0.1, 0.001])
     network = ridge_network(Samples(claim), Options(max_width=12), 1.0, seed=0)
     rows = claim.domain.sample(2000)
-    assert network.width <= 12
+    again = ridge_network(Samples(claim), Options(max_width=12), 1.0, seed=0)
+    assert network.width <= 12 and np.array_equal(network(rows), again(rows))
     assert np.all(np.abs(network(rows) - target_values(claim, rows)) < [0.5, 0.5, 0.005])
 
 
