@@ -13,7 +13,8 @@ from relucli.formats.onnx.foreign.graph import Graph
 from relucli.formats.onnx.foreign.tensors import Symbolic
 from relucli.formats.onnx.foreign.trace import TracedFile
 from relucli.formats.onnx.messages import messages
-from relucli.formats.onnx.runtime import MissingKernel, Session, batches
+from relucli.formats.onnx.runtime import MissingKernel, Session, TooNew, batches
+from relucli.formats.onnx.versions import with_oldest_versions
 
 CHECKED_ROWS = 24
 DISTURBED_RUNS = 8
@@ -32,7 +33,7 @@ class Runner:
         proto = _with_flattening(proto, traced.need_flattening)
         self._session: Callable[[dict[str, Floats]], list[Floats]]
         try:
-            self._session, self.has_kernels = Session(proto.SerializeToString()), True
+            self._session, self.has_kernels = _runtime_session(proto), True
         except MissingKernel:
             self._session, self.has_kernels = _reference_session(proto, traced), False
 
@@ -74,6 +75,13 @@ def as_rows(tensor: Floats, port: Symbolic, count: int) -> Floats:
         raise BadInput("onnxruntime gives its output another shape than relucli does")
     before = math.prod(port.shape[: port.batch_axis or 0])
     return tensor.reshape(before, count, -1).swapaxes(0, 1).reshape(count, -1)
+
+
+def _runtime_session(proto: messages.ModelProto) -> Session:
+    try:
+        return Session(proto.SerializeToString())
+    except TooNew:
+        return Session(with_oldest_versions(proto).SerializeToString())
 
 
 def _reference_session(

@@ -20,6 +20,7 @@ onnxruntime.disable_telemetry_events()
 BATCH_ROWS = 4096  # more is no faster
 FEWEST_ROWS = 16  # with fewer, reading the weights is all the work
 BATCH_NUMBERS = 1 << 22  # the most that one layer's values may take
+COMMON_OPSET, COMMON_IR_VERSION = 21, 10  # every onnxruntime that we support has these
 
 _DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 _SILENT = 4
@@ -27,6 +28,10 @@ _SILENT = 4
 
 class MissingKernel(BadInput):
     """The file is valid, but onnxruntime has no code for one of its operators in that dtype."""
+
+
+class TooNew(BadInput):
+    """The file declares an opset or an IR version that onnxruntime does not have."""
 
 
 class Session:
@@ -77,5 +82,12 @@ def _explain_errors() -> Iterator[None]:
     except Exception as error:  # onnxruntime's exceptions share no other base
         reason = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", str(error))
         reason = re.sub(r"\S+\.(cc|h):\d+ .*?\)( const)? ", "", reason)  # places in its source
+        if re.search("official released onnx opset|Unsupported model IR version", reason):
+            raise TooNew(
+                f"it needs a newer version of ONNX than onnxruntime {onnxruntime.__version__} has; "
+                f"upgrade onnx and onnxruntime, or save it with opset {COMMON_OPSET}, as in "
+                f"make_model(graph, opset_imports=[make_opsetid('', {COMMON_OPSET})], "
+                f"ir_version={COMMON_IR_VERSION})"
+            ) from None
         kind = MissingKernel if type(error).__name__ == "NotImplemented" else BadInput
         raise kind(f"onnxruntime cannot run it: {' '.join(reason.split())[:400]}") from None
