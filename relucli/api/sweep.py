@@ -168,6 +168,7 @@ def _slopes(rows: Sequence[Report], column: str, size: str) -> list[Report]:
     """Of the measure's logarithm, against that of the option or against the option itself."""
     return [
         {"method": method, "of": measure, "slope": curve.line[0], "log_log": curve.is_log_log}
+        | {"log_power": curve.log_power}
         for measure in measures_for(column, size)
         for method, curve in curves(rows, column, measure).items()
         if curve.line

@@ -77,3 +77,13 @@ def test_the_parameter_of_a_specs_target_is_swept():
 def test_a_bad_sweep_is_named(keywords, message):
     with pytest.raises(BadInput, match=message):
         relucli.sweep("cos", **keywords)
+
+
+def test_growth_is_fitted_as_a_power_of_the_logarithm_only_where_it_is_one(tmp_path):
+    picture, methods = tmp_path / "sizes.svg", "shallow,textbook"
+    report = relucli.sweep("x^2", domain="0:1", eps="1e-2,1e-3,1e-5", method=methods, plot=picture)
+    shallow, textbook = report["slopes"]
+    assert shallow["log_power"] is None and shallow["slope"] == pytest.approx(-0.5, abs=0.05)
+    assert textbook["log_power"] == pytest.approx(1, abs=0.3) and -0.2 < textbook["slope"] < 0
+    assert r"textbook: $\propto \log^{1." in picture.read_text()
+    assert r"a power of $\log(1/\varepsilon)$" in picture.read_text()  # the theorem

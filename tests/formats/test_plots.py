@@ -14,6 +14,7 @@ from relucli.core.expression.node import call, var
 from relucli.core.expression.parse import parse
 from relucli.formats.onnx.write import serialize
 from relucli.formats.plots.colouring import by_part
+from relucli.formats.plots.parts import _labels
 from relucli.formats.plots.typeset import equation
 from tests.formats.test_file_verbs import NASTY, texts_in
 
@@ -41,6 +42,13 @@ def test_a_deep_network_has_its_parts_named():
     colouring = by_part(result.derivation)
     labels = [colouring.looks[group].label for group in np.concatenate(colouring.groups)]
     assert labels[:14] == ["fold"] * 2 + ["hat"] * 10 + ["squarer"] * 2
+
+
+def test_a_narrow_bar_over_like_parts_counts_them():
+    root = relucli.build("x*y", steps=2).derivation
+    pair = next(node for node in root.walk() if [p.rule for p in node.parts] == ["squarer"] * 2)
+    labels = _labels([replace(pair, detail="convex and concave arcs")])
+    assert labels[1] == "2 × squarer" and labels[-1] == "2×"
 
 
 def test_a_bound_on_the_mean_is_no_band_and_says_nothing_of_a_smaller_domain():

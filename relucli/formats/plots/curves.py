@@ -1,7 +1,7 @@
 """The rows of a sweep as curves: one measure against the swept option, with a fitted line."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,11 @@ from relucli.arrays import Floats
 Row = Mapping[str, Any]
 SCALE_FREE = ("eps", "a", "d", "radius", "drawn")  # rates are powers of these; of others, factors
 LARGEST_DRAWN = 1e100
+# The size of a deep network grows as a power of these, and not of the option itself.
+LOGARITHMS: dict[str, Callable[[Floats], Floats]] = {"eps": lambda eps: -np.log(eps), "a": np.log1p}
+# Sizes are whole numbers, so a logarithm can happen to lie closer to a small power. It is still
+# taken for a logarithm if that law is within this root mean square of ln y.
+SMALL_POWER, CLOSE_FIT = 0.2, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +27,7 @@ class SweepCurve:
     x: Floats
     y: Floats
     is_log_log: bool
+    logarithms: Floats | None = None  # of x, as in LOGARITHMS
 
     @cached_property
     def line(self) -> tuple[float, float] | None:
@@ -32,10 +38,38 @@ class SweepCurve:
         slope, intercept = np.polyfit(self._abscissas[used], np.log(self.y[used]), 1)
         return float(slope), float(intercept)
 
+    @cached_property
+    def _in_logarithms(self) -> "SweepCurve | None":
+        """The points against `logarithms`, if a power of those fits better than a power of x."""
+        if self.logarithms is None or not (self.logarithms > 0).all():
+            return None
+        used = self.y > 0
+        if len(set(self.x[used])) < 3 or len(set(self.y[used])) < 2:  # either fits exactly
+            return None
+        other = SweepCurve(self.logarithms, self.y, is_log_log=True)
+        is_slow = self.line is not None and abs(self.line[0]) < SMALL_POWER
+        return other if other._misfit < max(self._misfit, CLOSE_FIT * is_slow) else None
+
     @property
-    def line_values(self) -> Floats:
+    def log_power(self) -> float | None:
+        """The power of `logarithms`, where the growth is of that kind."""
+        other = self._in_logarithms
+        return other.line[0] if other and other.line else None
+
+    @property
+    def fitted_values(self) -> Floats:
+        """By the law that fits better."""
+        return (self._in_logarithms or self)._line_values
+
+    @property
+    def _line_values(self) -> Floats:
         assert self.line
         return np.exp(np.polyval(self.line, self._abscissas))
+
+    @property
+    def _misfit(self) -> float:
+        used = self.y > 0
+        return float(np.std(np.log(self.y[used] / self._line_values[used])))
 
     @property
     def _abscissas(self) -> Floats:
@@ -63,7 +97,12 @@ def curves(
         if y is not None and y < LARGEST_DRAWN:
             points.setdefault(row["method"], []).append((row[swept], float(y)))
     found = {method: np.array(sorted(each)).T for method, each in points.items()}
-    return {method: SweepCurve(x, y, is_log_log(rows, swept)) for method, (x, y) in found.items()}
+    is_power = is_log_log(rows, swept)
+    logarithm = LOGARITHMS.get(swept) if is_power else None
+    return {
+        method: SweepCurve(x, y, is_power, logarithm(x) if logarithm else None)
+        for method, (x, y) in found.items()
+    }
 
 
 def _measured_value(row: Row, measure: str) -> float | None:

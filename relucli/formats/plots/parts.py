@@ -1,6 +1,5 @@
 """Bars above a network's layers that name the parts which run in turn."""
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby, pairwise
 
@@ -52,8 +51,10 @@ def draw_parts(axes: Axes, rows: list[list[Bar]], layers_across: float) -> None:
         for bar in row:
             left, right, node = bar[0].first + 0.5, bar[-1].end + 0.5, bar[0]
             boxes.append([(left, level), (right, level), (right, level + 1), (left, level + 1)])
-            own = to_rgba(LOOKS.get(node.rule, OTHER).colour, 0.4)
-            colours.append(to_rgba(NEUTRAL) if node.parts else own)
+            rule = _only_rule(node)
+            colours.append(
+                to_rgba(LOOKS.get(rule, OTHER).colour, 0.4) if rule else to_rgba(NEUTRAL)
+            )
             most = CHARACTERS_ACROSS * (right - left) / layers_across
             label = next((each for each in _labels(bar) if len(each) <= most), "")
             middle = (left + right) / 2, level + 0.53
@@ -61,6 +62,12 @@ def draw_parts(axes: Axes, rows: list[list[Bar]], layers_across: float) -> None:
     axes.add_collection(PolyCollection(boxes, facecolors=colours, edgecolors="white"))
     axes.set_ylim(len(rows), 0)
     axes.set_axis_off()
+
+
+def _only_rule(node: Derivation) -> str | None:
+    """That of a leaf, or that which all parts share if they are leaves."""
+    rules = {None if part.parts else part.rule for part in node.parts or [node]}
+    return rules.pop() if len(rules) == 1 else None
 
 
 def _labels(bar: Bar) -> list[str]:
@@ -75,7 +82,8 @@ def _labels(bar: Bar) -> list[str]:
     if node.rule == "compose":
         return [each for each in (function, node.rule) if each]
     name = node.detail or node.rule
-    rule, count = Counter(part.rule for part in node.parts).most_common(1)[0]
-    is_alike = count == len(node.parts) and not node.parts[0].parts
-    kind = f"× {LOOKS.get(rule, OTHER).label}" if is_alike else "parts"
-    return [f"{name}: {len(node.parts):,} {kind}", name]
+    count = f"{len(node.parts):,}"
+    if rule := _only_rule(node):
+        contents = f"{count} × {LOOKS.get(rule, OTHER).label}"
+        return [f"{name}: {contents}", contents, name, f"{count}×"]
+    return [f"{name}: {count} parts", name, node.rule]

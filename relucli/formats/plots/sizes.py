@@ -34,6 +34,7 @@ _LABELS = {
     "drawn": "neurons drawn $m$",
 }
 _SYMBOLS = {"eps": r"\varepsilon", "radius": "R", "drawn": "m"}
+_LOGARITHM_OF = {"eps": r"1/\varepsilon", "a": "1 + a"}
 
 
 def plot_sizes(
@@ -61,14 +62,14 @@ def _draw(axes: Axes, rows: Sequence[Row], swept: str, measure: str) -> None:
         if measure == "tail":  # it belongs to the target, and is the same for every method
             colour, label = "black", "tail"
         if curve.line:
-            axes.plot(curve.x, curve.line_values, color=colour, **_FITTED)
+            axes.plot(curve.x, curve.fitted_values, color=colour, **_FITTED)
         style: Any = {"marker": _MARKERS[place % len(_MARKERS)], "ms": 4.5, "fillstyle": "none"}
         axes.plot(curve.x, curve.y, color=colour, label=label + _rate(curve, swept), **style)
         if measure == "tail":
             break
     _draw_theorems(axes, promised, methods, swept, measure)
     if any(curve.line for curve in measured.values()):
-        axes.plot([], [], color="black", label="least-squares line", **_FITTED)
+        axes.plot([], [], color="black", label="least-squares fit on this range", **_FITTED)
     if measure == "unstable":
         for floor in list(curves(rows, swept, "floor").values())[:1]:
             axes.plot(floor.x, floor.y, "k:", lw=1, label="floor")
@@ -92,7 +93,9 @@ def _draw_theorems(
         colour = "0.35" if is_common else COLOURS[methods.index(names[0]) % len(COLOURS)]
         label = "theorem" if is_common else f"theorem for {literal(', '.join(names))}"
         label += r" ($W \cdot L$)" * (measure in ("neurons", "unstable"))
-        if curve.line and np.allclose(curve.y, curve.line_values, rtol=_STRAIGHT, atol=0):
+        if curve.log_power is not None:  # its constant terms would pull a fitted power far down
+            label += rf": a power of $\log({_LOGARITHM_OF[swept]})$"
+        elif curve.line and np.allclose(curve.y, curve.fitted_values, rtol=_STRAIGHT, atol=0):
             label += _rate(curve, swept)
         marker = "_" if len(curve.x) == 1 else ""
         axes.plot(curve.x, curve.y, "--", color=colour, lw=1, marker=marker, label=label)
@@ -101,6 +104,8 @@ def _draw_theorems(
 def _rate(curve: SweepCurve, swept: str) -> str:
     if not curve.line:
         return ""
+    if (power := curve.log_power) is not None:
+        return rf": $\propto \log^{{{round(power, 1) + 0.0:.1f}}}({_LOGARITHM_OF[swept]})$"
     slope = curve.line[0]
     if curve.is_log_log:
         return rf": $\propto {_SYMBOLS.get(swept, swept)}^{{{round(slope, 2) + 0.0:.2f}}}$"
