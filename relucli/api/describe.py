@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from relucli.core.claim.claim import Claim
+from relucli.core.claim.claim import Claim, Output
 from relucli.core.claim.domain import Domain
+from relucli.core.expression.polyline import Polyline
 from relucli.core.expression.text import to_text
 from relucli.core.network import Network
 from relucli.kernel import Certificate, Verdict
@@ -29,12 +30,17 @@ def describe_claim(claim: Claim) -> Report:
         report["method"] = claim.method
     if not claim.outputs:
         return report
-    report["targets"] = [
-        {"name": o.name, "expression": to_text(o.target, TARGET_CHARACTERS), "eps": float(o.eps)}
-        for o in claim.outputs
-    ]
+    report["targets"] = [_describe_output(output) for output in claim.outputs]
     report |= {"eps": max(float(o.eps) for o in claim.outputs), "norm": claim.norm}
     return report | {"side": claim.side, "rel_eps": float(claim.rel_eps)}
+
+
+def _describe_output(output: Output) -> Report:
+    text, data = to_text(output.target, TARGET_CHARACTERS), output.target.value
+    report: Report = {"name": output.name, "expression": text, "eps": float(output.eps)}
+    if isinstance(data, Polyline):  # its text does not say which table it is
+        report["table"] = {"rows": len(data.y), "range": [float(data.y.min()), float(data.y.max())]}
+    return report
 
 
 def describe_certificate(certificate: Certificate) -> Report:

@@ -1,6 +1,7 @@
 """A table of samples as a target: its rows, joined by straight lines."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,7 @@ from relucli.core.expression.node import apply, const, var
 from relucli.core.expression.polyline import Polyline
 from relucli.errors import BadInput, about
 from relucli.formats.tables.read import TableSource, read_table, table_name
-from relucli.formats.tables.types import Header, Table, identifier
+from relucli.formats.tables.types import Header, Pick, Table, identifier
 
 
 def read_table_target(source: TableSource, x: Column | None = None, y: Columns = ()) -> Target:
@@ -23,7 +24,26 @@ def read_table_target(source: TableSource, x: Column | None = None, y: Columns =
     >>> target.names, target.domain.names, target.domain.outer.tolist()
     (('volts',), ('Temp_C',), [[0.0], [20.0]])
     """
-    table = read_table(source, partial(_pick, x, y))
+    return _read(source, partial(_pick, x, y))
+
+
+def read_table_for_model(
+    source: TableSource, input: str, outputs: Sequence[str], x: Column | None, y: Columns
+) -> Target:
+    """The same, but by default with the columns that are named as a model's input and outputs."""
+
+    def pick(header: Header) -> list[int]:
+        has_input = header.index(input) is not None
+        has_outputs = all(header.index(name) is not None for name in outputs)
+        if x is not None or y:
+            return _pick(x, y, header)
+        return _pick(input if has_input else None, outputs if has_outputs else (), header)
+
+    return _read(source, pick)
+
+
+def _read(source: TableSource, pick: Pick) -> Target:
+    table = read_table(source, pick)
     with about(table_name(source)):
         inputs, *columns = _distinct_rows(table).T
         variable, *names = _names(table)

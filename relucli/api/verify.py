@@ -5,9 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from relucli.api.columns import Column, Columns
 from relucli.api.describe import Report, describe_network, describe_verdict
 from relucli.api.observe import observe
-from relucli.api.subject import required_domain
+from relucli.api.subject import input_names_of, output_names_of, required_domain
+from relucli.api.table_target import read_table_for_model
 from relucli.api.targets import read_expressions
 from relucli.core.claim.claim import Claim, Model
 from relucli.core.claim.domain import Domain
@@ -24,30 +28,42 @@ from relucli.core.claim.parse import (
     tolerance,
 )
 from relucli.errors import BadInput
-from relucli.formats.files import STANDARD, Source, is_source
+from relucli.formats.files import STANDARD, Source, is_source, name_of
 from relucli.formats.onnx.foreign.chain import other_activations
 from relucli.formats.onnx.read import ModelFile, read_file
+from relucli.formats.tables.read import TableSource, table_name
 from relucli.kernel import bracket, prove_or_refute
+
+TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".dat")
 
 
 def verify(
     model: Source,
     *,
-    against: Source | Sequence[str] | None = None,
+    against: TableSource | Sequence[str] | None = None,
+    x: Column | None = None,
+    y: Columns = (),
     domain: DomainLike = None,
     eps: Number | None = None,
 ) -> Report:
     """The report's `status` is "proved", "refuted" (with a `witness`) or "undecided".
 
-    `against` is a model, or an expression for each output; without it the file's own claim is
-    checked. With it and no `eps`, the largest error is bracketed, and the status is "bounded".
+    `against` is a model, a table with the columns `x` and `y`, or an expression for each output;
+    without it the file's own claim is checked. With it and no `eps`, the largest error is
+    bracketed, and the status is "bounded".
     """
     limit = None if eps is None else tolerance(eps)
     file = read_file(model)
     network = file.model().network
     references = [] if against is None else _as_list(against)
-    other = read_file(references[0]) if len(references) == 1 and _is_model(references[0]) else None
-    if references:
+    is_single, picks_columns = len(references) == 1, x is not None or bool(y)
+    if picks_columns and not is_single:
+        raise BadInput("--x and --y pick the columns of a table; name one with --against")
+    other = None
+    if is_single and (picks_columns or _is_table(references[0])):
+        claim = _table_claim(file, references[0], x, y, domain)
+    elif references:
+        other = read_file(references[0]) if is_single and _is_model(references[0]) else None
         claim = _asked_claim(Model(network, file.claim), other or references, domain)
     else:
         claim = _stored_claim(file, domain)
@@ -76,8 +92,14 @@ def _without_tolerance(report: Report) -> Report:
     return report | ({"status": "bounded"} if report["status"] == "proved" else {})
 
 
-def _as_list(against: Source | Sequence[str]) -> list[Source]:
-    return list(against) if isinstance(against, list | tuple) else [against]  # type: ignore[list-item]
+def _as_list(against: TableSource | Sequence[str]) -> list[Any]:
+    return list(against) if isinstance(against, list | tuple) else [against]
+
+
+def _is_table(reference: object) -> bool:
+    is_array = isinstance(reference, np.ndarray) and reference.ndim == 2
+    is_frame = hasattr(reference, "columns")
+    return is_array or is_frame or name_of(reference).lower().endswith(TABLE_ENDINGS)
 
 
 def _is_model(reference: Source) -> bool:
@@ -98,6 +120,22 @@ def _stored_claim(file: ModelFile, domain: DomainLike) -> Claim:
     if domain is None:
         return claim
     return replace(claim, domain=required_domain(file, domain), clamp=False)
+
+
+def _table_claim(
+    file: ModelFile, table: TableSource, x: Column | None, y: Columns, domain: DomainLike
+) -> Claim:
+    """On the table's range by default, so that no row goes unchecked."""
+    inputs, outputs = input_names_of(file), output_names_of(file)
+    if len(inputs) != 1:
+        raise BadInput(f"a table is a function of one input, but the model has {len(inputs)}")
+    target = read_table_for_model(table, inputs[0], outputs, x, y)
+    if len(target.expressions) != len(outputs):
+        raise BadInput(
+            f"the model has {len(outputs)} output(s), but {table_name(table)} gives "
+            f"{len(target.expressions)}; pick the columns with --x and --y"
+        )
+    return make_claim(target.expressions, target.domain_for(domain), names=target.names)
 
 
 def _asked_claim(model: Model, reference: ModelFile | list[Any], domain: DomainLike) -> Claim:

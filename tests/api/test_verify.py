@@ -173,3 +173,29 @@ def test_a_run_past_the_bound_is_noticed_behind_a_point_that_arb_cannot_judge():
     false = Verdict("proved", (ErrorBound(-1e-3, 1e-3),))
     with pytest.raises(Undecided, match=r"off by 0.841 at \[1.0\]"):
         observed_error(np.zeros_like, np.array([[0.0], [1.0]]), claim, false)
+
+
+def test_a_table_is_checked_by_its_column_names_and_a_changed_cell_is_refuted(cli, tmp_path):
+    table = "Pressure (kPa),run,ADC counts\n20,1,0\n25,2,100\n45,3,200\n90,4,300\n"
+    path = tmp_path / "cal.csv"
+
+    def verify(text, *options):
+        path.write_text(text)
+        return cli("verify", "model.onnx", "--against", path, "--eps", "0.01", *options)
+
+    path.write_text(table)
+    cli("build", "table", path, "--x", "3", "--y", "1", "--eps", "0.01")
+    assert "(4 rows, with values from 20 to 90)" in cli("verify", "model.onnx").stdout
+    assert verify(table, "--json").report["status"] == "proved"
+    changed = verify(table.replace("45,", "45.03,"), "--json").report
+    assert changed["status"] == "refuted" and 100 < changed["witness"][0] < 300
+    longer = table + "0,5,400\n"
+    assert verify(longer, "--json").report["status"] == "refuted"
+    assert verify(longer, "--json", "--domain", "0:300").report["status"] == "proved"
+    assert "given only for" in verify(table, "--domain", "0:400").stderr
+    renamed = table.replace("Pressure", "p").replace("ADC", "raw")
+    assert "pick the columns with --x and --y" in verify(renamed).stderr
+    assert verify(renamed, "--json", "--x", "3", "--y", "p").report["status"] == "proved"
+    rows = np.array([[0, 20], [100, 25], [200, 47], [300, 90]])
+    report = relucli.verify(tmp_path / "model.onnx", against=rows)
+    assert report["error_lower_bound"] == pytest.approx(2, abs=0.02)
