@@ -20,7 +20,7 @@ from relucli.formats.exports.json import to_json
 from relucli.formats.exports.lp import to_lp
 from relucli.formats.exports.matrices import to_latex, to_plain_text
 from relucli.formats.exports.npz import to_npz
-from relucli.formats.files import Place, Source, write_atomic, writes
+from relucli.formats.files import Place, Source, is_path, write_atomic, writes
 from relucli.formats.milp.encode import encode
 from relucli.formats.onnx.read import ModelFile, read_file
 from relucli.guess.slopes import corners
@@ -39,6 +39,7 @@ class Export:
     eps: Number | None
     band: bool
     name: str | None
+    onnx_name: str
 
 
 class Format(NamedTuple):
@@ -77,7 +78,7 @@ def _json(asked: Export) -> str:
 
 
 def _text(asked: Export) -> str:
-    return to_plain_text(_writable(asked.file, "text").network, _caption(asked.file))
+    return to_plain_text(_writable(asked.file, "text").network, _caption(asked))
 
 
 def _latex(asked: Export) -> str:
@@ -88,23 +89,24 @@ def _latex(asked: Export) -> str:
             f"{asked.file.name} has width {widest:,} and depth {network.depth:,}, and LaTeX is "
             f"written up to {MOST_TYPESET_WIDTH} and {MOST_TYPESET_DEPTH}; try --format text"
         )
-    return to_latex(network, _caption(asked.file))
+    return to_latex(network, _caption(asked))
 
 
 def _c(asked: Export) -> str:
     name = DEFAULT_NAME if asked.name is None else asked.name
-    return to_c(asked.file.exact_model().network, _caption(asked.file), name)
+    return to_c(asked.file.exact_model().network, _caption(asked), name)
 
 
 def _npz(asked: Export) -> bytes:
     model, box = asked.file.exact_model(), asked.domain
-    return to_npz(model.network, _caption(asked.file), box, ranges_on(model, box) if box else None)
+    return to_npz(model.network, _caption(asked), box, ranges_on(model, box) if box else None)
 
 
-def _caption(file: ModelFile) -> Caption:
+def _caption(asked: Export) -> Caption:
     """A claim is about the file's own arithmetic, which fused layers do not have."""
-    claim = file.claim if file.plain else None
-    return Caption(input_names_of(file), output_names_of(file), claim, is_fused=not file.plain)
+    file = asked.file
+    claim, names = file.claim if file.plain else None, (input_names_of(file), output_names_of(file))
+    return Caption(*names, claim, is_fused=not file.plain, onnx_name=asked.onnx_name)
 
 
 def _writable(file: ModelFile, format: str) -> Model:
@@ -157,7 +159,8 @@ def export(
     box = domain_of(file, domain)
     if box and not extrapolate:
         require_inside(file, box, "add --extrapolate to export it anyway")
-    content = chosen.write(Export(file, box, eps, band, name))
+    onnx_name = PurePath(model).name if is_path(model) else "MODEL.onnx"
+    content = chosen.write(Export(file, box, eps, band, name, onnx_name))
     if output is not None:
         write_atomic(output, content)
     return content

@@ -183,9 +183,11 @@ def require_ending(place: Place, formats: tuple[str, ...]) -> None:
         verb = _WRITTEN_BY.get(ending)
         is_another = verb and verb != _WRITTEN_BY.get(own[0], verb)
         other = f"; `relucli {verb}` writes .{ending}" if is_another else ""
+        *first, last = (f".{each}" for each in own)
+        endings = f"{', '.join(first)} or {last}" if first else last
         raise BadInput(
-            f"will not write {' or '.join(map(str.upper, formats))} to {os.fspath(place)}; "
-            f"name it {Path(place).stem}.{own[0]}{other}"
+            f"cannot write {os.fspath(place)}: .{ending} is another format; "
+            f"end the name in {endings}{other}"
         )
 
 

@@ -114,6 +114,11 @@ def _claim_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
     targets = rest.pop("targets", [])
     for i, target in enumerate(targets[:MOST_ITEMS]):
         text = f"{target['name']} = {_shorten_decimals(target['expression'])}"
+        if table := target.get("table"):
+            lo, hi = table["range"]
+            text = _glossed(
+                text, f"{table['rows']:,} rows, with values from {lo:.10g} to {hi:.10g}"
+            )
         if len(targets) > 1 and target.get("error_bound") is not None:
             eps = f", eps {target['eps']:.6g}" if "eps" in target else ""
             text += f"   (error <= {upper(target['error_bound'])}{eps})"
@@ -134,7 +139,8 @@ def _error_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
     measure = "RMS error" if rest.pop("norm", "max") == "l2" else "error"
     side, rel = rest.pop("side", "both"), rest.pop("rel_eps", 0)
     if "eps" in rest:
-        parts = [f"{eps:.6g}"] if (eps := rest.pop("eps")) or not rel else []
+        eps = rest.pop("eps")
+        parts = [_glossed(f"{eps:.6g}", _in_units_of_norm(eps, rest))] if eps or not rel else []
         text = " + ".join(parts + ([f"{rel:.6g}*|target|"] if rel else []))
         yield "tolerance", text + ("" if side == "both" else f", {side} the target")
     found = []
@@ -155,6 +161,15 @@ def _error_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if "witness" in rest:
         witness = ", ".join(map(repr, rest.pop("witness")))
         yield "witness", _glossed(witness, "an input at which the claim fails")
+
+
+def _in_units_of_norm(eps: float, report: Report) -> str:
+    """With --theorem, the tolerance is --eps times the theorem's norm."""
+    theorem = report.get("theorem", {})
+    norm = theorem.get(f"{theorem.get('name')}_fourier")
+    if not isinstance(norm, float) or not norm or theorem.get("for_comparison"):
+        return ""
+    return f"{eps / norm:.6g} × the norm {norm:.6g} of the truncated sum"
 
 
 def _tail_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -206,8 +221,11 @@ def _theorem_rows(rest: dict[str, Any]) -> Iterator[tuple[str, str]]:
     norms = {key: theorem.pop(key) for key in [*theorem] if key.endswith(("_fourier", "_riesz"))}
     title = " at s = ".join(_plain(theorem.pop(key, "")) for key in ("name", "s")) if norms else ""
     title += ", for comparison" if theorem.pop("for_comparison", False) else ""
+    scope = "for this tolerance" if theorem.pop("for_tolerance", False) or norms else ""
+    if steps := theorem.pop("steps", None):
+        scope = "for a squarer of 1 step" if steps == 1 else f"for squarers of these {steps} steps"
     if theorem:
-        yield "theorem", ": ".join(filter(None, (title, _plain(theorem))))
+        yield "theorem", _glossed(": ".join(filter(None, (title, _plain(theorem)))), scope)
     if norms:
         yield "norms", _plain(norms)
 

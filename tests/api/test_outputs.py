@@ -79,7 +79,7 @@ def test_a_plot_does_not_replace_the_table_that_it_sweeps(tmp_path):
 
 
 def test_a_result_is_not_saved_as_another_format(tmp_path):
-    with pytest.raises(relucli.BadInput, match="will not write ONNX"):
+    with pytest.raises(relucli.BadInput, match="end the name in \\.onnx"):
         relucli.build("x").save(tmp_path / "data.csv")
 
 

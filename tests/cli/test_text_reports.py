@@ -25,9 +25,38 @@ def test_templates_are_listed_by_the_names_that_select_them(cli):
     assert names == list(cli("template", "--json").report["templates"])
 
 
-def test_a_refused_ending_names_both_formats(cli):
+def test_a_refused_ending_names_those_that_the_command_writes(cli):
     cli("build", "x")
-    assert "will not write CSV or TSV" in cli("eval", "model.onnx", "-o", "a.png").stderr
+    assert "end the name in .csv or .tsv" in cli("eval", "model.onnx", "-o", "a.png").stderr
+    refusal = cli("export", "model.onnx", "-o", "q.vnnlib").stderr
+    assert "end the name in .json, .lp, .txt, .tex, .c or .npz" in refusal
+
+
+def test_an_export_names_the_file_that_verify_takes(cli, tmp_path):
+    cli("build", "x", "-o", "my cal.onnx")
+    code = cli("export", tmp_path / "my cal.onnx", "--format", "c", "-o", "-").stdout
+    assert "`relucli verify 'my cal.onnx'`" in code
+
+
+@pytest.mark.parametrize(
+    ("command", "label", "ending"),
+    [
+        ("poly --coeffs 0,5,0,-20,0,16 --eps 1e-3 --method textbook", "theorem", "these 7 steps)"),
+        ("cos --eps 0.1 --method textbook", "theorem", "(for this tolerance)"),
+        ("cos --steps 3", "theorem", "these 3 steps)"),
+        ("2*x --method textbook", "theorem", "error 0"),
+        ("fourier f.csv --s 0.5 --eps 0.5", "tolerance", " 0.5"),
+        (
+            "fourier f.csv --s 0.5 --eps 0.5 --theorem",
+            "tolerance",
+            " 3   (0.5 × the norm 6 of the truncated sum)",
+        ),
+    ],
+)
+def test_a_theorems_figures_say_what_they_are_for(cli, tmp_path, command, label, ending):
+    (tmp_path / "f.csv").write_text("k1,cos,sin\n4,3,0\n")
+    rows = cli("build", *command.split()).stdout.splitlines()
+    assert next(row for row in rows if row.startswith(label)).endswith(ending)
 
 
 def test_each_row_begins_with_its_label_and_figure(cli):

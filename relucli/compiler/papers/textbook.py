@@ -117,6 +117,9 @@ class TextbookMethod(Method):
         is_uniform = claim.norm == "max" and not claim.rel_eps
         if recipe.waves and len(recipe.terms) == 1 and is_uniform and not options.fixes_network:
             draft = replace(draft, facts=recipe.waves[0].theorem_for(self._eps).facts())
+            draft.facts["theorem"]["for_tolerance"] = True
+        elif draft.facts["theorem"]["error"]:  # an affine target has no squarer
+            draft.facts["theorem"]["steps"] = steps
         is_listed = inputs == 1 and recipe.pieces(steps) <= LISTED_PIECES
         return replace(draft, hints=None) if is_listed else draft
 
