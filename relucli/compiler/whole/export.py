@@ -4,6 +4,7 @@ import numpy as np
 
 from relucli.arrays import Floats
 from relucli.compiler.layout.carry import carrier, power_of_two
+from relucli.compiler.layout.rules import fuse
 from relucli.compiler.whole.samples import Samples
 from relucli.compiler.whole.trainable import Singles, Trainable
 from relucli.core.network import Layer, Network
@@ -23,13 +24,9 @@ def as_network(net: Trainable, samples: Samples, inputs: Singles) -> Network:
         layers = [
             Layer(weights[nodes, sources], weights[nodes, 0]) for nodes, sources in net.layers
         ]
-    layers[0] = _compose(samples.project, layers[0])
-    layers[-1] = _compose(layers[-1], samples.restore)
+    layers[0] = fuse(samples.project, layers[0])
+    layers[-1] = fuse(layers[-1], samples.restore)
     return Network(tuple(layers))
-
-
-def _compose(inner: Layer, outer: Layer) -> Layer:
-    return Layer(outer.weight @ inner.weight, outer(inner.bias))
 
 
 def _with_wires(net: Trainable, weights: Floats, reach: Floats) -> list[Layer]:
@@ -45,6 +42,6 @@ def _with_wires(net: Trainable, weights: Floats, reach: Floats) -> list[Layer]:
         weight, bias = weights[nodes, sources], weights[nodes, 0]
         if nodes != net.outputs:
             weight, bias = np.r_[np.diag(scale[:known]), weight], np.r_[shift[:known], bias]
-        layers.append(_compose(decode, Layer(weight, bias)))
+        layers.append(fuse(decode, Layer(weight, bias)))
         carried = known
     return layers
