@@ -50,7 +50,7 @@ class Descent:
     def __init__(
         self, net: Trainable, points: SamplePoints, rng: np.random.Generator, damping: float = 0.03
     ) -> None:
-        self.work, self._damping, self._luck = 0.0, damping, rng
+        self.work, self._damping, self._rng = 0.0, damping, rng
         self.to, self.source = _moved_weights(net, rng)
         self._same_node = np.nonzero(self.to[:, None] == self.to)
         self._rows = int(ROWS_PER_WEIGHT * len(self.to)) + 50
@@ -154,7 +154,7 @@ class Descent:
         """Some residuals, and weights for them whose expectations are the given ones."""
         chances = np.minimum(weights * self._rows, 1)
         chances = np.minimum(chances * (self._rows / chances.sum()), 1)
-        is_drawn = self._luck.random(len(chances), np.float32) < chances
+        is_drawn = self._rng.random(len(chances), np.float32) < chances
         is_drawn[0] = True  # BLAS refuses an empty matrix
         return np.flatnonzero(is_drawn), weights[is_drawn] / np.nan_to_num(chances[is_drawn], nan=1)
 
