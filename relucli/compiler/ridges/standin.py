@@ -23,7 +23,7 @@ FLATTEST = 0.3  # of a ridge's mean curvature: where it bends less, the price is
 NODES = np.linspace(-1, 1, 129)[1::2]  # at which a ridge's curvature is priced
 
 
-class Ridge(NamedTuple):
+class PolynomialRidge(NamedTuple):
     """function(direction·x), whose argument is within ±1."""
 
     direction: Floats
@@ -32,7 +32,7 @@ class Ridge(NamedTuple):
 
 
 class StandIn(NamedTuple):
-    ridges: list[Ridge]
+    ridges: list[PolynomialRidge]
     slopes: Floats
     offset: float
     error: float  # the largest at the points, in tolerances
@@ -94,7 +94,7 @@ def fit_stand_in(
         curvatures = np.hypot(curvatures, FLATTEST * curvatures.mean(1, keepdims=True) + 1e-4)
         directions, curvatures = fit.directions[is_kept], curvatures[is_kept]
     ridges = [
-        Ridge(direction, Chebyshev(unit * series.to_values @ bends), float(count))
+        PolynomialRidge(direction, Chebyshev(unit * series.to_values @ bends), float(count))
         for direction, bends, count in zip(fit.directions, fit.bends, pieces, strict=True)
     ]
     *slopes, offset = unit * fit.affine
