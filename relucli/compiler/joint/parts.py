@@ -100,7 +100,9 @@ def parts_by_span(terms: Iterable[tuple[int, Expr]], domain: Domain) -> list[Joi
     ]
 
 
-def shares(parts: Sequence[JointPart], allowed: Floats, is_fitted: Sequence[bool]) -> list[Floats]:
+def part_shares(
+    parts: Sequence[JointPart], allowed: Floats, is_fitted: Sequence[bool]
+) -> list[Floats]:
     """Each part's tolerances. Sizes are least where they go with −d size / d log tolerance."""
     weights = np.zeros((len(parts), len(allowed)))
     for own, part in zip(weights, parts, strict=True):
@@ -116,7 +118,7 @@ def shares(parts: Sequence[JointPart], allowed: Floats, is_fitted: Sequence[bool
 
 def merge_parts(parts: Sequence[JointPart], allowed: Floats, most_boxes: float) -> list[JointPart]:
     """Join two parts at a time, while one fit is forecast to be smaller than two."""
-    given = dict(zip(parts, shares(parts, allowed, [True] * len(parts)), strict=True))
+    given = dict(zip(parts, part_shares(parts, allowed, [True] * len(parts)), strict=True))
     gains: dict[tuple[JointPart, JointPart], tuple[float, JointPart]] = {}
 
     def consider(a: JointPart, b: JointPart) -> None:

@@ -15,8 +15,8 @@ from relucli.compiler.joint.parts import (
     MOST_ARGUMENTS,
     JointPart,
     merge_parts,
+    part_shares,
     parts_by_span,
-    shares,
 )
 from relucli.compiler.joint.terms import terms_in
 from relucli.core.claim.claim import Claim
@@ -118,7 +118,7 @@ def _splits_of_terms(
         return [], set(range(len(terms)))
     parts = merge_parts(parts, allowed, most_boxes)
     gains, staged, hard = dict[JointPart, float](), set[JointPart](), set[int]()
-    for part, own in zip(parts, shares(parts, allowed, [True] * len(parts)), strict=True):
+    for part, own in zip(parts, part_shares(parts, allowed, [True] * len(parts)), strict=True):
         if len(part.basis) > MOST_ARGUMENTS or not part.proof_boxes(own) <= most_boxes:
             hard.update(part.rows)
         elif len(part.basis) > 1:
@@ -127,7 +127,7 @@ def _splits_of_terms(
             staged |= {part} if blocks.stages > 1 else set()
 
     def split(chosen: Sequence[JointPart]) -> Split:
-        given = zip(parts, shares(parts, allowed, [p in chosen for p in parts]), strict=True)
+        given = zip(parts, part_shares(parts, allowed, [p in chosen for p in parts]), strict=True)
         return Split(claim, affine, parts, {part: own for part, own in given if part in chosen})
 
     # Fitting a part at a loss may still pay, if it spares all wires a stage of blocks.
