@@ -7,6 +7,7 @@ from onnx import helper
 
 import relucli
 from relucli.errors import BadInput
+from relucli.formats.onnx.foreign.trace import trace
 from relucli.formats.onnx.versions import with_oldest_versions
 from tests.formats.graphs import Builder, reference
 
@@ -46,7 +47,8 @@ def test_a_version_that_nothing_here_knows_is_refused_with_a_remedy(opset, ir_ve
     assert relucli.inspect(helper.make_model(graph, opset_imports=opsets, ir_version=10))["neurons"]
 
 
-def test_a_gemm_whose_meaning_has_changed_is_refused():
-    g = Builder(shape=(1, 1, 2), opset=29)
-    with pytest.raises(BadInput, match="MatMul and Add"):
-        relucli.inspect(g.file(g.dense(g.x, 2, 1)))
+def test_gemm_keeps_its_leading_axes_from_opset_29_on():
+    for opset, shape in ((20, (1, 3)), (29, (1, 1, 3))):
+        g = Builder(shape=(1, 1, 2), opset=opset)
+        (output,) = trace(g.proto(g.dense(g.x, 2, 3))).outputs
+        assert tuple(output.shape) == shape

@@ -80,8 +80,13 @@ def as_rows(tensor: Floats, port: Symbolic, count: int) -> Floats:
 def _runtime_session(proto: messages.ModelProto) -> Session:
     try:
         return Session(proto.SerializeToString())
-    except TooNew:
-        return Session(with_oldest_versions(proto).SerializeToString())
+    except TooNew as too_new:
+        try:
+            return Session(with_oldest_versions(proto).SerializeToString())
+        except MissingKernel:
+            raise
+        except BadInput:  # it uses something that only the newer version allows
+            raise too_new from None
 
 
 def _reference_session(

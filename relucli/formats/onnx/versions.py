@@ -9,7 +9,7 @@ from relucli.formats.onnx.load import LEAST_OPSET, STANDARD_DOMAINS
 from relucli.formats.onnx.messages import messages
 from relucli.formats.onnx.runtime import COMMON_IR_VERSION
 
-# Definitions that mean the same as the one before, in every use that our reader accepts.
+# Definitions that mean the same as the one before, wherever that one is valid.
 ONLY_EXTENDED = {("Gemm", 29)}  # to operands that are not matrices
 
 

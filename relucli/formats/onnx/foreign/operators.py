@@ -44,9 +44,8 @@ FLOAT_TYPES: dict[int, str] = {TensorProto.FLOAT: "float32", TensorProto.DOUBLE:
 
 def _gemm(node: Node) -> Tensor:
     left, right = node.inputs[:2]
-    if node.opset >= 29 and len(left.shape) != 2:  # it then keeps the leading axes
-        raise Unreadable("is read only for a matrix; write it as MatMul and Add")
-    if len(left.shape) > 2 and set(left.shape[:-1]) == {1}:  # as MATLAB writes it
+    # MATLAB writes such axes, and means a matrix. From opset 29 on, Gemm keeps them.
+    if node.opset < 29 and len(left.shape) > 2 and set(left.shape[:-1]) == {1}:
         left, node.needs_matrix = flatten(left), True
     if node.attributes.get("transA"):
         left = transpose_matrices(left)
