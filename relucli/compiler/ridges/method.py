@@ -57,7 +57,7 @@ class RidgesMethod(WholeMethod):
         return (
             samples.project.size in SHAPES
             and samples.pieces >= FEWEST_PIECES
-            and forecast.proof_boxes(samples) <= MOST_BOXES[self.options.effort]
+            and self._proof_boxes() <= MOST_BOXES[self.options.effort]
             and (self._usual_neurons() < most or bool(rival and rival.method == self.name))
         )
 
@@ -73,4 +73,9 @@ class RidgesMethod(WholeMethod):
         return network
 
     def _proof_share(self, network: Network) -> float:
-        return forecast.proof_boxes(self._samples) / max(box_budget(network, self.claim), 1)
+        return self._proof_boxes() / max(box_budget(network, self.claim), 1)
+
+    def _proof_boxes(self) -> float:
+        """With three inputs the forecast for a fresh start is on the safe side."""
+        excess = 1.7 if self._samples.relevant_inputs > 2 else 1
+        return forecast.proof_boxes(self._samples) / excess
