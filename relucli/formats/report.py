@@ -34,6 +34,7 @@ METHODS = {
     "directions": "one part for each direction of the frequencies",
     "folds": "straight pieces, folded at symmetries",
     "joint": "terms of a few inputs fitted one by one, and added",
+    "ridges": "a sum of functions of one direction each, refitted at once",
     "riesz": "the low frequencies in a basis of triangle waves",
     "sample": "neurons drawn at random",
     "shallow": "straight pieces",
