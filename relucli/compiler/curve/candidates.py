@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -118,6 +119,14 @@ class Candidate:
         return float(np.max(shares))
 
 
+class Source(NamedTuple):
+    """The circuit that a candidate was laid out from."""
+
+    view: View
+    circuit: Circuit
+    description: str
+
+
 class Pool:
     """Candidates for one goal. One `fits` if its error, with rounding, is within the goal."""
 
@@ -125,6 +134,7 @@ class Pool:
         self.goal, self.objective = goal, objective
         self.dtype, self.ceiling = "float64", np.inf  # no size from the ceiling up is wanted
         self._found: list[tuple[Size, Candidate]] = []
+        self._sources: dict[Candidate, Source] = {}
         self._earlier = 0  # so many were found before the present request
         self._paired = False
 
@@ -177,12 +187,17 @@ class Pool:
                 by_depth[size.depth] = candidate
         return list(by_depth.values())
 
+    def smallest_source(self) -> Source | None:
+        """Of the conic networks that fit, even at or above the ceiling."""
+        ranked = sorted(self._found, key=lambda entry: self.objective.rank(entry[0]))
+        conics = (c for size, c in ranked if c.method == "conic" and self.objective.admits(size))
+        return next((self._sources[each] for each in conics if self.fits(each)), None)
+
     def add_circuit(self, view: View, circuit: Circuit, method: str, description: str) -> Candidate:
         """Once a network rounds too much, it and all later ones get paired folds."""
-        count = len(view.folds)
-        text = f"{count} fold{'s' * (count > 1)}, " * bool(count) + description
-        found = self._add_whole(view.unfold(circuit, self._paired), method, text)
-        may_pair = count and not self._paired and self.objective.measure != "unstable"
+        found = self._add_whole(view.unfold(circuit, self._paired), method, description)
+        self._sources[found] = Source(view, circuit, description)
+        may_pair = view.folds and not self._paired and self.objective.measure != "unstable"
         if may_pair and found.share_in(self.dtype) > max(
             found.share + tuning.PAIRING_ROUNDING, self.goal.usable
         ):

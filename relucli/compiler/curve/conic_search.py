@@ -108,7 +108,8 @@ class ConicSearch:
                 block and depth not in depths
             ):
                 circuit = conic(view.corridor, fitted[shape], shape.radices, shape.family.twin)
-                added.append(self.pool.add_circuit(view, circuit, "conic", shape.description))
+                description = view.describe(shape.description)
+                added.append(self.pool.add_circuit(view, circuit, "conic", description))
                 depths.add(depth)
         return added
 

@@ -37,7 +37,14 @@ class _Residuals:
 class Refit:
     """A refit in progress. Only the weights that are `free` change."""
 
-    def __init__(self, circuit: Circuit, free: Flags, corridor: Corridor) -> None:
+    def __init__(
+        self,
+        circuit: Circuit,
+        free: Flags,
+        corridor: Corridor,
+        schedule: tuning.Schedule = tuning.FROM_SPLINE,
+    ) -> None:
+        self._schedule, self._near_steps = schedule, 0
         self._corridor, self._free = corridor, np.nonzero(free)
         places = np.linspace(0, len(corridor.grid) - 1, 500 if corridor.rms else 34)[1:-1].astype(
             int
@@ -46,7 +53,7 @@ class Refit:
         self._measure = self._quadrature if corridor.rms else self._peaks
         self._now = self._best = self._measure(circuit)
         self._linear: tuple[Floats, Floats] | None = None
-        self._damping, self.steps = 0.1, 0
+        self._damping, self.steps = schedule.damping, 0
 
     @property
     def circuit(self) -> Circuit:
@@ -62,8 +69,13 @@ class Refit:
         return 0.6 + len(self._now.t) * (len(self._free[0]) + 150) ** 2 / 7e7
 
     def step(self) -> None:
-        now, rms = self._now, self._corridor.rms
-        power = 2 if rms else min(tuning.FIRST_POWER * tuning.POWER_GROWTH**self.steps, 300)
+        now, schedule = self._now, self._schedule
+        if self._corridor.rms or now.size > schedule.far_error:
+            power, length = 2.0, 1.0
+        else:
+            power = min(tuning.FIRST_POWER * schedule.power_growth**self._near_steps, 300)
+            length = tuning.STEP_LENGTH / (power - 1)
+            self._near_steps += 1
         self.steps += 1
         jacobian, metric = self._linear = self._linear or self._linearise(now)
         weights = np.abs(now.errors / now.size) ** (power / 2 - 1)
@@ -75,16 +87,16 @@ class Refit:
             change = np.linalg.solve(normal, weighted.T @ (weights * now.errors)[heavy])
         except np.linalg.LinAlgError:
             change = np.zeros(len(normal))
-        moved = now.circuit.weights.copy()
-        moved[self._free] -= np.nan_to_num(change) * (
-            1 if rms else tuning.STEP_LENGTH / (power - 1)
-        )
-        after = self._measure(now.circuit.with_weights(moved))
-        if after.norm(power) < now.norm(power):
-            self._now, self._linear, self._damping = after, None, max(self._damping / 4, 1e-12)
-            self._best = min(self._best, after, key=lambda residuals: residuals.size)
-        else:
-            self._damping = min(self._damping * 6, 1e4)
+        for share in schedule.step_shares:
+            moved = now.circuit.weights.copy()
+            moved[self._free] -= np.nan_to_num(change) * (length * share)
+            after = self._measure(now.circuit.with_weights(moved))
+            if after.norm(power) < now.norm(power):
+                self._now, self._linear = after, None
+                self._damping = max(self._damping / 4, 1e-12) if share == 1 else self._damping * 1.5
+                self._best = min(self._best, after, key=lambda residuals: residuals.size)
+                return
+        self._damping = min(self._damping * 6, 1e4)
 
     def _cells(self, values: Floats) -> tuple[Floats, Ints]:
         """The break points and the grid, and the piece to the right of each."""
@@ -136,12 +148,7 @@ class Refit:
     def _linearise(self, at: _Residuals) -> tuple[Floats, Floats]:
         """The Jacobian; and a measure of a step, by how much it moves each node's own sum."""
         circuit, values, (rows, columns) = at.circuit, at.values, self._free
-        passing = (values[:-1] + values[1:] > 0) | ~circuit.rectified
-        effect = np.zeros(passing.shape)  # of each node's sum on the output, in each piece
-        effect[:, -1] = 1
-        for nodes in circuit.levels[-2::-1]:
-            later = slice(nodes.stop, None)
-            effect[:, nodes] = effect[:, later] @ circuit.weights[later, nodes] * passing[:, nodes]
+        effect = circuit.effects(values)
         mix = at.mix[:, None]
         effect = (mix * effect[at.left] + (1 - mix) * effect[at.right]) / at.units[:, None]
         start, rise = values[at.right], values[at.right + 1] - values[at.right]

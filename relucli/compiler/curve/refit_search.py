@@ -1,4 +1,4 @@
-"""The last stage of the search: start from conic networks that are too small, and refit them.
+"""A stage of the search: start from conic networks that are too small, and refit them.
 
 It runs in rounds. A round takes the likeliest shapes of at most some size, fits a spline to each,
 and refits them side by side until one meets the tolerance or all have fallen behind.
@@ -11,12 +11,13 @@ from dataclasses import dataclass, replace
 from itertools import cycle
 
 from relucli.compiler.curve import tuning
-from relucli.compiler.curve.arcs import Spline
 from relucli.compiler.curve.conic import conic
 from relucli.compiler.curve.conic_search import ConicSearch
+from relucli.compiler.curve.pruning import free_weights
 from relucli.compiler.curve.refit import Refit
 from relucli.compiler.curve.shapes import Shape
 from relucli.compiler.curve.tuning import LEAST_AIM, USUAL_RELAXATION, Effort
+from relucli.compiler.layout.circuit import Circuit
 from relucli.compiler.layout.layering import lay_out
 from relucli.progress import announce
 
@@ -61,13 +62,13 @@ class RefitSearch:
             halfway = failed_size and failed_size + max(1, (useful - failed_size) // 2)
             size = min(useful, max(usual, halfway))
             announce(f"refitting networks of size {size:.0f}")
-            self._race(self._start_trials(self._shapes(size, aim)[:count], aim))
+            self._race(self._start_trials(self.shapes(size, aim)[:count], aim))
             if pool.best_size < before:
                 failures = 0
             else:
                 failed_size, failures = size, failures + (size == useful)
 
-    def _shapes(self, size: float, aim: float) -> list[Shape]:
+    def shapes(self, size: float, aim: float) -> list[Shape]:
         """Those of at most this size that have enough pieces, the least starting error first."""
         conics, errors = self.conics, {}
         most_arcs = min(tuning.MOST_REFIT_ARCS, self.objective.max_width or math.inf)
@@ -83,9 +84,13 @@ class RefitSearch:
         return sorted(errors, key=errors.__getitem__)
 
     def _start_trials(self, shapes: list[Shape], aim: float) -> list[_Trial]:
-        """For each shape, a spline that needs all of its arcs: a guess, and one correction."""
-        wanted, trials = [], []
-        for shape, relaxation in zip(shapes, self._relaxations, strict=False):
+        starts = self.start_circuits(list(zip(shapes, self._relaxations, strict=False)))
+        return [_Trial(shape, self._refit(shape, circuit), aim) for shape, circuit in starts]
+
+    def start_circuits(self, choices: list[tuple[Shape, float]]) -> list[tuple[Shape, Circuit]]:
+        """For each shape and relaxation, a spline that needs all of its arcs, after two tries."""
+        wanted, starts = [], []
+        for shape, relaxation in choices:
             error = self.conics.error_of(shape, relaxation)
             wanted.append(
                 (shape, shape.family.request(shape.pieces, error, shape.arcs, relaxation))
@@ -97,22 +102,22 @@ class RefitSearch:
             for (shape, request), spline in zip(guesses, splines, strict=True):
                 ratio = spline.arcs / shape.arcs
                 if spline.is_complete and (is_last or spline.arcs > shape.arcs - 0.7):
-                    fitted = replace(shape, arcs=len(spline.signs))
-                    trials.append(_Trial(fitted, self._refit(fitted, spline), aim))
+                    family = shape.family
+                    circuit = conic(family.view.corridor, spline, shape.radices, family.twin)
+                    starts.append((replace(shape, arcs=len(spline.signs)), circuit))
                 elif ratio < 2:  # an arc's error is about cubic in its length
                     wanted.append((shape, replace(request, error=request.error * ratio**3)))
-        return trials
+        return starts
 
-    def _refit(self, shape: Shape, spline: Spline) -> Refit:
+    def _refit(self, shape: Shape, circuit: Circuit) -> Refit:
         """The weights that are free are those that cost nothing by the objective."""
         view, objective = shape.family.view, self.objective
-        circuit = conic(view.corridor, spline, shape.radices, shape.family.twin)
         if objective.measure == "unstable" and not objective.max_width:
-            free = circuit.level[:, None] > circuit.level
+            free = free_weights(circuit, layered=False)
         else:
             tapped = objective.block or bool(view.needs_carry)  # no ReLU may read a shared sum
             circuit = lay_out(circuit, tapped).circuit()
-            free = circuit.level[:, None] == circuit.level + 1
+            free = free_weights(circuit, layered=True)
             free[:-1, ~circuit.rectified & ~circuit.weights[:-1].any(axis=0)] = False
             free[2:, 0] = True
             free[-1, 2:-1] |= tapped
@@ -141,7 +146,7 @@ class RefitSearch:
     def _add_to_pool(self, trial: _Trial) -> None:
         """If rounding takes the network past the tolerance, the trial goes on at a lower aim."""
         pool, shape, refit = self.pool, trial.shape, trial.refit
-        description = f"{shape.description}, refitted"
+        description = shape.family.view.describe(f"{shape.description}, refitted")
         found = pool.add_circuit(shape.family.view, refit.circuit, "conic", description)
         share = found.share_in(pool.dtype)
         trial.aim = 0 if share <= pool.goal.usable else refit.error + pool.goal.aim - share

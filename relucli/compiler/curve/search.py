@@ -21,6 +21,7 @@ from relucli.compiler.curve.conic_search import ConicSearch
 from relucli.compiler.curve.corridor import Corridor
 from relucli.compiler.curve.goal import Goal
 from relucli.compiler.curve.least_squares import fewest_lines_rms
+from relucli.compiler.curve.prune_search import PruneSearch
 from relucli.compiler.curve.refit_search import RefitSearch
 from relucli.compiler.curve.shallow import fewest_neurons, polyline_circuit
 from relucli.compiler.curve.symmetry import View, views, with_tail
@@ -62,7 +63,7 @@ def search(
     """
     objective = Objective.from_options(options, block)
     longest = "thorough" if options.effort == "thorough" else "normal"
-    effort = EFFORTS["quick" if quick else longest]
+    effort = _effort("quick" if quick else longest, objective)
     if found := searcher(goal, objective, options.method).run(dtype, effort, ceiling):
         return found
     most = MOST_HINGES if options.method == "shallow" or options.max_depth == 1 else MOST_LINES
@@ -72,6 +73,14 @@ def search(
         cause = f"this tolerance takes {lines:.2g} linear pieces; the limit is {most:,}"
         raise Shortfall(cause, excess=excess)
     raise Shortfall.of_rounding(dtype, excess)
+
+
+def _effort(name: str, objective: Objective) -> Effort:
+    """Pruning for few unstable ReLUs gives each its own layer, which would break any limit."""
+    is_limited = objective.max_width or objective.max_depth
+    if objective.block or (is_limited and objective.measure == "unstable"):
+        return EFFORTS[name]
+    return tuning.PRUNING_EFFORTS.get((name, objective.measure), EFFORTS[name])
 
 
 @lru_cache(maxsize=8)
@@ -130,6 +139,8 @@ class Search:
                 self._views[:0:-1] if is_deep else [], tuning.MOST_HINGES_BEHIND_FOLDS
             )
             self._add_polylines([self._whole], MOST_HINGES)
+        if effort.prune_steps and is_deep and self.method != "cascade":
+            PruneSearch(RefitSearch(self._conics, effort), effort.prune_steps).run()
 
     def _add_conics(self, effort: Effort) -> None:
         def build_unrefitted(aim: float) -> list[Candidate]:
@@ -184,7 +195,7 @@ class Search:
             knots, values = shallow_polyline(view.corridor, aim)
             if view.folds and len(knots) <= tuning.MOST_HINGES_BEHIND_FOLDS:
                 circuit, lines = polyline_circuit(knots, values), f"{len(knots) - 1} lines"
-                found = self.pool.add_circuit(view, circuit, "folds", lines)
+                found = self.pool.add_circuit(view, circuit, "folds", view.describe(lines))
             else:
                 found = self.pool.add_polyline(*shallow_polyline(self.goal.corridor, aim))
             self._polylines[view, aim] = found
@@ -197,7 +208,7 @@ class Search:
         )
         found = cascades(view.corridor.scale(aim * self.goal.peak_ratio), int(min(best_size, 300)))
         return [
-            self.pool.add_circuit(view, circuit, "cascade", f"{cells:,} even pieces")
+            self.pool.add_circuit(view, circuit, "cascade", view.describe(f"{cells:,} even pieces"))
             for cells, circuit in found
         ]
 

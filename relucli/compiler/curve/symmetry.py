@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -43,6 +43,20 @@ class View:
         gates = np.cumsum([0] + [fold.odd for fold in self.folds])[:-1]
         whole, block = 2 + 2 * gates + (sloped & (gates == 0)), 2 + gates
         return whole.tolist() + [2] * self.gates, block.tolist() + [1] * self.gates
+
+    def describe(self, inner: str) -> str:
+        count = len(self.folds)
+        return f"{count} fold{'s' * (count > 1)}, " * bool(count) + inner
+
+    def unfold_carrying_folds(self, circuit: Circuit, whole: Corridor) -> tuple[View, Circuit]:
+        """The view of the `whole` target before the first fold that needs a wire; its circuit."""
+        if not self.needs_carry:
+            return self, circuit
+        count = [bool(fold.odd or fold.slope) for fold in self.folds].index(True)
+        for fold in self.folds[:count]:
+            whole = whole.window(fold.centre, fold.reach, fold.level, fold.slope)
+        inner = replace(self, folds=self.folds[count:])
+        return View(whole, self.folds[:count]), inner.unfold(circuit)
 
     def unfold(self, circuit: Circuit, paired: bool = False) -> Circuit:
         if self.is_mirrored:

@@ -4,6 +4,7 @@ None of them bears on correctness: a bad value gives a larger network or a slowe
 in half-widths of the corridor. `python -m benchmarks fresh` measures the effect of a change.
 """
 
+import math
 from dataclasses import dataclass
 
 
@@ -15,12 +16,40 @@ class Effort:
     failed_rounds: int  # of refits in a row that find nothing smaller, before the search stops
     shapes_per_round: int  # that are refitted side by side
     unrefitted_shapes: int  # that are built as they are, in case the size estimates misrank them
+    prune_steps: float = 0  # for pruning a whole network, in the units of `refit_steps`
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How a refit proceeds. It lowers Σ|peak|^p, and p rises from FIRST_POWER."""
+
+    damping: float  # of the first step
+    power_growth: float  # in a step; a faster rise nears the maximum sooner, but more steps fail
+    far_error: float  # above it, p is 2 and does not rise
+    step_shares: tuple[float, ...]  # of a step, tried in turn until one lowers the sum
+
+
+@dataclass(frozen=True)
+class Starts:
+    """Where the descents of the pruning search start."""
+
+    new_share: float  # of them start from a new spline, and the others from an enlarged network
+    excesses: tuple[int, ...]  # choices of a new spline's size, less the size to beat
+    relaxations: tuple[float, float]  # the range of a new spline's relaxation
+    most_added: int  # neurons, to enlarge a network; with fewer, a descent often just returns
+    small_size: int  # a network below it gets fewer steps
 
 
 EFFORTS = {
     "quick": Effort(refit_steps=0, failed_rounds=0, shapes_per_round=0, unrefitted_shapes=2),
     "normal": Effort(refit_steps=250, failed_rounds=3, shapes_per_round=4, unrefitted_shapes=3),
     "thorough": Effort(refit_steps=1500, failed_rounds=8, shapes_per_round=6, unrefitted_shapes=5),
+}
+# For a whole network under these measures, pruning pays better than further rounds of refits.
+PRUNING_EFFORTS = {
+    ("normal", "neurons"): Effort(250, 2, 4, 3, prune_steps=100),
+    ("thorough", "neurons"): Effort(250, 2, 4, 5, prune_steps=10_000),
+    ("thorough", "unstable"): Effort(100, 1, 4, 5, prune_steps=10_000),
 }
 # Under --minimize unstable, a whole network gets this many times the steps and the failed rounds.
 # That doubles the time, and saves about 3% of the unstable ReLUs.
@@ -76,11 +105,36 @@ RELAXATIONS = (3.0, 4.5, 2.0, 3.4, 8.0, 2.6, 1.4)
 # (steps, factor): after so many steps, a refit whose error is above factor·aim is dropped. Larger
 # factors rescue a few slow starts, and spend the budget on many that fail.
 CHECKPOINTS = ((7, 1.7), (13, 1.2), (20, 1.07), (28, 1.02), (36, 0.0))
-# A refit lowers Σ|peak|^p. A faster rise of p nears the maximum sooner, but more steps fail.
-FIRST_POWER, POWER_GROWTH = 3, 1.16
+FIRST_POWER = 3
+FROM_SPLINE = Schedule(damping=0.1, power_growth=1.16, far_error=math.inf, step_shares=(1,))
 STEP_LENGTH = 1.5  # in Newton steps, which are too short on a high power
 # What the rest of a round costs, in refit steps; and by how many the last round may overrun.
 ARC_COST, LAYOUT_COST, OVERRUN = 0.3, 4, 30
+
+# Pruning. An unstable ReLU can seldom be removed, so most starts for that measure are small enough.
+STARTS = {
+    "neurons": Starts(0.25, (-1, 0, 1, 2, 3, 4), (1.7, 12), most_added=6, small_size=15),
+    "unstable": Starts(0.7, (-1, -1, -1, 0), (1, 30), most_added=3, small_size=8),
+}
+START_SHAPES, START_PARENTS = 4, 0.6  # the mean rank of a new shape, and of a network to enlarge
+MOST_IDLE_STARTS = 20  # in a row that find nothing to start from, before the search stops
+LEAST_DESCENT_STEPS = 100  # with fewer left, no new descent starts
+MOST_PRUNED_WEIGHTS = 900  # beyond this, the budget would not last for one descent
+SPLIT_DISTANCE = 0.15  # of a hinge's range: how far each of its halves moves
+# Of the ways to turn a layer's hinges, so many are compared, and so many of the best are kept.
+ORIENTATIONS_TRIED, ORIENTATIONS_KEPT = 2048, 6
+AFTER_PRUNING = Schedule(damping=0.01, power_growth=1.1, far_error=4, step_shares=(1, 0.4))
+# (count, steps, factor): so many of the best circuits are refitted up to so many steps, if their
+# error is within factor·aim. Longer races choose better, and leave steps for fewer descents.
+Race = tuple[tuple[int, int, float], ...]
+START_RACE: Race = ((1, 16, math.inf),)
+LAST_RACE: Race = ((1, 10, math.inf), (1, 20, 3), (1, 40, 1.7))  # for a start that is small enough
+PRUNING_RACE: Race = ((8, 3, math.inf), (4, 7, math.inf), (2, 14, 8), (1, 30, 1.7))
+# A descent ends if its error would pass the first, even if each removal raised it by the second.
+MOST_PRUNED_ERROR, LEAST_GROWTH = 1.8, 1.15
+NEAR_MISS, LAST_STEPS = 1.08, 50  # a network within this factor of the aim gets a longer refit
+# In refit steps: an arc of a new spline, and measuring a circuit's error.
+START_ARC_COST, CANDIDATE_COST = 2.5, 0.4
 
 # The fold cascade. More grids and more truncations find smaller cascades, and take longer.
 CASCADE_GRIDS = 2.0  # that are tried; one that proves too coarse counts for a fifth

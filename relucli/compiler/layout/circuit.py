@@ -66,6 +66,16 @@ class Circuit:
                 values[:, rectified] = np.maximum(values[:, rectified], 0)
         return values
 
+    def effects(self, values: Floats) -> Floats:
+        """The output's derivative by each node's sum (a column), in each piece of the trace."""
+        passing = (values[:-1] + values[1:] > 0) | ~self.rectified
+        effects = np.zeros(passing.shape)
+        effects[:, -1] = 1
+        for nodes in self.levels[-2::-1]:
+            later = slice(nodes.stop, None)
+            effects[:, nodes] = effects[:, later] @ self.weights[later, nodes] * passing[:, nodes]
+        return effects
+
 
 def with_crossings(values: Floats, columns: Ints) -> Floats:
     """Rows of a polyline, with a row added wherever one of the columns passes through 0."""
