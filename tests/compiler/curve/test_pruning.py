@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import ndtr
 
 import relucli
 from relucli.compiler.curve import tuning
@@ -65,13 +66,13 @@ def test_only_folds_that_need_wires_are_unfolded():
 @pytest.mark.parametrize(
     ("measure", "text", "f", "domain", "eps", "steps"),
     [
-        ("neurons", "1-2*x+0.5*x^3+x^5", lambda x: 1 - 2 * x + x**3 / 2 + x**5, (-1, 1), 1e-3, 400),
-        ("unstable", "tanh(x)", np.tanh, (-6, 6), 1e-4, 600),
+        ("neurons", "1-2*x+0.5*x^3+x^5", lambda x: 1 - 2 * x + x**3 / 2 + x**5, (-1, 1), 1e-4, 200),
+        ("unstable", "gelu(x)", lambda x: x * ndtr(x), (-8, 8), 1e-4, 400),
     ],
 )
 def test_pruning_beats_the_refit_alone(monkeypatch, measure, text, f, domain, eps, steps):
     def build(prune_steps):
-        effort = replace(tuning.EFFORTS["normal"], refit_steps=40, prune_steps=prune_steps)
+        effort = replace(tuning.EFFORTS["normal"], refit_steps=10, prune_steps=prune_steps)
         monkeypatch.setitem(tuning.PRUNING_EFFORTS, ("normal", measure), effort)
         return relucli.build(text, domain=domain, eps=eps, minimize=measure, dtype="float64")
 
