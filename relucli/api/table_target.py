@@ -33,11 +33,12 @@ def read_table_for_model(
     """The same, but by default with the columns that are named as a model's input and outputs."""
 
     def pick(header: Header) -> list[int]:
-        has_input = header.index(input) is not None
-        has_outputs = all(header.index(name) is not None for name in outputs)
-        if x is not None or y:
-            return _pick(x, y, header)
-        return _pick(input if has_input else None, outputs if has_outputs else (), header)
+        asked = find_columns(header, y, "--y") + ([] if x is None else [header.find(x, "--x")])
+        has_input, *has_outputs = (
+            header.index(name) not in (None, *asked) for name in (input, *outputs)
+        )
+        named_x = input if x is None and has_input else x
+        return _pick(named_x, outputs if not y and all(has_outputs) else y, header)
 
     return _read(source, pick)
 

@@ -199,3 +199,13 @@ def test_a_table_is_checked_by_its_column_names_and_a_changed_cell_is_refuted(cl
     rows = np.array([[0, 20], [100, 25], [200, 47], [300, 90]])
     report = relucli.verify(tmp_path / "model.onnx", against=rows)
     assert report["error_lower_bound"] == pytest.approx(2, abs=0.02)
+
+
+@pytest.mark.parametrize("picked", [{}, {"x": "u"}, {"y": ["a", "b"]}])
+def test_the_columns_that_are_not_picked_still_go_by_name(picked, tmp_path):
+    path, model = tmp_path / "table.csv", tmp_path / "model.onnx"
+    path.write_text("u,a,b\n0,1,5\n1,2,3\n")
+    relucli.build("table", path, eps=1e-3).save(model)
+    for rows, status in (("5,7,0,1\n3,8,1,2", "proved"), ("1,7,0,5\n2,8,1,3", "refuted")):
+        path.write_text(f"b,run,u,a\n{rows}\n")
+        assert relucli.verify(model, against=path, eps=1e-3, **picked)["status"] == status
