@@ -30,15 +30,27 @@ def read_table_target(source: TableSource, x: Column | None = None, y: Columns =
 def read_table_for_model(
     source: TableSource, input: str, outputs: Sequence[str], x: Column | None, y: Columns
 ) -> Target:
-    """The same, but by default with the columns that are named as a model's input and outputs."""
+    """The same, but by default with the columns that are named as a model's input and outputs.
+
+    Any model without names is called y(x), so those names do not decide which column is the input.
+    """
+    has_names = (input, *outputs) != ("x", *output_names(len(outputs), ["x"]))
 
     def pick(header: Header) -> list[int]:
-        asked = find_columns(header, y, "--y") + ([] if x is None else [header.find(x, "--x")])
-        has_input, *has_outputs = (
-            header.index(name) not in (None, *asked) for name in (input, *outputs)
-        )
-        named_x = input if x is None and has_input else x
-        return _pick(named_x, outputs if not y and all(has_outputs) else y, header)
+        taken = find_columns(header, y, "--y")
+        if x is not None or not has_names:
+            taken.append(_pick(x, y, header)[0])
+        found = {name: header.index(name) for name in (input, *outputs)}
+        named = {name: column for name, column in found.items() if column not in (None, *taken)}
+        named_x = input if x is None and has_names and input in named else x
+        columns = _pick(named_x, outputs if not y and set(outputs) <= set(named) else y, header)
+        for name, column in zip(outputs, columns[1:], strict=False):
+            if not y and named.get(name, column) != column:
+                raise BadInput(
+                    f"the header names only some of the model's outputs, and has {name} in "
+                    "another place; pick the columns with --x and --y"
+                )
+        return columns
 
     return _read(source, pick)
 

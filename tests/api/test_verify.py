@@ -9,7 +9,7 @@ from relucli.core.claim.claim import Model
 from relucli.core.claim.parse import make_claim, make_domain
 from relucli.core.expression.parse import parse
 from relucli.core.network import Layer, Network
-from relucli.errors import Undecided
+from relucli.errors import BadInput, Undecided
 from relucli.formats.onnx.runtime import run
 from relucli.formats.onnx.write import serialize
 from relucli.kernel.verdict import ErrorBound, Verdict
@@ -209,3 +209,25 @@ def test_the_columns_that_are_not_picked_still_go_by_name(picked, tmp_path):
     for rows, status in (("5,7,0,1\n3,8,1,2", "proved"), ("1,7,0,5\n2,8,1,3", "refuted")):
         path.write_text(f"b,run,u,a\n{rows}\n")
         assert relucli.verify(model, against=path, eps=1e-3, **picked)["status"] == status
+
+
+def test_a_table_is_not_inverted_or_shifted_to_suit_a_name(cli, tmp_path):
+    path = tmp_path / "table.csv"
+
+    def verify(text):
+        path.write_text(text)
+        return relucli.verify(tmp_path / "model.onnx", against=path, eps=0.01)["status"]
+
+    cli("build", "2*x", "--domain", "0:2", "--eps", "0.001")
+    for header in ("t (s),x (m)", "y,z"):
+        assert verify(f"{header}\n0,0\n1,2\n") == "proved"
+        assert verify(f"{header}\n0,0\n2,1\n") == "refuted"
+    assert verify("y,run,x\n0,1,0\n2,2,1\n") == "proved"
+
+    rows = "\n0,0,1\n1,2,0\n"
+    path.write_text("t,a,b" + rows)
+    cli("build", "table", path, "--eps", "0.001")
+    assert verify("t,a,c" + rows) == "proved"
+    for header in ("t,b,c", "a,u,v"):
+        with pytest.raises(BadInput, match="in another place"):
+            verify(header + rows)
