@@ -38,7 +38,7 @@ NAME = "joint"
 OVERSHOOT = 3  # a fit is given up once it looks like passing this multiple of its forecast
 STARTS = 2  # some are unlucky, and one failed part can cost the whole gain
 LARGE_FIT = 20  # neurons; a fit that is forecast to be larger gets more work in proportion
-LARGE_DEPTHS = (3, 3, 3, 3)  # of its starts. Two layers look better at first, and then stall.
+LARGE_DEPTHS = (3,) * 12  # of its starts. Two layers look better at first, and then stall.
 
 
 class JointEffort(NamedTuple):

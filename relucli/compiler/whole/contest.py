@@ -16,7 +16,7 @@ from relucli.compiler.whole import forecast
 from relucli.compiler.whole.export import as_network
 from relucli.compiler.whole.fitter import Fitter, WholeFit
 from relucli.compiler.whole.samples import Samples
-from relucli.compiler.whole.search import FitSearch
+from relucli.compiler.whole.search import EXCHANGED, FitSearch
 from relucli.core.network import Network, weights_between
 from relucli.errors import Shortfall
 from relucli.progress import announce
@@ -24,10 +24,13 @@ from relucli.progress import announce
 NAME = "whole"
 MOST_NEURONS = 400
 FEW_NEURONS = 16  # among so few, a further layer often costs more than it gains
+TINY = 14  # neurons, of a network that is cheap to fit many times
+LONG_PROOF = 8  # times the budget's boxes, that a clear win is worth
 CLEAR_WIN = 0.6  # after a fresh start this much smaller, the blocks' network is not refitted
 LOOSE = 0.8  # a network that uses less of the tolerance than this could have been built smaller
 REFIT_GAIN = 1.5  # by which a refit usually lowers the error of the blocks' network
-FOLD_GENTLENESS = 0.3
+FOLD_GENTLENESS = 0.15
+FOLD_EXCHANGED = 0.08  # of the neurons; moving more at once spoils the folds
 ALL_MENDS = 20  # times the work of one reduction; mending a large fit could take minutes
 
 CoarserNetwork = Callable[
@@ -46,13 +49,24 @@ class Budget:
     overshoot: float  # a climb may pass the size to beat by this factor, and then come down
     refitted_weights: int  # the most of a network that is refitted, zeros included
     boxes: float  # the most that the proof may be forecast to take
+    tiny_starts: int  # of each depth, at each size
     seed: int
 
 
 BUDGETS = {
-    "normal": Budget(((2, 3, 2, 3),), 2e4, 3e5, 3, 1.0, 1500, boxes=3e5, seed=0),
+    "normal": Budget(
+        ((2, 3, 2, 3, 3, 3),), 2e4, 3e5, 3, 1.0, 1500, boxes=1e6, tiny_starts=6, seed=0
+    ),
     "thorough": Budget(
-        ((3, 3, 4, 4), (2, 2, 2, 2), (2, 3, 3, 5)), 6e4, 12e5, 12, 1.25, 5000, boxes=2e6, seed=100
+        ((3, 3, 4, 4) * 3, (2, 2, 2, 2) * 2, (2, 3, 3, 5) * 2),
+        6e4,
+        12e5,
+        12,
+        1.25,
+        5000,
+        boxes=2e6,
+        tiny_starts=24,
+        seed=100,
     ),
 }
 
@@ -84,14 +98,23 @@ class Contest:
         self._mend_work = ALL_MENDS * budget.reduce_work
 
     def run(self, ceiling: float, coarser_network: CoarserNetwork) -> None:
-        if not forecast.proof_boxes(self._samples) <= self._budget.boxes:
+        most_boxes = self._budget.boxes * (LONG_PROOF if self._is_clear_win() else 1)
+        if not forecast.proof_boxes(self._samples) <= most_boxes:
             return
         if not forecast.is_enclosed_by_boxes(self._samples.claim):
             return
-        for depths in self._depths():
-            self._from_scratch(depths, ceiling)
-        if self._rival and self._is_worth_refitting(self._rival):
-            self._from_rival(self._rival, coarser_network)
+        # The likelier winner goes first, since its size lets the other give up early.
+        searches = [partial(self._from_scratch, depths, ceiling) for depths in self._depths()]
+        refit = partial(self._from_rival, coarser_network)
+        for search in [*searches, refit] if self._is_clear_win() else [refit, *searches]:
+            search()
+        if self._objective.measure == "neurons":
+            self._below_tiny()
+
+    def _is_clear_win(self) -> bool:
+        """Whether a fresh start is forecast to be far smaller than the rival."""
+        usual = forecast.usual_neurons(self._samples)
+        return not self._rival or usual < CLEAR_WIN * self._rival.network.neurons
 
     def mend(self, entry: Contender, aim: float) -> Contender | None:
         """A fit like this one that meets a smaller aim, or meets it at further points."""
@@ -143,9 +166,19 @@ class Contest:
         # Some starts are unlucky. Where a win is likely, one that fails early gets a successor.
         is_likely = not self.entries and 2 * forecast.usual_neurons(self._samples) < most
         for _ in range(2 if is_likely else 1):
-            if fit := search.climb(search.start(depths, most), most, work):
+            start, spent = search.start(depths, most), search.fitter.work
+            if fit := search.climb(start, most, spent + work):
                 return search.reduce(fit, budget.reduce_work, budget.misses)
             if search.fitter.work > work / 3:
+                return
+
+    def _below_tiny(self) -> None:
+        """Try for one neuron fewer than the best, for as long as that works."""
+        while (best := self._to_beat) and 2 < best.neurons <= TINY:
+            is_shallow = best.neurons <= TINY // 2 or self._objective.max_depth == 1
+            depths = (1, 1 if is_shallow else 2) * self._budget.tiny_starts
+            self._new_search(self._samples, gentleness=1.0).at_size(int(best.neurons) - 1, depths)
+            if self._to_beat.neurons >= best.neurons:
                 return
 
     def _is_worth_refitting(self, rival: Draft) -> bool:
@@ -158,19 +191,21 @@ class Contest:
         widths = [network.inputs, *(layer.size for layer in network.layers)]
         return weights_between(widths) <= self._budget.refitted_weights
 
-    def _from_rival(self, rival: Draft, coarser_network: CoarserNetwork) -> None:
+    def _from_rival(self, coarser_network: CoarserNetwork) -> None:
+        if not (rival := self._rival) or not self._is_worth_refitting(rival):
+            return
         samples = Samples(self._samples.claim, in_span=False)
         if rival.method == NAME:
             search = self._new_search(samples, gentleness=1.0)
-            fit = search.adopt(rival.network)
+            fit, exchanged = search.adopt(rival.network), EXCHANGED
         else:
-            search = self._new_search(samples, FOLD_GENTLENESS)
+            search, exchanged = self._new_search(samples, FOLD_GENTLENESS), FOLD_EXCHANGED
             error = search.error_of(rival.network)
             if error > LOOSE and self._budget.overshoot == 1:
                 return
             fit = self._loosest_fit(search, error, coarser_network) or search.adopt(rival.network)
         if fit.error <= 1.1 * self.aim:
-            search.reduce(fit, self._budget.reduce_work, self._budget.misses)
+            search.reduce(fit, 3 * self._budget.reduce_work, self._budget.misses, exchanged)
 
     def _loosest_fit(
         self, search: FitSearch, error: float, coarser_network: CoarserNetwork

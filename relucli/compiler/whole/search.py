@@ -20,7 +20,11 @@ from relucli.compiler.whole.forecast import usual_neurons
 from relucli.core.network import Network
 
 FIRST_NEURONS = 10
+MOST_SELECTED = 36  # neurons; from here on, a climb goes on with one network
+EXCHANGES = 3  # that are tried for each polish, which costs several times as much
 EXCHANGED = 0.2  # of the neurons, when the size is to stay
+GENERATIONS = 4  # of tiny networks of one size
+LEAST_PEAK_RATIO = 1.5  # a polish seldom ends with a largest error below this times the norm
 NEAR_MISS = 1.04  # a polish that ends within this factor of the aim is continued
 MOST_STALLS = 4  # stages of a climb in a row that gain nothing
 
@@ -34,6 +38,10 @@ class _GrowthPhase(NamedTuple):
     peak_ratio: float  # the usual largest error after a polish, over the norm before it
     best_rate: float  # the error seldom falls faster than this power of the size
 
+    def next_size(self, neurons: int, excess: float) -> int:
+        """For a network whose error is `excess` times too large."""
+        return max(round(neurons * min(excess**0.6, self.growth)), neurons + 1)
+
 
 STAGES = (
     _GrowthPhase(20, 1.18, 0.3, 1.85, 2.4),
@@ -41,6 +49,10 @@ STAGES = (
     _GrowthPhase(70, 1.35, 0.15, 2.0, 1.8),
     _GrowthPhase(math.inf, 1.35, 0.15, 2.15, 1.8),
 )
+
+
+def _stage_at(neurons: int) -> _GrowthPhase:
+    return next(stage for stage in STAGES if neurons < stage.most_neurons)
 
 
 class FitSearch:
@@ -54,9 +66,45 @@ class FitSearch:
         self._skips = objective.measure == "unstable" and objective.max_width is None
 
     def start(self, depths: Sequence[int], most_neurons: float) -> WholeFit:
-        """The best of small random networks, one of each depth."""
+        """The best descendant of small random networks, one of each depth.
+
+        Errors at one size differ twofold between starts, and the first stages of a climb are cheap.
+        So they are run on all of the networks, and after each the better half replaces the other.
+        """
         shapes = [list(self._first_widths(depth, most_neurons)) for depth in depths]
-        return min((self.fitter.start(widths, self._skips) for widths in shapes), key=_merit)
+        fits = sorted((self.fitter.start(widths, self._skips) for widths in shapes), key=_merit)
+        while (neurons := fits[0].net.neurons) <= MOST_SELECTED:
+            stage = _stage_at(neurons)
+            excess = fits[0].norm * stage.peak_ratio / self._aim
+            if excess <= 1.05 or not self._is_in_reach(neurons, excess, most_neurons):
+                break
+            goal, parents = stage.next_size(neurons, excess), fits[: max(len(fits) // 2, 1)]
+            children = (
+                self._exchange(fit, max(goal, fit.net.neurons), stage.surplus)
+                for fit in 2 * parents
+            )
+            fits = sorted(children, key=_merit)
+            if fits[0].net.neurons <= neurons:
+                break
+        return fits[0]
+
+    def at_size(self, neurons: int, depths: Sequence[int]) -> None:
+        """Look for a tiny network, by selection among many of just this size.
+
+        A climb forecasts the error from the size, which says little when each neuron counts.
+        """
+        fitter, most_width = self.fitter, self._objective.max_width or neurons + 2
+        shapes = [[min(math.ceil((neurons + 2) / depth), most_width)] * depth for depth in depths]
+        fits = [fitter.shrink(fitter.start(widths, self._skips), neurons) for widths in shapes]
+        for _ in range(GENERATIONS):
+            fits.sort(key=_merit)
+            if not fits[0].norm < 1.5 * self._aim:
+                return
+            parents = fits[: len(fits) // 3]
+            fits = parents + [self._exchange(fit, neurons, 2 * EXCHANGED) for fit in 2 * parents]
+        best = min(fits, key=_merit)
+        if best.norm * LEAST_PEAK_RATIO < self._aim:
+            self._polish(best)
 
     def _first_widths(self, depth: int, most_neurons: float) -> Iterator[int]:
         shares = 0.75 ** np.arange(depth)
@@ -91,10 +139,9 @@ class FitSearch:
     def climb(self, fit: WholeFit, most_neurons: float, most_work: float) -> WholeFit | None:
         """Grow a network until it meets the aim. None once that looks out of reach."""
         ratio, stalls, least = 0.0, 0, math.inf
-        usual = usual_neurons(self.fitter.samples)
         while fit.error > self._aim:
             neurons = fit.net.neurons
-            stage = next(each for each in STAGES if neurons < each.most_neurons)
+            stage = _stage_at(neurons)
             if fit.error < math.inf:
                 ratio = max(fit.error, 1.05 * self._aim) / fit.norm
             most_norm = self._aim / (ratio or stage.peak_ratio)
@@ -103,19 +150,24 @@ class FitSearch:
                 fit = self._polish(fit if stage == STAGES[-1] else self._descend(fit, most_norm))
                 continue
             stalls, least = (0 if fit.norm < 0.98 * least else stalls + 1), min(least, fit.norm)
-            is_in_reach = neurons * excess ** (1 / stage.best_rate) < most_neurons
-            is_early = neurons < usual < 0.8 * most_neurons  # the error may yet fall at a stroke
             if (
-                not (is_in_reach or is_early)
+                not self._is_in_reach(neurons, excess, most_neurons)
                 or stalls > MOST_STALLS
                 or self.fitter.work > most_work
             ):
                 return None
-            goal = max(round(neurons * min(excess**0.6, stage.growth)), neurons + 1)
-            fit = self._exchange(fit, goal, stage.surplus)
+            fit = self._exchange(fit, stage.next_size(neurons, excess), stage.surplus)
         return fit
 
-    def reduce(self, fit: WholeFit, work: float, most_misses: int) -> None:
+    def _is_in_reach(self, neurons: int, excess: float, most_neurons: float) -> bool:
+        """Whether the error may fall by this factor before the network has `most_neurons`."""
+        # Well below the usual size, it may yet fall at a stroke.
+        is_early = neurons < usual_neurons(self.fitter.samples) < 0.8 * most_neurons
+        return is_early or neurons * excess ** (1 / _stage_at(neurons).best_rate) < most_neurons
+
+    def reduce(
+        self, fit: WholeFit, work: float, most_misses: int, exchanged: float = EXCHANGED
+    ) -> None:
         """Make a network that meets the aim smaller, for as long as that works."""
         fitter, best, misses = self.fitter, fit, 0
         most_work = fitter.work + work
@@ -128,7 +180,9 @@ class FitSearch:
                 fit = self._polish(self._descend(fewer, fit.norm * self._aim / fit.error))
                 misses = 0
                 continue
-            trial = self._polish(self._exchange(fit, fit.net.neurons, EXCHANGED))
+            tries = EXCHANGES if fit.net.neurons <= MOST_SELECTED else 1
+            moved = (self._exchange(fit, fit.net.neurons, exchanged) for _ in range(tries))
+            trial = self._polish(min(moved, key=_merit))
             misses = 0 if trial.error < 0.95 * fit.error else misses + 1
             fit = trial if trial.error < 1.02 * fit.error else fit
         if self._objective.measure == "params":
@@ -182,4 +236,4 @@ class FitSearch:
 
 def _merit(fit: WholeFit) -> float:
     """The less the better. It compares networks of nearly one size."""
-    return float(np.nan_to_num(fit.norm, nan=np.inf)) * fit.net.neurons
+    return float(np.nan_to_num(fit.norm, nan=np.inf)) * fit.net.neurons**1.5

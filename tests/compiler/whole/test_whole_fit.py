@@ -8,8 +8,9 @@ from threadpoolctl import threadpool_limits
 
 import relucli
 from benchmarks.several_inputs import PUBLISHED
+from relucli.compiler.draft import Draft
 from relucli.compiler.size import Objective
-from relucli.compiler.whole import fitter, forecast, surgery
+from relucli.compiler.whole import contest, fitter, forecast, search, surgery
 from relucli.compiler.whole.descent import Descent
 from relucli.compiler.whole.export import as_network
 from relucli.compiler.whole.fit import fit_whole
@@ -171,7 +172,38 @@ def test_no_fit_is_tried_where_it_cannot_be_proved_or_cannot_win(text, monkeypat
 
 def test_published_networks_are_beaten():
     ratios = [relucli.build(*f, domain=d, eps=e).report["neurons"] / n for f, d, e, n in PUBLISHED]
-    assert max(ratios) < 1 and np.prod(ratios) ** (1 / len(ratios)) <= 0.21
+    assert max(ratios) < 1 and np.prod(ratios) ** (1 / len(ratios)) <= 0.195
+
+
+def test_selection_beats_climbing_from_the_best_start(monkeypatch):
+    samples = Samples(claim_for("w^2*sin(d)/(1+sin(d)^2)", ["w=-3:3", "d=-3:3"], 0.05))
+
+    def merit(seed, most_selected):
+        monkeypatch.setattr(search, "MOST_SELECTED", most_selected)
+        objective = Objective("neurons")
+        worker = fitter.Fitter(samples, objective, 1.0, seed)
+        climber = search.FitSearch(worker, objective, 1.0, keep=None)
+        fit = climber.start((3,) * 6, 200)
+        assert fit.net.neurons > most_selected
+        while fit.net.neurons < 21:
+            fit = climber._exchange(fit, min(fit.net.neurons + 2, 21), 0.3)
+        return search._merit(fit)
+
+    assert np.prod([merit(seed, 18) / merit(seed, 0) for seed in (1, 2)]) < 0.9
+
+
+@pytest.mark.parametrize(("rival_neurons", "is_tried"), [(30, False), (300, True)])
+def test_a_long_proof_is_accepted_only_for_a_clear_win(monkeypatch, rival_neurons, is_tried):
+    budget, tried = contest.BUDGETS["normal"], []
+    monkeypatch.setattr(forecast, "proof_boxes", lambda samples: 2 * budget.boxes)
+    monkeypatch.setattr(forecast, "usual_neurons", lambda samples: 25)
+    for name in "_from_scratch", "_from_rival":
+        monkeypatch.setattr(contest.Contest, name, lambda *given: tried.append(given))
+    hidden = Layer(np.ones((rival_neurons, 2)), np.zeros(rival_neurons))
+    rival = Draft(Network((hidden, Layer(np.ones((1, rival_neurons)), np.zeros(1)))), "blocks")
+    samples = Samples(claim_for("x*y", "-1:1", 0.01))
+    contest.Contest(samples, Objective("neurons"), budget, rival).run(np.inf, lambda share: None)
+    assert bool(tried) == is_tried
 
 
 def test_a_fit_keeps_to_the_directions_that_the_target_depends_on():
