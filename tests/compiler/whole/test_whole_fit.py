@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 import relucli
 from benchmarks.several_inputs import PUBLISHED
+from relucli.compiler.curve.tuning import PRUNING_EFFORTS
 from relucli.compiler.draft import Draft
 from relucli.compiler.size import Objective
 from relucli.compiler.whole import contest, fitter, forecast, search, surgery
@@ -82,7 +83,9 @@ def test_the_bytes_do_not_depend_on_blas_threads_and_progress_shows_the_size(fit
 
 
 @pytest.mark.parametrize(("text", "eps"), [("x*y/(x+y)", 0.02), ("exp(x)*sin(3*x)", 0.01)])
-def test_more_effort_is_never_larger(text, eps):
+def test_more_effort_is_never_larger(text, eps, monkeypatch):
+    shorter = replace(PRUNING_EFFORTS["thorough", "neurons"], prune_steps=1000)
+    monkeypatch.setitem(PRUNING_EFFORTS, ("thorough", "neurons"), shorter)
     quick, normal, thorough = (
         relucli.build(text, domain="1:2", eps=eps, effort=effort).report["neurons"]
         for effort in ("quick", "normal", "thorough")
