@@ -1,4 +1,4 @@
-"""Run the benchmarks and print them as Markdown: python -m benchmarks [TOPIC ...]"""
+"""python -m benchmarks [TOPIC ...] prints those topics, or else the manual's page, as Markdown."""
 
 import os
 import sys
@@ -14,6 +14,9 @@ if __name__ == "__main__":
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does
     if unknown := set(sys.argv[1:]) - set(TOPICS):
         sys.exit(f"no topic {', '.join(sorted(unknown))}; there are: {', '.join(TOPICS)}")
-    for topic in sys.argv[1:] or TOPICS:
+    if not sys.argv[1:]:
+        for part in import_module("benchmarks.page").parts():
+            print(part, flush=True)
+    for topic in sys.argv[1:]:
         for table in import_module(f"benchmarks.{topic}").run():
             print(table, flush=True)

@@ -1,93 +1,126 @@
-"""The targets of catalogue.csv: sizes against its `best_` columns, build times, and run times.
+"""The targets of catalogue.csv: sizes beside other methods, build times, and run times.
 
-`best_` is what the constructions reach at 0.9·eps without refits, margins or a proof.
+Its `no_refit_` sizes are what the constructions reach at 0.9·eps, without refits or a proof.
 """
 
 import csv
 import os
+import statistics
 import time
 from pathlib import Path
 
 import numpy as np
 
 import relucli
-from benchmarks.harness import Table, cli, geometric_mean, import_seconds
-from relucli.errors import Unmet
+from benchmarks import release
+from benchmarks.harness import (
+    EFFORTS,
+    Table,
+    cli,
+    column_means,
+    cpu_timed,
+    geometric_mean,
+    import_seconds,
+    in_parallel,
+)
+from benchmarks.rivals import MLP_STEPS, mlp_error, pwlf_error
 from relucli.formats.onnx.runtime import onnxruntime  # with its telemetry off
 
-MEASURES = ("neurons", "unstable", "params")
+MLP_WIDTHS = (32, 32, 32)
 BATCH = 4096
+
+
+def run():
+    return [sizes(), times()]
 
 
 def cases():
     return list(csv.DictReader(Path(__file__).with_suffix(".csv").read_text().splitlines()))
 
 
-def build(case, **options):
-    domain = f"{case['lo']}:{case['hi']}"
-    return relucli.build(case["expression"], domain=domain, eps=case["eps"], **options)
+def _options(case):
+    return {"domain": f"{case['lo']}:{case['hi']}", "eps": case["eps"]}
 
 
-def run():
-    return [sizes(), build_times(), run_times()]
+def _request(case, minimize="neurons"):
+    return case["expression"], _options(case) | {"dtype": "float64", "minimize": minimize}
+
+
+def requests():
+    return [_request(case, measure) for case in cases() for measure in ("neurons", "unstable")]
+
+
+def _sizes(case):
+    target, options = _request(case)
+    builds = [cpu_timed(relucli.build, target, **options, effort=effort) for effort in EFFORTS]
+    ours = [built.report["neurons"] for built, _ in builds]
+    claim = builds[0][0].model.claim
+    fewest = relucli.build(target, **_request(case, "unstable")[1], effort="thorough").report
+    return [
+        f"{target} on [{case['lo']}, {case['hi']}]",
+        float(case["eps"]),
+        *ours,
+        release.stored_size(target, options),
+        int(case["no_refit_neurons"]),
+        *(release.size(target, options | {"method": each}) for each in ("shallow", "textbook")),
+        pwlf_error(claim, ours[1]),
+        mlp_error(claim, MLP_WIDTHS),
+        fewest["unstable"],
+        fewest["floor"],
+        builds[-1][1],
+    ]
 
 
 def sizes():
-    columns = [name for measure in MEASURES for name in (measure, "best")]
-    table = Table("Catalogue sizes", ["target", "eps", *columns, "float32", "shallow", "floor"])
-    ratios = {measure: [] for measure in MEASURES}
-    for case in cases():
-        row = [case["expression"], case["eps"]]
-        for measure in MEASURES:
-            report = build(case, minimize=measure, dtype="float64").report
-            row += [report[measure], case[f"best_{measure}"]]
-            ratios[measure].append(report[measure] / int(case[f"best_{measure}"]))
-        try:
-            narrow = build(case, dtype="float32").report["neurons"]
-        except Unmet:
-            narrow = "unmet"
-        table.rows.append([*row, narrow, report["shallow_neurons"], report["floor"]])
-    means = ", ".join(f"{geometric_mean(each):.3f} for {name}" for name, each in ratios.items())
-    above_floor = geometric_mean(row[4] / row[-1] for row in table.rows)
-    table.note = (
-        "Each size is from its own proved build with that --minimize, in float64; `float32` is the "
-        f"neurons in that dtype. Over `best`, the geometric means are {means}. Unstable ReLUs are "
-        f"{above_floor:.3f} times the floor."
+    rows = in_parallel(_sizes, cases())
+    rival = geometric_mean(min(filter(None, row[7:9])) for row in rows)
+    *means, seconds = column_means(rows, 2)
+    before = geometric_mean(release.stored_size(*_request(case, "unstable")) for case in cases())
+    others = ["0.1.0", "no refit", "shallow", "textbook", "pwlf ÷ eps", "MLP ÷ eps"]
+    return Table(
+        "Neurons beside other methods",
+        ["target", "eps", *EFFORTS, *others, "unstable", "floor"],
+        [*(row[:-1] for row in rows), ["geometric mean", None, *means]],
+        f"The better of shallow and textbook has {rival / means[2]:.2f} times the neurons of "
+        f"thorough effort, and {rival / means[1]:.2f} times those of normal. These are all proved, "
+        "in float64. The search was tuned on these targets. `no refit` is what our constructions "
+        "reach at 0.9·eps before their weights are optimised. pwlf gets as many segments as normal "
+        f"has neurons, and the MLP has {sum(MLP_WIDTHS)} neurons in {len(MLP_WIDTHS)} layers and "
+        f"gets {MLP_STEPS:,} steps of Adam; their columns are sampled errors. `unstable` is with "
+        f"`--minimize unstable --effort thorough`: {means[-2] / means[-1]:.2f} times the floor, "
+        f"where 0.1.0 has {before / means[-1]:.2f}. A thorough build takes {seconds:.1f} "
+        "CPU-seconds in the mean.",
     )
-    return table
 
 
-def build_times():
-    table = Table("Catalogue build times", ["target", "eps", "seconds", "over the import", "MB"])
-    tight = {"expression": "cos(3*x)", "lo": "-1", "hi": "1", "eps": "1e-10"}
-    for case in [*cases(), tight]:
-        options = ("--domain", f"{case['lo']}:{case['hi']}", "--eps", case["eps"], "-o", os.devnull)
-        done = cli("build", case["expression"], *options)
-        row = [done.seconds, done.seconds / import_seconds(), done.megabytes]
-        table.rows.append([case["expression"], case["eps"], *row])
-    table.note = (
-        "The whole command with its defaults, proof included. Without the last row, the mean is "
-        f"{np.mean([row[3] for row in table.rows[:-1]]):.2f} times "
-        '`python -c "import numpy, onnx, onnxruntime"`.'
+def _times(case):
+    target, options = case["expression"], _options(case)
+    flags = [word for key, value in options.items() for word in (f"--{key}", value)]
+    row = [target, float(case["eps"])]
+    for effort in EFFORTS[:2]:
+        runs = [
+            cli("build", target, *flags, "--effort", effort, "-o", os.devnull) for _ in range(3)
+        ]
+        seconds = statistics.median(each.seconds for each in runs)
+        row += [seconds, seconds / import_seconds()]
+    x = np.random.default_rng(0).uniform(float(case["lo"]), float(case["hi"]), (BATCH, 1))
+    ours, shallow = (
+        microseconds(relucli.build(target, **options, method=method), x)
+        for method in ("auto", "shallow")
     )
-    return table
+    return [*row, runs[0].megabytes, ours, shallow / ours]
 
 
-def run_times():
-    table = Table("Catalogue run times", ["target", "eps", "ours (µs)", "shallow (µs)", "speed-up"])
-    for case in cases():
-        ours = build(case)
-        shallow = build(case, method="shallow")
-        x = np.random.default_rng(0).uniform(float(case["lo"]), float(case["hi"]), (BATCH, 1))
-        fast, slow = (microseconds(each, x) for each in (ours, shallow))
-        table.rows.append([case["expression"], case["eps"], fast, slow, slow / fast])
-    gains = [row[-1] for row in table.rows]
-    table.note = (
-        f"onnxruntime on one thread, {BATCH:,} rows, the best of 15 runs, each network in its "
-        f"default dtype. The speed-up has a geometric mean of {geometric_mean(gains):.1f}, and "
-        f"is at least {min(gains):.2f}."
+def times():
+    rows = [_times(case) for case in cases()]
+    builds = ["quick (s)", "÷ import", "normal (s)", "÷ import", "MB"]
+    return Table(
+        "Time to build, and to run",
+        ["target", "eps", *builds, "run (µs)", "speed-up over shallow"],
+        [*rows, ["geometric mean", None, *column_means(rows, 2)]],
+        "A build is the whole command, proof included, the median of three. A run is onnxruntime "
+        f"on one thread with {BATCH:,} rows, the best of 15, each network in its default dtype.",
     )
-    return table
 
 
 def microseconds(built, x):

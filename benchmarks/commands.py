@@ -15,28 +15,35 @@ NETWORKS = {
 }
 
 
-def run():
-    table = Table(
-        "Commands",
-        ["network", "verb", "CLI ÷ import", "API ÷ import", "CLI MB"],
-        note='Times are multiples of `python -c "import numpy, onnx, onnxruntime"`, which took '
-        f"{import_seconds():.2f} s. The API's leave out imports. `relucli --help` takes "
-        f"{min(cli('--help').seconds for _ in range(3)) / import_seconds():.2f} of it.",
-    )
+def _costs(target, eps, folder):
+    model, picture, program = (Path(folder, name) for name in ("a.onnx", "a.png", "a.lp"))
+    for verb, operand, options in (
+        ("build", target, {"eps": eps, "output": model}),
+        ("verify", model, {}),
+        ("inspect", model, {}),
+        ("explain", model, {}),
+        ("export", model, {"output": program}),
+        ("plot", model, {"output": picture}),
+    ):
+        flags = [word for key, value in options.items() for word in (f"--{key}", value)]
+        done = cli(verb, os.fspath(operand), *flags)
+        seconds = timed(getattr(relucli, verb), operand, **options)[1]
+        ratio = done.seconds / import_seconds()
+        yield verb, f"{done.seconds:.2f} ({ratio:.1f}×) / {seconds:.2f} / {done.megabytes:.0f}"
+
+
+def commands():
     relucli.plot(relucli.build("x^2"), format="png")  # the imports
     with tempfile.TemporaryDirectory() as folder:
-        model, picture, program = (Path(folder, name) for name in ("a.onnx", "a.png", "a.lp"))
-        for label, (target, eps) in NETWORKS.items():
-            for verb, operand, options in (
-                ("build", target, {"eps": eps, "output": model}),
-                ("verify", model, {}),
-                ("inspect", model, {}),
-                ("export", model, {"output": program}),
-                ("plot", model, {"output": picture}),
-            ):
-                flags = [word for key, value in options.items() for word in (f"--{key}", value)]
-                done = cli(verb, os.fspath(operand), *flags)
-                seconds = timed(getattr(relucli, verb), operand, **options)[1]
-                ratios = [each / import_seconds() for each in (done.seconds, seconds)]
-                table.rows.append([label, verb, *ratios, done.megabytes])
-    return [table]
+        costs = [dict(_costs(*each, folder)) for each in NETWORKS.values()]
+    return Table(
+        "Commands",
+        ["command", *NETWORKS],
+        [[verb, *(each[verb] for each in costs)] for verb in costs[0]],
+        "Seconds on the command line (and over the import) / seconds in the API, without imports "
+        f"/ peak MB. `relucli --help` takes {min(cli('--help').seconds for _ in range(3)):.2f} s.",
+    )
+
+
+def run():
+    return [commands()]

@@ -1,34 +1,41 @@
-"""Converting the sample models: sizes and times, beside blocks of one layer each."""
+"""Converting the sample models of 2-32-32-1, beside relucli 0.1.0."""
 
-import os
+import tempfile
 from pathlib import Path
 
-from benchmarks.harness import Table, cli, example_seconds
+from benchmarks.harness import Table, cli, in_parallel
 
 MODELS = Path(__file__).parents[1] / "samples" / "models"
-PENDULUM = ("--domain", "theta=-pi:pi", "--domain", "omega=-8:8")
+TOLERANCES = (1e-2, 1e-3)
+NEURONS_BEFORE = {
+    "gelu_legacy_op17": (667, 1061),
+    "sigmoid_legacy_op17": (614, 1150),
+    "silu_dynamo_op20": (617, 939),
+    "softplus_dynamo_op20": (419, 716),
+    "tanh_legacy_op17": (739, 1168),
+}
+
+
+def _row(name):
+    row = [name.split("_")[0]]
+    with tempfile.TemporaryDirectory() as folder:
+        for eps, before in zip(TOLERANCES, NEURONS_BEFORE[name], strict=True):
+            path, options = Path(folder, "relu.onnx"), ("--domain", "-1:1", "--eps", eps, "--json")
+            done = cli("convert", MODELS / f"{name}.onnx", *options, "-o", path)
+            cli("verify", path)
+            row += [done.report["neurons"], done.report["neurons"] / before, done.seconds]
+    return row
+
+
+def models():
+    return Table(
+        "Converted models",
+        ["activation", "at 1e-2", "÷ 0.1.0", "seconds", "at 1e-3", "÷ 0.1.0", "seconds"],
+        in_parallel(_row, NEURONS_BEFORE),
+        "The neurons of the trained 2-32-32-1 models of `samples/models` on [-1, 1]², at the "
+        "default effort. Times are of the whole command. `verify` proves each file again.",
+    )
 
 
 def run():
-    table = Table(
-        "Converted models",
-        [
-            "model", "eps", "dtype", "neurons", "unstable", "unstable / shallow's",
-            "observed / proved error", "time / example",
-        ],
-        note="All but the pendulum are 2-32-32-1 on [-1, 1]². Shallow is --method shallow.",
-    )  # fmt: skip
-    for path in sorted(set(MODELS.glob("*.onnx")) - set(MODELS.glob("relu*"))):
-        domain = PENDULUM if path.name.startswith("pendulum") else ("--domain", "-1:1")
-        for eps in (1e-2, 1e-3):
-            command = ("convert", path, *domain, "--eps", eps, "--json", "-o", os.devnull)
-            done, shallow = cli(*command), cli(*command, "--method", "shallow").report
-            report = done.report
-            sizes = [report[key] for key in ("dtype", "neurons", "unstable")]
-            ratios = [
-                report["unstable"] / shallow["unstable"],
-                report["observed_error"] / report["error_bound"],
-                done.seconds / example_seconds(),
-            ]
-            table.rows.append([path.stem, eps, *sizes, *ratios])
-    return [table]
+    return [models()]

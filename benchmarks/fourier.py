@@ -22,15 +22,15 @@ def sizes():
     columns = ["sample", "eps", "method", "terms", "width", "depth", "neurons", "dtype"]
     table = Table(
         "Fourier sums in L²",
-        [*columns, "proved error", "time"],
-        note="Time is in units of `build cos --a 3 --eps 1e-4`.",
+        [*columns, "proved error", "seconds"],
+        note="The samples are in `samples/`. Times are of the whole command.",
     )
     for name, eps in CASES:
         for method in ("riesz", "barron", "auto"):
             request = (SAMPLES / f"fourier_{name}.csv", "--eps", eps, "--method", method)
             built = cli("build", "fourier", *request, "-o", os.devnull, "--json")
             figures = [built.report.get(key) for key in (*columns[3:], "error_bound")]
-            table.rows.append([name, eps, method, *figures, built.seconds / example_seconds()])
+            table.rows.append([name, eps, method, *figures, built.seconds])
     return table
 
 

@@ -12,14 +12,22 @@ from typing import NamedTuple
 import numpy as np
 
 import relucli
-from benchmarks.harness import Table, geometric_mean
+from benchmarks import release
+from benchmarks.harness import Table, cpu_timed, geometric_mean, in_parallel
 from relucli.compiler.curve.search import shallow_pieces
 from relucli.compiler.curve.targets import goal_for
 from relucli.core.claim.parse import make_interval
 from relucli.core.expression.parse import parse
 from relucli.errors import RelucliError
 
-SEEDS = range(1000, 1500)
+SEEDS, COMPARED_SEEDS = range(1000, 1500), range(1000, 1040)
+COMPARED = (
+    ("neurons", "quick"),
+    ("neurons", "normal"),
+    ("neurons", "thorough"),
+    ("unstable", "normal"),
+    ("unstable", "thorough"),
+)
 BANDS = ((1e-3, 1e-2), (1e-4, 1e-3), (1e-5, 1e-4), (1e-7, 1e-5), (1e-9, 1e-7))
 
 
@@ -82,7 +90,47 @@ def outcome(case):
     return report["status"], report, seconds
 
 
-def run(seeds=SEEDS):
+def run():
+    return [against_release(), by_tolerance()]
+
+
+def _request(seed, minimize):
+    case = target(seed)
+    options = {"domain": (case.lo, case.hi), "eps": case.eps, "dtype": "float64"}
+    return case.expression, options | {"minimize": minimize}
+
+
+def requests():
+    return [_request(seed, each) for seed in COMPARED_SEEDS for each in ("neurons", "unstable")]
+
+
+def _compare(job):
+    seed, minimize, effort = job
+    text, options = _request(seed, minimize)
+    built, seconds = cpu_timed(relucli.build, text, **options, effort=effort)
+    size, floor = (max(built.report[key], 1) for key in (minimize, "floor"))
+    return size, size / release.stored_size(text, options), size / floor, seconds
+
+
+def against_release():
+    columns = ["size", "÷ 0.1.0", "larger", "÷ floor", "median CPU (s)", "most"]
+    table = Table(
+        "Fresh targets",
+        ["--minimize", "--effort", *columns],
+        note=f"{len(COMPARED_SEEDS)} seeded targets of `benchmarks/fresh.py` that the search was "
+        "not tuned on: sums and products of activations, waves, poles and kinks, at tolerances "
+        "from 1e-2 to 1e-9. All are proved, in float64.",
+    )
+    for minimize, effort in COMPARED:
+        found = in_parallel(_compare, [(seed, minimize, effort) for seed in COMPARED_SEEDS])
+        sizes, ratios, over_floor, seconds = zip(*found, strict=True)
+        row = [geometric_mean(sizes), geometric_mean(ratios), sum(ratio > 1 for ratio in ratios)]
+        row.append(geometric_mean(over_floor) if minimize == "unstable" else None)
+        table.rows.append([minimize, effort, *row, statistics.median(seconds), max(seconds)])
+    return table
+
+
+def by_tolerance(seeds=SEEDS):
     results = [(case.eps, *outcome(case)) for case in map(target, seeds)]
     proved = [
         (eps, report, seconds) for eps, status, report, seconds in results if "neurons" in report
@@ -91,7 +139,7 @@ def run(seeds=SEEDS):
     larger = sum(report["neurons"] > report["shallow_neurons"] for _, report, _ in proved)
     wrong = sum(report["observed_error"] > report["error_bound"] for _, report, _ in proved)
     table = Table(
-        "Fresh targets",
+        "Fresh targets by tolerance",
         ["eps", "targets", "neurons", "best shallow", "median CPU (s)", "most CPU (s)"],
         note=f"Of {len(results)} builds in float64: "
         f"{', '.join(f'{count} {status}' for status, count in statuses.items())}. "
@@ -106,4 +154,4 @@ def run(seeds=SEEDS):
             times = [seconds for _, _, seconds in band]
             row = [len(band), *map(geometric_mean, sizes.T), statistics.median(times), max(times)]
             table.rows.append([f"{low:.0e} to {high:.0e}", *row])
-    return [table]
+    return table

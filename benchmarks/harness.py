@@ -5,9 +5,14 @@ import math
 import os
 import subprocess
 import sys
+import textwrap
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache
+from multiprocessing import get_context
+
+EFFORTS = ("quick", "normal", "thorough")
 
 
 @dataclass
@@ -20,7 +25,8 @@ class Table:
     def __str__(self):
         cells = [self.columns, ["---"] * len(self.columns), *self.rows]
         lines = ["| " + " | ".join(map(_cell, row)) + " |" for row in cells]
-        return "\n".join([f"### {self.title}", "", *lines, "", self.note]).rstrip() + "\n"
+        note = textwrap.fill(self.note, 100, break_on_hyphens=False)
+        return "\n".join([f"### {self.title}", "", *lines, "", note]).rstrip() + "\n"
 
 
 def _cell(value):
@@ -88,6 +94,24 @@ def timed(function, *args, **options):
     return function(*args, **options), time.perf_counter() - start
 
 
+def cpu_timed(function, *args, **options):
+    """(result, CPU seconds) of a call in this process."""
+    start = time.process_time()
+    return function(*args, **options), time.process_time() - start
+
+
+def in_parallel(function, cases):
+    """The results in order, from one process on each core."""
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        return list(pool.map(function, cases))
+
+
 def geometric_mean(values):
     values = list(values)
     return math.exp(sum(map(math.log, values)) / len(values))
+
+
+def column_means(rows, first):
+    """The geometric mean of each column from `first` on, or None for one with an empty cell."""
+    columns = list(zip(*rows, strict=True))[first:]
+    return [None if None in column else geometric_mean(column) for column in columns]

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import relucli
-from benchmarks.harness import Table, cli, timed
+from benchmarks.harness import Table, cli, in_parallel, timed
 from relucli.formats.tables.read import format_rows
 from relucli.learning.rows import rms
 
@@ -24,6 +24,7 @@ RIDGES = {
     "tanh(3t)": lambda t: np.tanh(3 * t),
     "exp(-4t^2)": lambda t: np.exp(-4 * t**2),
     "t^2": np.square,
+    "cos(6t)": lambda t: np.cos(6 * t),
 }
 
 
@@ -84,10 +85,13 @@ def fitting():
     if not importlib.util.find_spec("sklearn"):
         table.note = "Skipped: scikit-learn is not installed (the extra `baselines`)."
         return table
-    for name, g in RIDGES.items():
-        trials = np.array([_trial(*ridge_data(g, 2000, seed)) for seed in range(SEEDS)])
-        table.rows.append([name, *trials.mean(axis=0), (trials[:, 0] / trials[:, 2]).max()])
+    table.rows = in_parallel(_fitting_row, RIDGES)
     return table
+
+
+def _fitting_row(name):
+    trials = np.array([_trial(*ridge_data(RIDGES[name], 2000, seed)) for seed in range(SEEDS)])
+    return [name, *trials.mean(axis=0), (trials[:, 0] / trials[:, 2]).max()]
 
 
 def _trial(rows, fresh, truth):

@@ -13,7 +13,7 @@ import highspy
 import numpy as np
 
 import relucli
-from benchmarks.harness import Table, geometric_mean
+from benchmarks.harness import Table, cpu_timed, geometric_mean, in_parallel
 
 SEEDS = (10, 11, 12)
 TIME_LIMIT = 15.0  # CPU seconds
@@ -133,6 +133,11 @@ def solve(problem, eps, formulation, seed):
     return seconds, highs.getObjectiveValue()
 
 
+def _runs(case):
+    formulations = (logarithmic, *NETWORKS.values())
+    return [[solve(*case, each, seed) for seed in SEEDS] for each in formulations]
+
+
 def solving():
     table = Table(
         "Solving in HiGHS, against the logarithmic formulation",
@@ -147,11 +152,7 @@ def solving():
         ],
     )
     speed_ups = []
-    for problem, eps in CASES:
-        runs = [
-            [solve(problem, eps, each, seed) for seed in SEEDS]
-            for each in (logarithmic, *NETWORKS.values())
-        ]
+    for (problem, eps), runs in zip(CASES, in_parallel(_runs, CASES), strict=True):
         rival, *ours = (geometric_mean(seconds for seconds, _ in each) for each in runs)
         pieces = most_pieces(problem, eps)
         speed_ups.append(rival / np.array([*ours, ours[1 if pieces > MANY_PIECES else 2]]))
@@ -167,15 +168,17 @@ def solving():
         f"{len(SEEDS)} seeds. The next four are speed-ups over it, with `embed` of a network built "
         f"with that option. In brackets are the runs that were stopped at {TIME_LIMIT:.0f} s, and "
         "count as that. `pieces` is the most in any term of the rival. Recommended is "
-        f"`--method shallow` up to {MANY_PIECES} pieces, and `--minimize unstable` above."
+        f"`--method shallow` up to {MANY_PIECES} pieces, and `--minimize unstable` above. "
+        "The rival is the polyline with the fewest pieces, which is also how `embed` writes a "
+        "shallow network, so those two differ by chance. `dispatch` is the 13-unit valve-point "
+        "system of the CEC 2011 competition, `pipes` a 3×3 water grid, and `cosines` a sum of 8 "
+        "cosines under three dense equalities."
     )
     return table
 
 
 def cpu_seconds(function, *args, **options):
-    start = time.process_time()
-    function(*args, **options)
-    return time.process_time() - start
+    return cpu_timed(function, *args, **options)[1]
 
 
 def embedding():

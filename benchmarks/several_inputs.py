@@ -5,7 +5,7 @@ import random
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import Table, cli, example_seconds, geometric_mean
+from benchmarks.harness import Table, cli, example_seconds, geometric_mean, in_parallel
 
 SUM_OF_50 = "+".join(f"x{i}" for i in range(1, 51))
 # (label, arguments of `build`)
@@ -49,15 +49,19 @@ def examples():
     return table
 
 
+def _published_row(case):
+    outputs, domain, eps, theirs = case
+    args = [*outputs, *(word for span in domain for word in ("--domain", span))]
+    ours, finer = (build(*args, "--eps", e).report["neurons"] for e in (eps, f"{eps}/100"))
+    return ["; ".join(outputs), eps, theirs, ours, ours / theirs, finer]
+
+
 def published():
     table = Table(
         "Against trained and verified networks",
         ["outputs", "eps", "their neurons", "ours", "ours / theirs", "ours at eps/100"],
     )
-    for outputs, domain, eps, theirs in PUBLISHED:
-        args = [*outputs, *(word for span in domain for word in ("--domain", span))]
-        ours, finer = (build(*args, "--eps", e).report["neurons"] for e in (eps, f"{eps}/100"))
-        table.rows.append(["; ".join(outputs), eps, theirs, ours, ours / theirs, finer])
+    table.rows = in_parallel(_published_row, PUBLISHED)
     table.note = (
         "Theirs are the networks of Zinoex/certified-neural-approximations. The geometric mean of "
         f"ours over theirs is {geometric_mean(row[4] for row in table.rows):.2f}."

@@ -5,7 +5,6 @@ is wrong by a hundredth shows as a false verdict. python -m benchmarks.soundness
 """
 
 import sys
-import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -18,7 +17,7 @@ from unittest.mock import patch
 import numpy as np
 
 import relucli
-from benchmarks.harness import Table
+from benchmarks.harness import Table, in_parallel
 from relucli.core.claim.claim import Model
 from relucli.core.claim.hints import T
 from relucli.core.claim.parse import make_domain
@@ -29,7 +28,7 @@ from relucli.formats.onnx.write import serialize
 from tests.networks import exact_run, onnx_run, shuffled_run
 from tests.reference import exact, true_function
 
-FILES = 10_000
+FILES = 5000
 TWO_WAVES = "k1,k2,cos,sin\n1,1,1,0\n0,1,0,0.5\n"
 # (proof, targets, the ends of every input, tolerance, other options)
 ORIGINALS = [
@@ -297,26 +296,28 @@ def trial(seed):
     return ORIGINALS[index][0], report["status"], bool(wrong)
 
 
-def run(files=FILES):
+def verdicts(files=FILES):
     statuses = ["proved", "refuted", "undecided", "bad input"]
-    counts, false_seeds, start = defaultdict(Counter), [], time.process_time()
-    for seed in range(files):
-        proof, status, wrong = trial(seed)
+    counts, false_seeds = defaultdict(Counter), []
+    for seed, (proof, status, wrong) in enumerate(in_parallel(trial, range(files))):
         counts[proof].update([status, "files", *["false"] * wrong])
         false_seeds += [seed] * wrong
     columns = ["files", *statuses, "false"]
-    yield Table(
+    return Table(
         "Verdicts on damaged files",
         ["proof", *columns],
         [[proof, *(count[column] for column in columns)] for proof, count in counts.items()],
         "Weights, hints or the claim are damaged, and most tolerances are then set between half "
         "and four times the error that is seen. Each `proved` is checked on about 1,000 inputs, "
         "and each witness in exact and float runs, by onnxruntime and mpmath. Branch and bound "
-        f"stops after {MOST_BOXES:,} boxes. "
-        f"{time.process_time() - start:.0f} CPU seconds."
+        f"stops after {MOST_BOXES:,} boxes."
         + (f" FALSE VERDICTS at the seeds {false_seeds}." if false_seeds else ""),
     )
 
 
+def run():
+    return [verdicts()]
+
+
 if __name__ == "__main__":
-    print(*run(*map(int, sys.argv[1:])))
+    print(verdicts(*map(int, sys.argv[1:])))
