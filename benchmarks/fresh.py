@@ -14,6 +14,7 @@ import numpy as np
 import relucli
 from benchmarks import release
 from benchmarks.harness import Table, cpu_timed, geometric_mean, in_parallel
+from relucli.compiler.curve.method import floor_of
 from relucli.compiler.curve.search import shallow_pieces
 from relucli.compiler.curve.targets import goal_for
 from relucli.core.claim.parse import make_interval
@@ -108,7 +109,8 @@ def _compare(job):
     seed, minimize, effort = job
     text, options = _request(seed, minimize)
     built, seconds = cpu_timed(relucli.build, text, **options, effort=effort)
-    size, floor = (max(built.report[key], 1) for key in (minimize, "floor"))
+    size = max(built.report[minimize], 1)
+    floor = max(floor_of(built.model.claim), 1)
     return size, size / release.stored_size(text, options), size / floor, seconds
 
 
