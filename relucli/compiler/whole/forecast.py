@@ -12,6 +12,7 @@ from relucli.core.network import Layer, Network
 from relucli.kernel import prove, rounding_bound
 
 MOST_INPUTS = 6
+MOST_FORECAST_BOXES = 6e5  # long proofs mostly end far below their forecast, or not at all
 
 
 def usual_neurons(samples: Samples) -> float:
@@ -49,7 +50,7 @@ def boxes_to_resolve(pieces: float, inputs: int) -> float:
 
 def proof_effort(samples: Samples, saving: float, is_thorough: bool) -> float:
     """The share of branch and bound's 2²¹ boxes that a fit gets, which saves this much in size."""
-    boxes = 2e4 + 5 * proof_boxes(samples) + 6e5 * saving**2
+    boxes = 2e4 + min(5 * proof_boxes(samples), MOST_FORECAST_BOXES) + 6e5 * saving**2
     return min(boxes * (4 if is_thorough else 1) / 2**21, 1)
 
 
