@@ -126,7 +126,8 @@ class RefitSearch:
         return Refit(circuit, free, view.corridor)
 
     def _is_wanted(self, trial: _Trial) -> bool:
-        is_affordable = self._steps_left > -tuning.OVERRUN
+        is_near = trial.refit.error < tuning.NEAR_AIM * trial.aim
+        is_affordable = is_near or self._steps_left > -tuning.OVERRUN
         return (
             is_affordable and trial.aim > 0 and self.conics.cost(trial.shape) < self.pool.best_size
         )

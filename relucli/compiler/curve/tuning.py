@@ -110,6 +110,9 @@ FROM_SPLINE = Schedule(damping=0.1, power_growth=1.16, far_error=math.inf, step_
 STEP_LENGTH = 1.5  # in Newton steps, which are too short on a high power
 # What the rest of a round costs, in refit steps; and by how many the last round may overrun.
 ARC_COST, LAYOUT_COST, OVERRUN = 0.3, 4, 30
+# A refit within this factor of its aim goes on when the steps are spent. Costly steps
+# last for hardly two rounds, so to stop it could lose all that refits gain.
+NEAR_AIM = 1.2
 
 # Pruning. An unstable ReLU can seldom be removed, so most starts for that measure are small enough.
 STARTS = {
