@@ -33,6 +33,7 @@ METHODS = {
     "copy": "the model's own ReLUs",
     "directions": "one part for each direction of the frequencies",
     "folds": "straight pieces, folded at symmetries",
+    "grouped": "straight pieces, in groups that share their hinges",
     "joint": "terms of a few inputs fitted one by one, and added",
     "ridges": "a sum of functions of one direction each, refitted at once",
     "riesz": "the low frequencies in a basis of triangle waves",
@@ -49,6 +50,7 @@ PHRASES = (
     (r"(arcs?), two squarers of ([\d×]+)", r"\1 cut from two parabolas of \2 pieces"),
     (r"(\d+) line(s?)\b", r"\1 straight piece\2"),
     (r"\bchained\b", "spread over several layers"),
+    (r"\bgrouped\b", "in groups that share hinges"),
     (r"\brefitted\b", "weights fine-tuned"),
 )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -51,6 +51,7 @@ class Candidate:
     outline: tuple[Floats, Floats]  # the break points, and the output there
     roles: Roles  # of the network's neurons, in the derivation
     tap: Callable[[], tuple[Tapped, Roles]]
+    rounds_much: bool = False  # so its rounding is never guessed
     _shares: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -91,7 +92,7 @@ class Candidate:
     def share_in(self, dtype: str) -> float:
         """The share of the tolerance that it takes in this dtype, rounding included."""
         if dtype not in self._shares:
-            guess = guessed_rounding(self.goal, dtype)
+            guess = None if self.rounds_much else guessed_rounding(self.goal, dtype)
             is_traced = guess is None or self.network.width > 300 + 1 / (guess + 1e-9)
             self._shares[dtype] = (
                 self._traced_share(dtype) if is_traced else self.share + (guess or 0)
@@ -193,19 +194,22 @@ class Pool:
         conics = (c for size, c in ranked if c.method == "conic" and self.objective.admits(size))
         return next((self._sources[each] for each in conics if self.fits(each)), None)
 
-    def add_circuit(self, view: View, circuit: Circuit, method: str, description: str) -> Candidate:
+    def add_circuit(
+        self, view: View, circuit: Circuit, method: str, description: str, rounds_much: bool = False
+    ) -> Candidate:
         """Once a network rounds too much, it and all later ones get paired folds."""
-        found = self._add_whole(view.unfold(circuit, self._paired), method, description)
+        found = self._candidate(view.unfold(circuit, self._paired), method, description)
+        found = self._add(replace(found, rounds_much=rounds_much))
         self._sources[found] = Source(view, circuit, description)
         may_pair = view.folds and not self._paired and self.objective.measure != "unstable"
         if may_pair and found.share_in(self.dtype) > max(
             found.share + tuning.PAIRING_ROUNDING, self.goal.usable
         ):
             self._paired = True
-            return self.add_circuit(view, circuit, method, description)
+            return self.add_circuit(view, circuit, method, description, rounds_much)
         return found
 
-    def _add_whole(self, whole: Circuit, method: str, description: str) -> Candidate:
+    def _candidate(self, whole: Circuit, method: str, description: str) -> Candidate:
         goal, objective = self.goal, self.objective
         whole = lay_out_within(whole, objective.max_width, objective.block)
         real = realise(lay_out(whole), goal.lo, goal.hi)
@@ -215,8 +219,8 @@ class Pool:
             return block.tapped, block.stack.roles
 
         outline, roles = (real.x, real.y), real.stack.roles
-        return self._add(
-            Candidate(goal, real.network, real.unstable, method, description, outline, roles, tap)
+        return Candidate(
+            goal, real.network, real.unstable, method, description, outline, roles, tap
         )
 
     def add_polyline(self, knots: Floats, values: Floats) -> Candidate:

@@ -12,6 +12,7 @@ from relucli.compiler.curve import tuning
 from relucli.compiler.curve.arcs import Spline, SplineRequest, fit_splines
 from relucli.compiler.curve.candidates import Candidate, Pool
 from relucli.compiler.curve.conic import conic
+from relucli.compiler.curve.grouping import with_grouped_hinges
 from relucli.compiler.curve.shapes import Family, Shape, squarers_to_try
 from relucli.compiler.curve.symmetry import View
 from relucli.compiler.layout.folds import Radices
@@ -89,17 +90,7 @@ class ConicSearch:
             by_depth = {shape.size(self.objective).depth: shape for shape in reversed(shapes)}
             least = min(shape.size(self.objective).depth for shape in chosen)
             chosen += [by_depth[depth] for depth in sorted(by_depth) if depth < least][-2:]
-        splines = self.fit(
-            [
-                (each.family.view, each.family.request(each.pieces, error, 2 * each.arcs + 2))
-                for each in chosen
-            ]
-        )
-        fitted = {
-            replace(shape, arcs=len(spline.signs)): spline
-            for shape, spline in zip(chosen, splines, strict=True)
-            if spline.is_complete
-        }
+        fitted = self._fit_shapes(chosen, error)
         added: list[Candidate] = []
         depths = set()
         for shape in sorted(fitted, key=self.rank):
@@ -112,6 +103,42 @@ class ConicSearch:
                 added.append(self.pool.add_circuit(view, circuit, "conic", description))
                 depths.add(depth)
         return added
+
+    def build_grouped(self, error: float) -> list[Candidate]:
+        """Adds the best few shapes with grouped hinges. Arcs cost less, so squarers are smaller."""
+        sizes = {}
+        for family in self.squarers:
+            plans = squarers_to_try(self.objective, 12 * family.view.corridor.lines + 4)
+            counts = family.arcs(np.array([math.prod(radices) for radices in plans]), error, 1)
+            for radices, arcs in zip(plans, counts.tolist(), strict=True):
+                if arcs <= tuning.MOST_GROUPED_ARCS and (not family.twin or len(radices) == 1):
+                    shape = Shape(family, radices, math.ceil(arcs))
+                    sizes[shape] = (shape.grouped_size(self.objective), shape.arcs)
+        chosen = sorted(sizes, key=sizes.__getitem__)[: tuning.GROUPED_SHAPES]
+        chosen = [shape for shape in chosen if sizes[shape][0] <= self.pool.best_size]
+        added = []
+        for shape, spline in self._fit_shapes(chosen, error).items():
+            if shape.grouped_size(self.objective) < self.pool.best_size:
+                view = shape.family.view
+                circuit = conic(view.corridor, spline, shape.radices, shape.family.twin)
+                text = view.describe(f"{shape.description}, grouped")
+                circuit = with_grouped_hinges(circuit)
+                added.append(self.pool.add_circuit(view, circuit, "conic", text, rounds_much=True))
+        return added
+
+    def _fit_shapes(self, shapes: list[Shape], error: float) -> dict[Shape, Spline]:
+        """Each shape with as many arcs as it turns out to need."""
+        splines = self.fit(
+            [
+                (each.family.view, each.family.request(each.pieces, error, 2 * each.arcs + 2))
+                for each in shapes
+            ]
+        )
+        return {
+            replace(shape, arcs=len(spline.signs)): spline
+            for shape, spline in zip(shapes, splines, strict=True)
+            if spline.is_complete
+        }
 
     def _is_promising(self, view: View) -> bool:
         """Judged by a view with more folds, whose arcs this one needs on both sides."""

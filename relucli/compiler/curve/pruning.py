@@ -5,7 +5,7 @@ wires are then nodes, and count. Otherwise every node is a ReLU, and may read al
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -69,8 +69,14 @@ def larger_circuit(circuit: Circuit, layered: bool, rng: np.random.Generator) ->
 
 
 def one_node_per_level(circuit: Circuit) -> Circuit:
-    """The same function, with the most weights free: each node may read all those before it."""
-    return replace(circuit, level=np.arange(-1, len(circuit.level) - 1).clip(min=0))
+    """The same function without wires, in which each node may read all those before it."""
+    weights, is_kept = circuit.weights.copy(), circuit.rectified.copy()
+    is_kept[[0, 1, -1]] = True
+    for wire in np.flatnonzero(~is_kept):
+        weights += np.outer(weights[:, wire], weights[wire])
+    level = np.arange(-1, is_kept.sum() - 1).clip(min=0)
+    roles = tuple(compress(circuit.roles, is_kept))
+    return Circuit(weights[np.ix_(is_kept, is_kept)], level, circuit.rectified[is_kept], roles)
 
 
 def _with_node(circuit: Circuit, after: int, row: Floats, is_hinge: bool, layered: bool) -> Circuit:

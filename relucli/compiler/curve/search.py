@@ -20,6 +20,7 @@ from relucli.compiler.curve.cascade import cascades
 from relucli.compiler.curve.conic_search import ConicSearch
 from relucli.compiler.curve.corridor import Corridor
 from relucli.compiler.curve.goal import Goal
+from relucli.compiler.curve.grouping import grouped_polyline, grouped_size
 from relucli.compiler.curve.least_squares import fewest_lines_rms
 from relucli.compiler.curve.prune_search import PruneSearch
 from relucli.compiler.curve.refit_search import RefitSearch
@@ -141,6 +142,14 @@ class Search:
             self._add_polylines([self._whole], MOST_HINGES)
         if effort.prune_steps and is_deep and self.method != "cascade":
             PruneSearch(RefitSearch(self._conics, effort), effort.prune_steps).run()
+        if effort.last_steps and is_deep and self.method != "cascade":
+            announce("grouping hinges")
+            self._build_until_met(
+                lambda aim: self._conics.build_grouped(aim * self.goal.peak_ratio)
+            )
+            for view in self._views if has_polylines else []:
+                self._build_until_met(partial(self._grouped_polyline, view))
+            PruneSearch(RefitSearch(self._conics, effort), effort.last_steps).run()
 
     def _add_conics(self, effort: Effort) -> None:
         def build_unrefitted(aim: float) -> list[Candidate]:
@@ -200,6 +209,18 @@ class Search:
                 found = self.pool.add_polyline(*shallow_polyline(self.goal.corridor, aim))
             self._polylines[view, aim] = found
         return [self._polylines[view, aim]]
+
+    def _grouped_polyline(self, view: View, aim: float) -> list[Candidate]:
+        measure, lines = self.objective.measure, view.corridor.lines
+        least = int(tuning.LEAST_LINES_SHARE * lines / math.sqrt(self.goal.peak_ratio))
+        if lines > MOST_HINGES or grouped_size(least, 1, measure) >= self.pool.best_size:
+            return []
+        knots, values = shallow_polyline(view.corridor, aim)
+        if grouped_size(len(knots) - 1, 1, measure) >= min(self.pool.best_size, len(knots)):
+            return []
+        circuit = grouped_polyline(knots, values)
+        text = view.describe(f"{len(knots) - 1:,} lines, grouped")
+        return [self.pool.add_circuit(view, circuit, "grouped", text, rounds_much=True)]
 
     def _cascades(self, view: View, aim: float) -> list[Candidate]:
         announce("folding a cascade")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +13,7 @@ from relucli.compiler.curve import tuning
 from relucli.compiler.curve.arcs import Spline, SplineRequest
 from relucli.compiler.curve.candidates import Objective, Size
 from relucli.compiler.curve.conic import arc_signs
+from relucli.compiler.curve.grouping import grouped_size
 from relucli.compiler.curve.symmetry import View
 from relucli.compiler.layout.folds import Radices
 
@@ -30,6 +31,11 @@ class Family:
     extra_knots: int = 0  # in the middle of lone arcs
     twin: bool = False  # a squarer for each sign of the curvature, in place of the gate
     known: dict[int, float] = field(default_factory=dict)
+
+    @property
+    def polylines(self) -> int:
+        """That the hinges must give: the chords, each z, c unless it is constant, and a gate's."""
+        return 2 + self.twin + self.rational + self.gated
 
     def learn(self, pieces: int, spline: Spline) -> None:
         self.known[pieces] = spline.arcs
@@ -102,6 +108,14 @@ class Shape:
         params += 6 * gates + 4 * len(view.folds)
         unstable = first - (view.end == 1) + sum(hinges) + gates + len(view.folds)
         return Size(sum(widths), unstable, params, len(widths), max(widths))
+
+    def grouped_size(self, objective: Objective) -> float:
+        """In neurons or unstable ReLUs, if the first layer's hinges are grouped."""
+        family, measure = self.family, objective.measure
+        cells = self.arcs + family.extra_knots
+        hinges = cells - (measure == "unstable")
+        rest = objective.of(self.size(replace(objective, max_width=None))) - hinges
+        return rest + grouped_size(cells, family.polylines, measure)
 
 
 def _hinge_layers(hinges: int, carried: int, width: int | None) -> list[int]:

@@ -5,7 +5,7 @@ in half-widths of the corridor. `python -m benchmarks fresh` measures the effect
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Effort:
     shapes_per_round: int  # that are refitted side by side
     unrefitted_shapes: int  # that are built as they are, in case the size estimates misrank them
     prune_steps: float = 0  # for pruning a whole network, in the units of `refit_steps`
+    last_steps: float = 0  # if there are any, hinges are then grouped, and pruning starts again
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,12 @@ EFFORTS = {
     "normal": Effort(refit_steps=250, failed_rounds=3, shapes_per_round=4, unrefitted_shapes=3),
     "thorough": Effort(refit_steps=1500, failed_rounds=8, shapes_per_round=6, unrefitted_shapes=5),
 }
-# For a whole network under these measures, pruning pays better than further rounds of refits.
+# For a whole network under these measures, pruning pays better than further rounds of refits. A
+# thorough search begins as a normal one, so that its result cannot be larger.
 PRUNING_EFFORTS = {
     ("normal", "neurons"): Effort(250, 2, 4, 3, prune_steps=100),
-    ("thorough", "neurons"): Effort(250, 2, 4, 5, prune_steps=10_000),
-    ("thorough", "unstable"): Effort(100, 1, 4, 5, prune_steps=10_000),
+    ("thorough", "neurons"): Effort(250, 2, 4, 3, prune_steps=100, last_steps=10_000),
+    ("thorough", "unstable"): replace(EFFORTS["normal"], last_steps=10_000),
 }
 # Under --minimize unstable, a whole network gets this many times the steps and the failed rounds.
 # That doubles the time, and saves about 3% of the unstable ReLUs.
@@ -138,6 +140,9 @@ MOST_PRUNED_ERROR, LEAST_GROWTH = 1.8, 1.15
 NEAR_MISS, LAST_STEPS = 1.08, 50  # a network within this factor of the aim gets a longer refit
 # In refit steps: an arc of a new spline, and measuring a circuit's error.
 START_ARC_COST, CANDIDATE_COST = 2.5, 0.4
+
+# Grouped hinges. More shapes make up for poor estimates of their arcs, and take longer to fit.
+GROUPED_SHAPES, MOST_GROUPED_ARCS = 4, 600
 
 # The fold cascade. More grids and more truncations find smaller cascades, and take longer.
 CASCADE_GRIDS = 2.0  # that are tried; one that proves too coarse counts for a fifth

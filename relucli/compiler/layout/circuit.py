@@ -109,6 +109,10 @@ class Builder:
     def relu(self, form: Floats, role: Role | None = None) -> Floats:
         return self._add(form, True, role)
 
+    def wire(self, form: Floats) -> Floats:
+        """A node without a ReLU, so that later nodes read the form as one value."""
+        return self._add(form, False, None)
+
     def _add(self, form: Floats, rectified: bool, role: Role | None) -> Floats:
         self._roles.append(role)
         self._forms.append(form)

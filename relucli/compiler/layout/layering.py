@@ -51,11 +51,11 @@ def lay_out(circuit: Circuit, tapped: bool = False) -> LayerStack:
         taps.append(later[-1, 1:] * (tapped and bool(matrices)))
         later[-1, 1:] -= taps[-1]
         flags, onward = circuit.rectified[nodes], weights[nodes.stop :, nodes]
-        mix, carried = _factor(later[:, 1:])
+        mix, carried = factor(later[:, 1:])
         own_roles = circuit.roles[nodes]
         if len(carried) and not flags.all():  # the level's own linear nodes may do for both
             merged = tidy_sum(later, tidy_product(onward[:, ~flags], own[~flags]))
-            if len((shared := _factor(merged[:, 1:]))[1]) < len(carried) + np.sum(~flags):
+            if len((shared := factor(merged[:, 1:]))[1]) < len(carried) + np.sum(~flags):
                 later, (mix, carried) = merged, shared
                 own_roles = tuple(compress(own_roles, flags))
                 own, onward, flags = own[flags], onward[:, flags], flags[flags]
@@ -81,7 +81,7 @@ def lay_out_within(circuit: Circuit, width: int | None, tapped: bool) -> Circuit
     return circuit
 
 
-def _factor(reads: Floats) -> tuple[Floats, Floats]:
+def factor(reads: Floats) -> tuple[Floats, Floats]:
     """(mix, basis) with reads = mix @ basis, the fewest rows in `basis`, and few nonzeros."""
     rest, basis, columns = reads, np.zeros((0, reads.shape[1])), []
     terms = np.abs(reads)  # the sizes of what has been added up in each entry of the rest

@@ -160,3 +160,9 @@ def test_the_same_request_gives_the_same_bytes():
     first, second = (relucli.build("log(x)", domain="0.1:2", eps=1e-3) for _ in range(2))
     assert "refitted" in first.report["construction"]
     assert first.data == second.data
+
+
+def test_a_refit_near_its_aim_finishes_when_the_steps_are_spent():
+    text = "tanh(3.18*(x+1.59)) - exp(0.805*(x-0.0514))"
+    report = relucli.build(text, domain=(-1.61, 0.07), eps=5.5e-7, dtype="float64").report
+    assert report["neurons"] <= 44  # 47 without a refit

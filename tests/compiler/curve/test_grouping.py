@@ -1,0 +1,61 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import relucli
+from relucli.compiler.curve import tuning
+from relucli.compiler.curve.arcs import SplineRequest, fit_splines
+from relucli.compiler.curve.conic import conic
+from relucli.compiler.curve.goal import Goal
+from relucli.compiler.curve.grouping import grouped_polyline, grouped_size, with_grouped_hinges
+from relucli.compiler.curve.pruning import one_node_per_level
+from relucli.compiler.layout.layering import lay_out
+from tests.networks import onnx_run
+
+T = np.linspace(0, 1, 2001)
+
+
+def outputs(circuit):
+    return np.interp(T, *circuit.trace()[:, [1, -1]].T)
+
+
+def neurons(circuit):
+    return sum(map(len, lay_out(circuit).matrices))
+
+
+@pytest.mark.parametrize("cells", [2, 3, 11, 60, 257])
+def test_any_polyline_is_exact_at_the_predicted_size(cells):
+    rng = np.random.default_rng(cells)
+    knots, values = np.r_[0, np.sort(rng.random(cells - 1)), 1], rng.normal(size=cells + 1)
+    circuit = grouped_polyline(knots, values)
+    assert np.abs(outputs(circuit) - np.interp(T, knots, values)).max() < 1e-7
+    assert circuit.relus == grouped_size(cells, 1, "unstable")
+    assert neurons(circuit) <= grouped_size(cells, 1, "neurons") <= 2 * np.sqrt(2 * cells) + 3
+
+
+def test_a_gated_conic_spline_keeps_its_function():
+    corridor = Goal(np.sin, 0, 8, 1e-6).corridor
+    (spline,) = fit_splines(corridor, [SplineRequest(36, 0.95, rational=True, most=200)])
+    plain = conic(corridor, spline, [6, 6])
+    grouped = with_grouped_hinges(plain)
+    assert neurons(grouped) < 0.7 * neurons(plain)
+    assert np.abs(outputs(grouped) - outputs(plain)).max() < 1e-10
+    unwired = one_node_per_level(grouped)
+    assert unwired.rectified[2:-1].all()
+    assert np.abs(outputs(unwired) - outputs(plain)).max() < 1e-10
+
+
+def test_thorough_effort_groups_the_hinges_of_a_long_spline(monkeypatch):
+    key = ("thorough", "neurons")
+    effort = replace(tuning.PRUNING_EFFORTS[key], refit_steps=0, prune_steps=0, last_steps=1)
+    monkeypatch.setitem(tuning.PRUNING_EFFORTS, key, effort)
+    options = {"domain": (0, 3), "eps": 1e-6, "dtype": "float64"}
+    quick, thorough = (
+        relucli.build("exp(-x)*sin(4*x)", **options, effort=each) for each in ("quick", "thorough")
+    )
+    assert thorough.report["construction"].endswith("grouped")
+    assert thorough.report["neurons"] < 0.85 * quick.report["neurons"]
+    x = np.linspace(0, 3, 20_001)
+    y = onnx_run(thorough.data, x[:, None])[:, 0]
+    assert np.abs(y - np.exp(-x) * np.sin(4 * x)).max() <= 1e-6
