@@ -111,7 +111,8 @@ class ConicSearch:
             plans = squarers_to_try(self.objective, 12 * family.view.corridor.lines + 4)
             counts = family.arcs(np.array([math.prod(radices) for radices in plans]), error, 1)
             for radices, arcs in zip(plans, counts.tolist(), strict=True):
-                if arcs <= tuning.MOST_GROUPED_ARCS and (not family.twin or len(radices) == 1):
+                is_long = tuning.LEAST_GROUPED_ARCS <= arcs <= tuning.MOST_GROUPED_ARCS
+                if is_long and (not family.twin or len(radices) == 1):
                     shape = Shape(family, radices, math.ceil(arcs))
                     sizes[shape] = (shape.grouped_size(self.objective), shape.arcs)
         chosen = sorted(sizes, key=sizes.__getitem__)[: tuning.GROUPED_SHAPES]

@@ -11,7 +11,7 @@ import numpy as np
 
 from relucli.arrays import Floats
 from relucli.compiler.derivation.roles import Role, gate_role, number_of
-from relucli.compiler.layout.circuit import Builder, Circuit, Hinges, tidy_sum
+from relucli.compiler.layout.circuit import NOISE, Builder, Circuit, Hinges, tidy_sum
 from relucli.compiler.layout.layering import factor
 
 GATE_MARGIN = 1.1  # on the least slope that keeps a gate shut
@@ -48,7 +48,8 @@ def with_grouped_hinges(circuit: Circuit) -> Circuit:
     first = circuit.levels[0]
     hinges, later = circuit.weights[first, :2], circuit.weights[first.stop :]
     mix, basis = factor(later[:, 1 : first.stop])
-    knots = np.union1d([0, 1], -hinges[:, 0] / hinges[:, 1])
+    knots = np.union1d([0, 1], (-hinges[:, 0] / hinges[:, 1]).clip(0, 1))
+    knots = knots[np.diff(knots, append=2) > NOISE * knots]  # two hinges may share a knot
     values = basis @ np.vstack([knots, np.maximum(hinges[:, :1] + hinges[:, 1:] * knots, 0)])
     builder = Builder(grouped_size(len(knots) - 1, len(basis), "neurons") + len(later))
     forms = np.vstack([builder.one, _polylines(builder, knots, values, "arc")])
@@ -72,7 +73,10 @@ def _polylines(builder: Builder, knots: Floats, values: Floats, noun: str) -> Fl
     basis = np.array([builder.one, builder.t, *fine])
     table = np.array([0 * t + 1, t, *(np.interp(t, borders, row).clip(0) for row in zigzags)])
     spans = [slice(start, start + count + 1) for start in range(0, len(t) - 1, count)]
-    weights = np.array([np.linalg.solve(table[:, span].T, y[:, span].T).T for span in spans])
+    weights = np.zeros((groups, len(y), len(table)))
+    for own, span in zip(weights, spans, strict=True):
+        for _ in range(2):  # a short cell loses digits, which a second pass recovers
+            own += _on_group(table[:, span], y[:, span] - own @ table[:, span])
 
     # The change D from one group's form to the next is 0 at their border k. So with K >= |D′|,
     # [t > k]·D = K·ReLU(D/K + t − k) − K·ReLU(t − k). One wire carries the sum of the last ReLUs.
@@ -86,6 +90,17 @@ def _polylines(builder: Builder, knots: Floats, values: Floats, noun: str) -> Fl
         sums = change @ basis / steep + builder.t - border * builder.one
         forms = tidy_sum(forms, steep * np.array([builder.relu(form, role) for form in sums]))
     return forms
+
+
+def _on_group(table: Floats, y: Floats) -> Floats:
+    """Weights that give y from the table's rows: 1, t, and hinges that each bend at one knot."""
+    t, hinges = table[1], table[2:]
+    own_bends, bends = (np.diff(np.diff(rows) / np.diff(t)) for rows in (hinges, y))
+    knot = np.argmax(own_bends, axis=1) if len(hinges) else np.empty(0, int)
+    amounts = bends[:, knot] / np.maximum(own_bends[np.arange(len(knot)), knot], 1e-100)
+    first, last = (y - amounts @ hinges)[:, [0, -1]].T
+    slope = (last - first) / (t[-1] - t[0])
+    return np.column_stack([first - slope * t[0], slope, amounts])
 
 
 def _with_more_knots(knots: Floats, count: int) -> Floats:

@@ -38,8 +38,8 @@ class _Trial:
 class PruneSearch:
     """For the measures `neurons` and `unstable`. Its random choices are seeded."""
 
-    def __init__(self, refits: RefitSearch, steps: float) -> None:
-        self.refits, self.pool = refits, refits.pool
+    def __init__(self, refits: RefitSearch, steps: float, most_lines: float) -> None:
+        self.refits, self.pool, self._most_lines = refits, refits.pool, most_lines
         self._is_layered = self.pool.objective.measure == "neurons"
         self._starts = tuning.STARTS[self.pool.objective.measure]
         self._rng, self._steps_left = np.random.default_rng(0), steps
@@ -87,7 +87,7 @@ class PruneSearch:
 
     def _adopt(self, source: Source | None) -> _Trial | None:
         """Folds that need wires become part of a layered circuit, so that those can be pruned."""
-        if not source or source.view.corridor.lines > tuning.MOST_REFIT_LINES:
+        if not source or source.view.corridor.lines > self._most_lines:
             return None
         view, circuit, description = source
         if self._is_layered:

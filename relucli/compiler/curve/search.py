@@ -140,16 +140,21 @@ class Search:
                 self._views[:0:-1] if is_deep else [], tuning.MOST_HINGES_BEHIND_FOLDS
             )
             self._add_polylines([self._whole], MOST_HINGES)
-        if effort.prune_steps and is_deep and self.method != "cascade":
-            PruneSearch(RefitSearch(self._conics, effort), effort.prune_steps).run()
-        if effort.last_steps and is_deep and self.method != "cascade":
-            announce("grouping hinges")
-            self._build_until_met(
-                lambda aim: self._conics.build_grouped(aim * self.goal.peak_ratio)
-            )
-            for view in self._views if has_polylines else []:
-                self._build_until_met(partial(self._grouped_polyline, view))
-            PruneSearch(RefitSearch(self._conics, effort), effort.last_steps).run()
+        if is_deep and self.method != "cascade":
+            self._prune(effort, effort.prune_steps, tuning.MOST_REFIT_LINES)
+            if effort.last_steps:
+                self._add_grouped(self._views if has_polylines else [])
+                self._prune(effort, effort.last_steps, tuning.MOST_LAST_LINES)
+
+    def _prune(self, effort: Effort, steps: float, most_lines: float) -> None:
+        if steps:
+            PruneSearch(RefitSearch(self._conics, effort), steps, most_lines).run()
+
+    def _add_grouped(self, polyline_views: Sequence[View]) -> None:
+        announce("grouping hinges")
+        self._build_until_met(lambda aim: self._conics.build_grouped(aim * self.goal.peak_ratio))
+        for view in polyline_views:
+            self._build_until_met(partial(self._grouped_polyline, view))
 
     def _add_conics(self, effort: Effort) -> None:
         def build_unrefitted(aim: float) -> list[Candidate]:

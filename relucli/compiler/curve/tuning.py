@@ -124,6 +124,7 @@ STARTS = {
 START_SHAPES, START_PARENTS = 4, 0.6  # the mean rank of a new shape, and of a network to enlarge
 MOST_IDLE_STARTS = 20  # in a row that find nothing to start from, before the search stops
 LEAST_DESCENT_STEPS = 100  # with fewer left, no new descent starts
+MOST_LAST_LINES = 2400  # in place of MOST_REFIT_LINES, when pruning starts again
 MOST_PRUNED_WEIGHTS = 900  # beyond this, the budget would not last for one descent
 SPLIT_DISTANCE = 0.15  # of a hinge's range: how far each of its halves moves
 # Of the ways to turn a layer's hinges, so many are compared, and so many of the best are kept.
@@ -142,7 +143,8 @@ NEAR_MISS, LAST_STEPS = 1.08, 50  # a network within this factor of the aim gets
 START_ARC_COST, CANDIDATE_COST = 2.5, 0.4
 
 # Grouped hinges. More shapes make up for poor estimates of their arcs, and take longer to fit.
-GROUPED_SHAPES, MOST_GROUPED_ARCS = 4, 600
+GROUPED_SHAPES = 4
+LEAST_GROUPED_ARCS, MOST_GROUPED_ARCS = 12, 600  # fewer gain nothing, and more are slow to fit
 
 # The fold cascade. More grids and more truncations find smaller cascades, and take longer.
 CASCADE_GRIDS = 2.0  # that are tried; one that proves too coarse counts for a fifth

@@ -55,7 +55,11 @@ def lay_out(circuit: Circuit, tapped: bool = False) -> LayerStack:
         own_roles = circuit.roles[nodes]
         if len(carried) and not flags.all():  # the level's own linear nodes may do for both
             merged = tidy_sum(later, tidy_product(onward[:, ~flags], own[~flags]))
-            if len((shared := factor(merged[:, 1:]))[1]) < len(carried) + np.sum(~flags):
+            shared = factor(merged[:, 1:])
+            # Nearly parallel rows can make the elimination take a real term for rounding.
+            lost = np.abs(shared[0] @ shared[1] - merged[:, 1:]).max(axis=1)
+            is_exact = np.all(lost <= 1e-9 * np.abs(merged[:, 1:]).max(axis=1))
+            if is_exact and len(shared[1]) < len(carried) + np.sum(~flags):
                 later, (mix, carried) = merged, shared
                 own_roles = tuple(compress(own_roles, flags))
                 own, onward, flags = own[flags], onward[:, flags], flags[flags]

@@ -10,6 +10,7 @@ from relucli.compiler.curve.conic import conic
 from relucli.compiler.curve.goal import Goal
 from relucli.compiler.curve.grouping import grouped_polyline, grouped_size, with_grouped_hinges
 from relucli.compiler.curve.pruning import one_node_per_level
+from relucli.compiler.curve.symmetry import views
 from relucli.compiler.layout.layering import lay_out
 from tests.networks import onnx_run
 
@@ -44,6 +45,17 @@ def test_a_gated_conic_spline_keeps_its_function():
     unwired = one_node_per_level(grouped)
     assert unwired.rectified[2:-1].all()
     assert np.abs(outputs(unwired) - outputs(plain)).max() < 1e-10
+
+
+def test_steep_gates_are_laid_out_exactly_behind_an_odd_fold():
+    view = views(Goal(np.tanh, -30, 30, 1e-9).corridor)[-1]
+    (spline,) = fit_splines(view.corridor, [SplineRequest(500, 0.99, rational=True, most=200)])
+    grouped = with_grouped_hinges(conic(view.corridor, spline, [4, 5, 5, 5]))
+    stack, layer = lay_out(view.unfold(grouped)), T[None]
+    for matrix, rectified in zip(stack.matrices, stack.rectified, strict=True):
+        layer = matrix[:, :1] + matrix[:, 1:] @ layer
+        layer[rectified] = layer[rectified].clip(0)
+    assert np.abs(stack.offset + stack.taps[-1] @ layer - np.tanh(60 * T - 30)).max() < 2e-9
 
 
 def test_thorough_effort_groups_the_hinges_of_a_long_spline(monkeypatch):
