@@ -21,7 +21,7 @@ from relucli.core.claim.parse import make_interval
 from relucli.core.expression.parse import parse
 from relucli.errors import RelucliError
 
-SEEDS, COMPARED_SEEDS = range(1000, 1500), range(1000, 1040)
+SEEDS, COMPARED_SEEDS = range(1000, 1500), range(1100, 1140)
 COMPARED = (
     ("neurons", "quick"),
     ("neurons", "normal"),

@@ -142,9 +142,9 @@ class Search:
             self._add_polylines([self._whole], MOST_HINGES)
         if is_deep and self.method != "cascade":
             self._prune(effort, effort.prune_steps, tuning.MOST_REFIT_LINES)
-            if effort.last_steps:
+            if effort.groups_hinges:
                 self._add_grouped(self._views if has_polylines else [])
-                self._prune(effort, effort.last_steps, tuning.MOST_LAST_LINES)
+            self._prune(effort, effort.last_steps, tuning.MOST_LAST_LINES)
 
     def _prune(self, effort: Effort, steps: float, most_lines: float) -> None:
         if steps:

@@ -17,7 +17,8 @@ class Effort:
     shapes_per_round: int  # that are refitted side by side
     unrefitted_shapes: int  # that are built as they are, in case the size estimates misrank them
     prune_steps: float = 0  # for pruning a whole network, in the units of `refit_steps`
-    last_steps: float = 0  # if there are any, hinges are then grouped, and pruning starts again
+    groups_hinges: bool = False  # after that pruning
+    last_steps: float = 0  # for pruning again, after the grouping
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,13 @@ EFFORTS = {
 }
 # For a whole network under these measures, pruning pays better than further rounds of refits. A
 # thorough search begins as a normal one, so that its result cannot be larger.
+_NEURONS = Effort(250, 2, 4, 3, prune_steps=100, groups_hinges=True)
+_UNSTABLE = replace(EFFORTS["normal"], groups_hinges=True)
 PRUNING_EFFORTS = {
-    ("normal", "neurons"): Effort(250, 2, 4, 3, prune_steps=100),
-    ("thorough", "neurons"): Effort(250, 2, 4, 3, prune_steps=100, last_steps=10_000),
-    ("thorough", "unstable"): replace(EFFORTS["normal"], last_steps=10_000),
+    ("normal", "neurons"): _NEURONS,
+    ("normal", "unstable"): _UNSTABLE,
+    ("thorough", "neurons"): replace(_NEURONS, last_steps=10_000),
+    ("thorough", "unstable"): replace(_UNSTABLE, last_steps=10_000),
 }
 # Under --minimize unstable, a whole network gets this many times the steps and the failed rounds.
 # That doubles the time, and saves about 3% of the unstable ReLUs.

@@ -1,10 +1,7 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 import relucli
-from relucli.compiler.curve import tuning
 from relucli.compiler.curve.arcs import SplineRequest, fit_splines
 from relucli.compiler.curve.conic import conic
 from relucli.compiler.curve.goal import Goal
@@ -58,16 +55,13 @@ def test_steep_gates_are_laid_out_exactly_behind_an_odd_fold():
     assert np.abs(stack.offset + stack.taps[-1] @ layer - np.tanh(60 * T - 30)).max() < 2e-9
 
 
-def test_thorough_effort_groups_the_hinges_of_a_long_spline(monkeypatch):
-    key = ("thorough", "neurons")
-    effort = replace(tuning.PRUNING_EFFORTS[key], refit_steps=0, prune_steps=0, last_steps=1)
-    monkeypatch.setitem(tuning.PRUNING_EFFORTS, key, effort)
+def test_the_default_effort_groups_the_hinges_of_a_long_spline():
     options = {"domain": (0, 3), "eps": 1e-6, "dtype": "float64"}
-    quick, thorough = (
-        relucli.build("exp(-x)*sin(4*x)", **options, effort=each) for each in ("quick", "thorough")
+    quick, normal = (
+        relucli.build("exp(-x)*sin(4*x)", **options, effort=each) for each in ("quick", "normal")
     )
-    assert thorough.report["construction"].endswith("grouped")
-    assert thorough.report["neurons"] < 0.85 * quick.report["neurons"]
+    assert normal.report["construction"].endswith("grouped")
+    assert normal.report["neurons"] < 0.85 * quick.report["neurons"]
     x = np.linspace(0, 3, 20_001)
-    y = onnx_run(thorough.data, x[:, None])[:, 0]
+    y = onnx_run(normal.data, x[:, None])[:, 0]
     assert np.abs(y - np.exp(-x) * np.sin(4 * x)).max() <= 1e-6
