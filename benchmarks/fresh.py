@@ -26,7 +26,6 @@ COMPARED = (
     ("neurons", "quick"),
     ("neurons", "normal"),
     ("neurons", "thorough"),
-    ("unstable", "normal"),
     ("unstable", "thorough"),
 )
 BANDS = ((1e-3, 1e-2), (1e-4, 1e-3), (1e-5, 1e-4), (1e-7, 1e-5), (1e-9, 1e-7))

@@ -72,6 +72,8 @@ def test_highs_follows_random_builds_at_all_scales(seed, tmp_path):
     [
         ("cos(x/1e9)", "0:6e9", {}, [3e9]),
         ("-log(x)", "1:1e9", {}, [1, 2, 3e8]),
+        ("log(x)", "1:1e6", {"eps": 3e-4}, [1, 7e5]),
+        ("sin(x^2)", "0:7", {}, [6.5]),  # grouped
         ("cos(x*1e16)", "0:6e-16", {}, [3e-16]),
         ("cbrt(x)", "-1:1", {"eps": 1e-3}, [0.75, 0, 1e-7]),
         ("exp(x)", "0:10", {"eps": 1e-2}, [0, 3e-6]),

@@ -209,6 +209,15 @@ class Pool:
             return self.add_circuit(view, circuit, method, description, rounds_much)
         return found
 
+    def add_grouped(
+        self, view: View, circuit: Circuit, method: str, description: str
+    ) -> list[Candidate]:
+        """Nothing if its gates are too steep, as they are between knots that span many decades."""
+        network = self._candidate(view.unfold(circuit, self._paired), method, description).network
+        if any(np.abs(each.weight).max() > tuning.STEEPEST_GATE for each in network.layers[1:-1]):
+            return []
+        return [self.add_circuit(view, circuit, method, description, rounds_much=True)]
+
     def _candidate(self, whole: Circuit, method: str, description: str) -> Candidate:
         goal, objective = self.goal, self.objective
         whole = lay_out_within(whole, objective.max_width, objective.block)

@@ -124,7 +124,7 @@ class ConicSearch:
                 circuit = conic(view.corridor, spline, shape.radices, shape.family.twin)
                 text = view.describe(f"{shape.description}, grouped")
                 circuit = with_grouped_hinges(circuit)
-                added.append(self.pool.add_circuit(view, circuit, "conic", text, rounds_much=True))
+                added += self.pool.add_grouped(view, circuit, "conic", text)
         return added
 
     def _fit_shapes(self, shapes: list[Shape], error: float) -> dict[Shape, Spline]:

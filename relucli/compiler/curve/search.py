@@ -225,7 +225,7 @@ class Search:
             return []
         circuit = grouped_polyline(knots, values)
         text = view.describe(f"{len(knots) - 1:,} lines, grouped")
-        return [self.pool.add_circuit(view, circuit, "grouped", text, rounds_much=True)]
+        return self.pool.add_grouped(view, circuit, "grouped", text)
 
     def _cascades(self, view: View, aim: float) -> list[Candidate]:
         announce("folding a cascade")

@@ -149,6 +149,8 @@ START_ARC_COST, CANDIDATE_COST = 2.5, 0.4
 # Grouped hinges. More shapes make up for poor estimates of their arcs, and take longer to fit.
 GROUPED_SHAPES = 4
 LEAST_GROUPED_ARCS, MOST_GROUPED_ARCS = 12, 600  # fewer gain nothing, and more are slow to fit
+# A weight between hidden layers. Past about one over their tolerance, MILP solvers lose optima.
+STEEPEST_GATE = 2e6
 
 # The fold cascade. More grids and more truncations find smaller cascades, and take longer.
 CASCADE_GRIDS = 2.0  # that are tried; one that proves too coarse counts for a fifth
