@@ -39,7 +39,7 @@ python -m benchmarks > docs/benchmarks.md    # this page, in about an hour on tw
 python -m benchmarks tables                  # one topic; a wrong name lists them
 ```
 
-This page is one run on {machine}, with Python {python}, numpy {numpy}, onnxruntime {runtime} and
+The figures are from {machine}, with Python {python}, numpy {numpy}, onnxruntime {runtime} and
 one BLAS thread to a process. *The import* is `python -c "import numpy, onnx, onnxruntime"`, which
 took {seconds:.2f} s. Seconds vary by tens of percent, so compare ratios. Sizes repeat on one
 machine, and can differ by a neuron or two on another. Means are geometric.
