@@ -22,7 +22,7 @@ def _costs(target, eps, folder):
         ("verify", model, {}),
         ("inspect", model, {}),
         ("explain", model, {}),
-        ("export", model, {"output": program}),
+        ("export", model, {"output": program, "eps": max(eps, 1e-6)}),
         ("plot", model, {"output": picture}),
     ):
         flags = [word for key, value in options.items() for word in (f"--{key}", value)]
@@ -41,7 +41,8 @@ def commands():
         ["command", *NETWORKS],
         [[verb, *(each[verb] for each in costs)] for verb in costs[0]],
         "Seconds on the command line (and over the import) / seconds in the API, without imports "
-        f"/ peak MB. `relucli --help` takes {min(cli('--help').seconds for _ in range(3)):.2f} s.",
+        f"/ peak MB. `export` writes an LP file, to 1e-6 at the finest. "
+        f"`relucli --help` takes {min(cli('--help').seconds for _ in range(3)):.2f} s.",
     )
 
 
