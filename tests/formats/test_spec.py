@@ -76,7 +76,8 @@ def test_a_mistake_names_its_key(old, new, words):
 @pytest.mark.parametrize("name", relucli.templates())
 def test_every_template_builds_and_verifies(cli, tmp_path, name):
     (tmp_path / "spec.toml").write_text(cli("template", name).stdout)
-    haste = ["--effort", "quick", "--eps", "0.2"] * (name in ("double_pendulum", "quadrotor"))
+    haste = ["--effort", "quick"] * (name in ("double_pendulum", "quadrotor", "softmax4"))
+    haste += ["--eps", "0.2"] * (name in ("double_pendulum", "quadrotor"))
     assert cli("build", "spec", "spec.toml", *haste, "--json").report["status"] == "proved"
     targets = cli("verify", "model.onnx", "--json").report["targets"]
     assert [each["name"] for each in targets] == list(getattr(read_spec("spec.toml"), "names", "y"))
